@@ -1,34 +1,31 @@
-/* Times many cooperative-matrix tilings of each distinct convolution and product in some models, and prints
- * one CSV row for each. fit_cost.py fits the constants of codegen/cost.c to the rows.
+/* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for each.
+ * fit_cost.py fits the constants of codegen/cost.c to the rows. A kernel runs in its place in the model, so it
+ * finds the caches as the layer before leaves them.
  *
  *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
-#include "base/numbers.h"
 #include "base/parallel.h"
 #include "codegen/codegen.h"
-#include "onnx/onnx.h"
-#include "passes/passes.h"
-#include "runtime/graph.h"
+#include "runtime/network.h"
+#include "runtime/workspace.h"
 
-enum { REPEATS = 12, ROUNDS = 3, SLOT_BYTES = 1 << 27, N_SLOTS = 6, WARM_UP_US = 2 * G_USEC_PER_SEC };
+#include <math.h>
+
+enum { RUNS = 5, WARM_UP_US = G_USEC_PER_SEC / 2 };
 
 typedef struct {
-  guint layer;
-  const XpuPlan *plan;
-  const XpuStep *step;
   XpuProduct product;
-  XpuTile tile;
-  XpuLaunch launch;
-} Trial;
+  GArray *tiles;
+  guint first_step, n_steps;
+} Layer;
 
+/* Round i runs the model with tile i in each layer. */
 typedef struct {
   XpuDevice *device;
-  XpuBuffer *memory; /* a slot of random halves for each binding */
-  XpuGpuCommands *commands;
-  XpuGpuFence *fence;
-  XpuGpuClock *clock;
-  GHashTable *seen;
-  guint n_tiles;
-  GPtrArray *trials;
+  const char *path;
+  XpuPlan *plan;
+  Layer **layer_of; /* by step, or NULL */
+  XpuModel **rounds;
+  guint n_rounds;
 } Sweep;
 
 static void check(gboolean succeeded, GError *const *error)
@@ -37,143 +34,144 @@ static void check(gboolean succeeded, GError *const *error)
     g_error("%s", (*error)->message);
 }
 
-static void fill_with_noise(Sweep *sweep)
+static void layer_free(gpointer layer)
 {
-  GError *error = NULL;
-  g_autoptr(XpuBuffer) noise = xpu_buffer_new(sweep->device, SLOT_BYTES, XPU_PLACE_HOST, &error);
-  g_autoptr(XpuGraph) graph = xpu_graph_new(sweep->device);
-  check(noise != NULL, &error);
-  for (gint64 i = 0; i < SLOT_BYTES / 2; i++)
-    ((guint16 *)noise->data)[i] = xpu_half_from_float((float)(i * 7919 % 2003 - 1001) / 8192);
-  for (gint64 i = 0; i < N_SLOTS; i++)
-    xpu_graph_add_copy(graph, (XpuView){sweep->memory, i * SLOT_BYTES, SLOT_BYTES}, xpu_buffer_view(noise));
-  check(xpu_graph_run(graph, &error), &error);
+  g_array_unref(((Layer *)layer)->tiles);
+  g_free(layer);
 }
 
-static gboolean compile_tile(guint index, gpointer data, GError **error)
+static int by_cost(gconstpointer a, gconstpointer b)
 {
-  Sweep *sweep = data;
-  Trial *trial = sweep->trials->pdata[index];
-  g_autoptr(XpuShader) shader = xpu_codegen(trial->plan, trial->step, &trial->tile, error);
-  if (!shader)
-    return FALSE;
-  XpuLaunch *launch = &trial->launch;
-  memcpy(launch->grid, shader->grid, sizeof launch->grid);
-  launch->kernel = xpu_kernel_new(
-      sweep->device, "trial", &(XpuGpuProgram){shader->source, shader->n_bindings, 0, shader->subgroup_size},
-      1, error);
-  return launch->kernel != NULL;
-}
-
-static double measure_launch(Sweep *sweep, const XpuLaunch *launch)
-{
-  GError *error = NULL;
-  XpuGpuRange ranges[N_SLOTS];
-  double best = INFINITY;
-  gint64 times[2];
-  for (gint64 i = 0; i < N_SLOTS; i++)
-    ranges[i] = xpu_view_range(&(XpuView){sweep->memory, i * SLOT_BYTES, SLOT_BYTES});
-  xpu_gpu_commands_begin(sweep->commands, FALSE);
-  for (int i = -2; i < REPEATS; i++) {
-    if (i == 0)
-      xpu_gpu_timestamp(sweep->commands, sweep->clock, 0);
-    xpu_gpu_dispatch(sweep->commands, launch->kernel->pipeline, ranges, NULL, launch->grid);
-    xpu_gpu_barrier(sweep->commands, XPU_BARRIER_KERNELS);
-  }
-  xpu_gpu_timestamp(sweep->commands, sweep->clock, 1);
-  check(xpu_gpu_commands_end(sweep->commands, &error), &error);
-  for (int round = 0; round < ROUNDS; round++) {
-    xpu_gpu_clock_reset(sweep->clock);
-    check(xpu_gpu_submit(sweep->device->gpu, &sweep->commands, 1, sweep->fence, &error), &error);
-    while (!xpu_gpu_wait(sweep->fence, 0, &error))
-      continue;
-    check(!error, &error);
-    if (xpu_gpu_clock_read(sweep->clock, 2, times))
-      best = MIN(best, (double)(times[1] - times[0]) / REPEATS / 1e3);
-  }
-  return best;
+  double x = ((const XpuTile *)a)->cost, y = ((const XpuTile *)b)->cost;
+  return (x > y) - (x < y);
 }
 
 /* Keeps the cost model's favourites, and a random choice of those that follow, to show where it is wrong. */
 static void thin_out(GArray *tiles, guint count)
 {
   g_autoptr(GRand) random = g_rand_new_with_seed(tiles->len);
-  g_array_set_size(tiles, MIN(tiles->len, 4 * count));
+  /*LAB*/
+  g_autoptr(GArray) extra = g_array_new(0, 0, sizeof(XpuTile));
+  for (guint i = 0; i < tiles->len && xpu_tile_streams(&g_array_index(tiles, XpuTile, 0)) + !!g_getenv("XPU_BOTH");) {
+    XpuTile t = g_array_index(tiles, XpuTile, i);
+    if (xpu_tile_streams(&t)) { i++; continue; }
+    if (extra->len < 3) g_array_append_val(extra, t);
+    g_array_remove_index(tiles, i);
+  }
+  for (guint i = 0, seen[6][9][9] = {0}; i < tiles->len; i++) {
+    XpuTile *t = &g_array_index(tiles, XpuTile, i);
+    t->cost *= 1 + 0.12 * sqrt(seen[t->kind][t->tm][t->tn]++) + 0.1 * g_rand_double(random);
+  }
+  g_array_sort(tiles, by_cost);
+  for (const char *c = g_getenv("XPU_LABS"); c && *c; c++)
+    for (guint i = 0; i < 3 && i < tiles->len; i += 2) {
+      XpuTile t = g_array_index(tiles, XpuTile, i);
+      t.lab = *c - '0';
+      g_array_append_val(extra, t);
+    }
+  count -= extra->len;
+  /*END*/
+  g_array_set_size(tiles, MIN(tiles->len, 3 * count));
   while (tiles->len > count)
     g_array_remove_index(tiles, g_rand_int_range(random, (int)count / 2, (int)tiles->len));
+  g_array_append_vals(tiles, extra->data, extra->len); /*LAB*/
 }
 
-static void print_row(const Trial *trial, double microseconds)
+/* Steps that would get the same kernel are one layer. */
+static void find_layers(Sweep *sweep, GHashTable *layers)
 {
-  const XpuProduct *product = &trial->product;
-  XpuTileShape shape = xpu_tile_shape(product, &trial->tile, &trial->plan->limits);
-  g_autofree char *variant = xpu_tile_describe(&trial->tile);
-  XpuTileWork work = xpu_tile_work(product, &trial->tile, &shape, &trial->plan->limits);
-  g_print("%u,%dx%dx%d,%s,%g,%g,%g,%g", trial->layer, (int)product->m, (int)product->n, (int)product->k,
-          variant, microseconds, trial->tile.cost, work.subgroups, work.waves);
-  for (int i = 0; i < XPU_N_COST_TERMS; i++)
-    g_print(",%g", work.counts[i]);
+  GError *error = NULL;
+  for (guint i = 0; i < sweep->plan->steps->len; i++) {
+    XpuProduct product;
+    if (!xpu_product_of(sweep->plan, sweep->plan->steps->pdata[i], &product))
+      continue;
+    g_autoptr(XpuShader) usual = xpu_codegen(sweep->plan, sweep->plan->steps->pdata[i], NULL, &error);
+    check(usual != NULL, &error);
+    Layer *layer = g_hash_table_lookup(layers, usual->source);
+    if (!layer) {
+      layer = g_memdup2(&(Layer){product, xpu_tiles_list(&product, &sweep->plan->limits), i}, sizeof *layer);
+      thin_out(layer->tiles, sweep->n_rounds);
+      g_hash_table_insert(layers, g_strdup(usual->source), layer);
+    }
+    layer->n_steps++;
+    sweep->layer_of[i] = layer;
+  }
+}
+
+static gboolean compile_round(guint round, gpointer data, GError **error)
+{
+  Sweep *sweep = data;
+  g_autofree XpuTile *tiles = g_new0(XpuTile, sweep->plan->steps->len);
+  for (guint i = 0; i < sweep->plan->steps->len; i++) {
+    const GArray *choices = sweep->layer_of[i] ? sweep->layer_of[i]->tiles : NULL;
+    if (choices)
+      tiles[i] = g_array_index(choices, XpuTile, round < choices->len ? round : 0);
+  }
+  sweep->rounds[round] = xpu_model_from_plan(sweep->device, sweep->plan, tiles, error);
+  return sweep->rounds[round] != NULL;
+}
+
+static void print_row(const Sweep *sweep, const Layer *layer, const XpuTile *tile, double microseconds)
+{
+  const XpuProduct *product = &layer->product;
+  g_autofree char *variant = xpu_tile_describe(tile), *name = g_path_get_basename(sweep->path);
+  g_print("%s:%u,%u,%dx%dx%d,%s,%g,%g", name, layer->first_step, layer->n_steps, (int)product->m,
+          (int)product->n, (int)product->k, variant, microseconds, tile->cost);
+  /*LAB*/
+  XpuTileShape shape = xpu_tile_shape(product, tile, &sweep->plan->limits);
+  const XpuStep *step = sweep->plan->steps->pdata[layer->first_step];
+  g_print(",%ld,%ld,%ld,%ld,%ld,%ld,%ld,%ld,%ld", product->taps, product->node->window.stride[0], shape.workgroups, shape.steps, shape.lines, shape.bands, shape.slices,
+  step->read_bytes, xpu_layout_content_bytes(&step->layout));
   g_print("\n");
 }
 
-static void add_trials(Sweep *sweep, Trial trial)
+/* A GPU that idles drops its clocks, and takes a while to raise them again. */
+static void run_round(const Sweep *sweep, guint round, const XpuWorkspace *workspace)
 {
-  g_autoptr(GArray) tiles = xpu_tiles_list(&trial.product, &trial.plan->limits);
-  thin_out(tiles, sweep->n_tiles);
-  for (guint i = 0; i < tiles->len; i++) {
-    trial.tile = g_array_index(tiles, XpuTile, i);
-    g_ptr_array_add(sweep->trials, g_memdup2(&trial, sizeof trial));
+  GError *error = NULL;
+  XpuModel *model = sweep->rounds[round];
+  g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(sweep->device);
+  g_autofree double *least_us = g_new0(double, model->n_kernels);
+  xpu_graph_add_model(graph, model, workspace->views, TRUE);
+  for (gint64 start = g_get_monotonic_time(); !round && g_get_monotonic_time() - start < WARM_UP_US;)
+    check(xpu_graph_run(graph, &error), &error);
+  for (int run = 0; run < RUNS; run++) {
+    check(xpu_graph_run(graph, &error), &error);
+    for (guint i = 0; i < model->n_kernels; i++)
+      least_us[i] = fmin(run ? least_us[i] : INFINITY, (double)model->kernels[i].sampled_ns / 1e3);
+  }
+  for (guint i = model->n_kernels; i-- > 0;) {
+    const Layer *layer = sweep->layer_of[i];
+    if (layer && i != layer->first_step)
+      least_us[layer->first_step] += least_us[i];
+    else if (layer && round < layer->tiles->len)
+      print_row(sweep, layer, &g_array_index(layer->tiles, XpuTile, round), least_us[i] / layer->n_steps);
   }
 }
 
-/* Everything is compiled first: a GPU that idles drops its clocks, and takes a second to raise them again. */
-static void run_trials(Sweep *sweep)
-{
-  GError *error = NULL;
-  Trial **trials = (Trial **)sweep->trials->pdata;
-  check(xpu_parallel_for(sweep->trials->len, compile_tile, sweep, &error), &error);
-  for (gint64 start = g_get_monotonic_time();
-       sweep->trials->len && g_get_monotonic_time() - start < WARM_UP_US;)
-    measure_launch(sweep, &trials[0]->launch);
-  for (guint i = 0; i < sweep->trials->len; i++)
-    print_row(trials[i], measure_launch(sweep, &trials[i]->launch));
-  for (guint i = 0; i < sweep->trials->len; i++)
-    xpu_kernel_unref(trials[i]->launch.kernel);
-  g_ptr_array_set_size(sweep->trials, 0);
-}
-
-static gboolean fits_slots(const XpuStep *step)
-{
-  gboolean fits = step->reads->len + 2 <= N_SLOTS && step->region->bytes <= SLOT_BYTES;
-  for (guint i = 0; i < step->reads->len; i++)
-    fits &= ((XpuRegion *)step->reads->pdata[i])->bytes <= SLOT_BYTES;
-  return fits;
-}
-
-static void sweep_model(Sweep *sweep, const char *path)
+static void sweep_model(XpuDevice *device, const char *path, guint n_rounds)
 {
   GError *error = NULL;
   guint n_inputs;
-  g_autoptr(XpuOnnx) onnx = xpu_onnx_open(path, &error);
-  check(onnx != NULL, &error);
-  XpuShape shape = xpu_onnx_inputs(onnx, &n_inputs)->shape;
+  g_autoptr(XpuNetwork) network = xpu_network_open(path, &error);
+  check(network != NULL, &error);
+  XpuShape shape = xpu_network_inputs(network, &n_inputs)->shape;
   g_assert_cmpuint(n_inputs, ==, 1);
-  g_autoptr(XpuIr) ir = xpu_onnx_import(onnx, &shape, NULL, &error);
-  g_autoptr(XpuPlan) plan = ir ? xpu_passes_run(ir, &xpu_device_info(sweep->device)->limits,
-                                                &(XpuPlanOptions){.fp16 = TRUE}, &error)
-                               : NULL;
+  check(xpu_network_specialise(network, &shape, NULL, &error), &error);
+  g_autoptr(XpuPlan) plan = xpu_network_plan(network, device, XPU_PRECISION_FP16, &error);
   check(plan != NULL, &error);
-  for (guint i = 0; i < plan->steps->len; i++) {
-    Trial trial = {g_hash_table_size(sweep->seen), plan, plan->steps->pdata[i]};
-    if (!xpu_product_of(plan, trial.step, &trial.product) || !fits_slots(trial.step))
-      continue;
-    const XpuNode *node = trial.product.node;
-    if (g_hash_table_add(sweep->seen,
-                         g_strdup_printf("%s %s %d", xpu_shape_text(&node->inputs[0]->shape).text,
-                                         xpu_shape_text(&node->shape).text, (int)trial.product.taps)))
-      add_trials(sweep, trial);
-  }
-  run_trials(sweep);
+
+  g_autoptr(GHashTable) layers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, layer_free);
+  g_autofree Layer **layer_of = g_new0(Layer *, plan->steps->len);
+  g_autoptr(GPtrArray) rounds = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_model_unref);
+  g_ptr_array_set_size(rounds, (int)n_rounds);
+  Sweep sweep = {device, path, plan, layer_of, (XpuModel **)rounds->pdata, n_rounds};
+  find_layers(&sweep, layers);
+  check(xpu_parallel_for(n_rounds, compile_round, &sweep, &error), &error);
+  g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(sweep.rounds[0], &error);
+  check(workspace && xpu_workspace_write_noise(workspace, &error), &error);
+  for (guint round = 0; round < n_rounds; round++)
+    run_round(&sweep, round, workspace);
 }
 
 int main(int argc, char **argv)
@@ -183,27 +181,9 @@ int main(int argc, char **argv)
     g_printerr("Usage: tile-sweep TILES_PER_LAYER MODEL...\n");
     return 2;
   }
-  Sweep sweep = {xpu_device_open(NULL, &error),
-                 .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                 .trials = g_ptr_array_new_with_free_func(g_free),
-                 .n_tiles = MAX(g_ascii_strtoull(argv[1], NULL, 10), 2)};
-  check(sweep.device != NULL, &error);
-  if (!xpu_device_info(sweep.device)->limits.fragment_m)
-    g_error("the device has no cooperative matrices");
-  sweep.memory = xpu_buffer_new(sweep.device, (gint64)N_SLOTS * SLOT_BYTES, XPU_PLACE_DEVICE, &error);
-  sweep.commands = sweep.memory ? xpu_gpu_commands_new(sweep.device->gpu, &error) : NULL;
-  sweep.fence = sweep.commands ? xpu_gpu_fence_new(sweep.device->gpu, &error) : NULL;
-  sweep.clock = sweep.fence ? xpu_gpu_clock_new(sweep.device->gpu, 2, &error) : NULL;
-  check(sweep.clock != NULL, &error);
-  fill_with_noise(&sweep);
+  g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);
+  check(device != NULL, &error);
   for (int i = 2; i < argc; i++)
-    sweep_model(&sweep, argv[i]);
-  g_hash_table_unref(sweep.seen);
-  g_ptr_array_unref(sweep.trials);
-  xpu_gpu_clock_free(sweep.clock);
-  xpu_gpu_fence_free(sweep.fence);
-  xpu_gpu_commands_free(sweep.commands);
-  xpu_buffer_unref(sweep.memory);
-  xpu_device_unref(sweep.device);
+    sweep_model(device, argv[i], CLAMP(g_ascii_strtoull(argv[1], NULL, 10), 2, 1000));
   return 0;
 }

@@ -7,6 +7,7 @@
 #include "graphs.h"
 
 #include "ir/evaluate.h"
+#include "runtime/fragments.h"
 #include "runtime/trial.h"
 #include "runtime/workspace.h"
 
@@ -15,34 +16,43 @@
 
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, POISON = 0xff /* a NaN in every type */, ANY_TILE = -1 };
 
+/* A device that has no quads emulates them. */
+typedef enum { PLAIN, COOPERATIVE, QUADS } Matrices;
+
 typedef struct {
   Recipe *make;
   const char *variant; /* that at least one case must come to run */
   int tile_kind;
-  gboolean cooperative;
+  Matrices matrices;
   int n_cases;
 } Subject;
 
 static const Subject SUBJECTS[] = {
-    {make_conv, "direct", XPU_TILE_DIRECT, FALSE, 10},
-    {make_conv, "shared", XPU_TILE_SHARED, FALSE, 10},
-    {make_grouped_conv, "direct", XPU_TILE_DIRECT, FALSE, 4},
-    {make_grouped_conv, "shared", XPU_TILE_SHARED, FALSE, 4},
-    {make_matmul, "direct", XPU_TILE_DIRECT, FALSE, 4},
-    {make_matmul, "shared", XPU_TILE_SHARED, FALSE, 4},
-    {make_window, "window", ANY_TILE, FALSE, 12},
-    {make_row, "row", ANY_TILE, FALSE, 12},
-    {make_scalar_ops, "map", ANY_TILE, FALSE, 2},
-    {make_tangle, "map x8", ANY_TILE, FALSE, 20},
-    {make_conv, "gather", XPU_TILE_GATHER, TRUE, 12},
-    {make_conv, "patch", XPU_TILE_PATCH, TRUE, 16},
-    {make_grouped_conv, "gather", XPU_TILE_GATHER, TRUE, 5},
-    {make_matmul, "gather", XPU_TILE_GATHER, TRUE, 5},
-    {make_matmul, "patch", XPU_TILE_PATCH, TRUE, 16},
-    {make_tangle, "gather", ANY_TILE, TRUE, 8},
-    {make_sort, "merge", ANY_TILE, FALSE, 4},
-    {make_scatter, "scatter", ANY_TILE, FALSE, 3},
-    {make_suppression, "suppress", ANY_TILE, FALSE, 6},
+    {make_conv, "direct", XPU_TILE_DIRECT, PLAIN, 10},
+    {make_conv, "shared", XPU_TILE_SHARED, PLAIN, 10},
+    {make_grouped_conv, "direct", XPU_TILE_DIRECT, PLAIN, 4},
+    {make_grouped_conv, "shared", XPU_TILE_SHARED, PLAIN, 4},
+    {make_matmul, "direct", XPU_TILE_DIRECT, PLAIN, 4},
+    {make_matmul, "shared", XPU_TILE_SHARED, PLAIN, 4},
+    {make_window, "window", ANY_TILE, PLAIN, 12},
+    {make_row, "row", ANY_TILE, PLAIN, 12},
+    {make_scalar_ops, "map", ANY_TILE, PLAIN, 2},
+    {make_tangle, "map x8", ANY_TILE, PLAIN, 20},
+    {make_conv, "gather", XPU_TILE_GATHER, COOPERATIVE, 12},
+    {make_conv, "patch", XPU_TILE_PATCH, COOPERATIVE, 16},
+    {make_grouped_conv, "gather", XPU_TILE_GATHER, COOPERATIVE, 5},
+    {make_matmul, "gather", XPU_TILE_GATHER, COOPERATIVE, 5},
+    {make_matmul, "patch", XPU_TILE_PATCH, COOPERATIVE, 16},
+    {make_tangle, "gather", ANY_TILE, COOPERATIVE, 8},
+    {make_sort, "merge", ANY_TILE, PLAIN, 4},
+    {make_scatter, "scatter", ANY_TILE, PLAIN, 3},
+    {make_suppression, "suppress", ANY_TILE, PLAIN, 6},
+    {make_conv, "stream", XPU_TILE_STREAM, QUADS, 8},
+    {make_conv, "strips", XPU_TILE_STRIPS, QUADS, 10},
+    {make_grouped_conv, "stream", XPU_TILE_STREAM, QUADS, 3},
+    {make_grouped_conv, "strips", XPU_TILE_STRIPS, QUADS, 8},
+    {make_matmul, "stream", XPU_TILE_STREAM, QUADS, 6},
+    {make_tangle, "stream", ANY_TILE, QUADS, 4},
 };
 
 static int n_rounds = 1;
@@ -79,10 +89,16 @@ static XpuModel *compile(XpuDevice *device, XpuIr *ir, const XpuModelOptions *op
 }
 
 /* One case in three gets the least that Vulkan promises, and one in three a GPU's choices even on a CPU. */
-static XpuLimits vary_limits(XpuLimits limits, const Case *test)
+static XpuLimits vary_limits(XpuDevice *device, const Case *test)
 {
-  if (!test->subject->cooperative)
+  XpuLimits limits;
+  fail_unless(xpu_fragments_limits(device, &limits, NULL));
+  if (test->subject->matrices == PLAIN)
     limits.fragment_m = limits.fragment_n = limits.fragment_k = 0;
+  if (test->subject->matrices != QUADS)
+    limits.quads = (XpuQuads){0};
+  else if (!limits.quads.known)
+    limits.quads = (XpuQuads){TRUE, .exchanged[XPU_FRAGMENT_SUMS] = test->seed % 2, .emulated = TRUE};
   if (test->seed % 3 == 1) {
     limits.max_workgroup_size = 128;
     limits.shared_memory_bytes = 16384;
@@ -90,7 +106,7 @@ static XpuLimits vary_limits(XpuLimits limits, const Case *test)
     limits.max_workgroups = 7; /* so that small grids too are spread over two axes */
   }
   limits.is_cpu &=
-      test->seed % 3 != 2 || test->subject->cooperative; /* large matrix tiles compile for minutes there */
+      test->seed % 3 != 2 || test->subject->matrices == COOPERATIVE; /* large matrix tiles compile for minutes there */
   return limits;
 }
 
@@ -158,8 +174,8 @@ static gboolean run_case(XpuDevice *device, Case *test)
   for (guint i = 0; i < ir->outputs->len; i++)
     g_ptr_array_add(wanted, xpu_ir_evaluate(ir, xpu_ir_output(ir, i)->node, (XpuTensor **)inputs->pdata));
 
-  XpuLimits limits = vary_limits(xpu_device_info(device)->limits, test);
-  gboolean fp16 = test->subject->cooperative || (test->seed % 2 && limits.fp16_storage);
+  XpuLimits limits = vary_limits(device, test);
+  gboolean fp16 = test->subject->matrices != PLAIN || (test->seed % 2 && limits.fp16_storage);
   /* Guards keep every region apart, so some cases go without, to try the reuse of memory. */
   XpuModelOptions options = {fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32, &limits,
                              test->seed % 4 < 2 ? GUARD_BYTES : 0};
@@ -215,7 +231,7 @@ int main(int argc, char **argv)
   TCase *cases = tcase_create("kernels");
   suite_add_tcase(suite, cases);
   for (int i = 0; i < (int)G_N_ELEMENTS(SUBJECTS); i++)
-    if (SUBJECTS[i].cooperative ? limits.fragment_m && !g_str_equal(mode, "plain")
+    if (SUBJECTS[i].matrices != PLAIN ? limits.fragment_m && !g_str_equal(mode, "plain")
                                 : !g_str_equal(mode, "matrix"))
       tcase_add_loop_test(cases, kernel_matches_evaluator, i, i + 1);
   return gst_check_run_suite(suite, "kernels", __FILE__);

@@ -10,9 +10,13 @@ enum { MAX_KERNELS = 4 };
 /* Of the allowance for folding, the passes are left as much as is quick. */
 enum { MAX_FOLDING_STEPS = 1 << 22 };
 
+#define USUAL_LIMITS .fp16_storage = TRUE, .max_workgroup_size = 1024, .max_workgroups = 65535, .max_binding_bytes = 1 << 27, .binding_alignment = 16
+#define GPU_LIMITS USUAL_LIMITS, .fragment_m = 16, .fragment_n = 16, .fragment_k = 16, .subgroup_size = 32, .compute_units = 64, .shared_memory_bytes = 49152, .max_bindings = 8
+
 static const XpuLimits DEVICES[] = {
-    {FALSE, TRUE, 16, 16, 16, 32, 64, 1024, 65535, 49152, 8, 1 << 27, 16},
-    {TRUE, TRUE, 0, 0, 0, 8, 0, 1024, 65535, 32768, 16, 1 << 27, 16},
+    {GPU_LIMITS},
+    {GPU_LIMITS, .shuffles = TRUE, .quads = {TRUE}},
+    {USUAL_LIMITS, .is_cpu = TRUE, .subgroup_size = 8, .shared_memory_bytes = 32768, .max_bindings = 16},
 };
 
 static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)
@@ -55,7 +59,7 @@ static gboolean compile(const char *path, gsize variant, GError **error)
     return FALSE;
   ir->spent_steps = MAX(ir->spent_steps, XPU_MAX_FOLDING_STEPS - MAX_FOLDING_STEPS);
   XpuPlanOptions options = {.fp16 = (variant & 8) != 0};
-  g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &DEVICES[variant >> 4 & 1], &options, error);
+  g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &DEVICES[(variant >> 4) % G_N_ELEMENTS(DEVICES)], &options, error);
   if (!plan)
     return FALSE;
   check_arena(plan);

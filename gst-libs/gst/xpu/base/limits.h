@@ -6,12 +6,23 @@
 /* The most buffers that one kernel binds, whatever the device allows. */
 #define XPU_MAX_BINDINGS 16
 
+typedef enum { XPU_FRAGMENT_A, XPU_FRAGMENT_B, XPU_FRAGMENT_SUMS, XPU_N_FRAGMENT_USES } XpuFragmentUse;
+
+/* Whether the cooperative matrices hold their elements as codegen/kernels/quads.glsl describes. */
+typedef struct {
+  gboolean known;
+  gboolean exchanged[XPU_N_FRAGMENT_USES];
+  gboolean emulated; /* in plain arithmetic, so that any device can test the kernels that need them */
+} XpuQuads;
+
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
   /* Cooperative matrices of fp16 with fp32 sums; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
+  XpuQuads quads; /* see runtime/fragments.h */
   int subgroup_size;
+  gboolean shuffles; /* the lanes of a subgroup can read one another's values */
   int compute_units; /* 0 when the driver does not tell */
   int max_workgroup_size;
   int max_workgroups; /* along one axis */

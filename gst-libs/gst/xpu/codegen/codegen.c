@@ -1,10 +1,22 @@
 #include "codegen/codegen.h"
 
+#include "base/glsl.h"
 #include "codegen/kernels.h"
 
 int xpu_kernel_plain_threads(const XpuLimits *limits)
 {
   return MIN(128, limits->max_workgroup_size);
+}
+
+void xpu_kernel_define_quads(XpuWriter *writer)
+{
+  const XpuQuads *quads = &writer->plan->limits.quads;
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"EMULATED", quads->emulated},
+                                                         {"EXCHANGED_A", quads->exchanged[XPU_FRAGMENT_A]},
+                                                         {"EXCHANGED_B", quads->exchanged[XPU_FRAGMENT_B]},
+                                                         {"EXCHANGED_SUMS", quads->exchanged[XPU_FRAGMENT_SUMS]},
+                                                         {quads->emulated ? NULL : "SUBGROUP", XPU_QUADS_LANES},
+                                                         {0}});
 }
 
 static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)

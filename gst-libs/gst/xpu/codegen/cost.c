@@ -74,11 +74,30 @@ static double plain_cost(const XpuTile *tile, const XpuTileShape *shape, const X
   return workgroups_for_each_unit(shape, limits) * shape->threads / 128 * own + 2 * own + 500 * steps;
 }
 
+static double stream_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+                          const XpuLimits *limits)
+{
+  double slices = tile->bk / 32.0, steps = (double)shape->steps, workers = shape->threads / 32.0;
+  double products = slices * (double)shape->bands * tile->tm * tile->tn;
+  double a = slices * 2 * (double)shape->lines, b = slices * 4 * (double)shape->bands * tile->tn;
+  double registers = fmin(255, 32 + 16.0 * tile->tm * tile->tn + 3 * (a + b));
+  double workgroups = workgroups_for_each_unit(shape, limits);
+  double waves = ceil(workgroups / fmax(1, fmin(32, floor(fmin(2048, 65536 / registers) / shape->threads))));
+  double l2 = (a / tile->wn / (product->taps > 1 ? 2 : 1) + b / tile->wm) * 14;
+  double items = ceil(2.0 * tile->tm * tile->tn / tile->wk);
+  double throughput = steps * fmax(fmax(14 * products, 6 * a + 4 * b), l2) + 25 * items + 20 + (tile->wk > 1) * 32.0 * tile->tm * tile->tn;
+  double latency = steps * (500 + 60 * products + 12 * (a + b)) + 800 + 100 * items + (tile->wk > 1) * (100 + 10 * items * tile->wk);
+  throughput *= registers > 200 ? 1.3 : 1;
+  return DISPATCH_US + hypot(workgroups * workers * throughput, waves * latency) / 1700;
+}
+
 double xpu_tile_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits)
 {
   if (!xpu_tile_is_cooperative(tile))
     return plain_cost(tile, shape, limits);
+  if (xpu_tile_streams(tile))
+    return stream_cost(product, tile, shape, limits);
   XpuTileWork work = xpu_tile_work(product, tile, shape, limits);
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {

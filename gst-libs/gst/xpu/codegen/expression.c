@@ -248,7 +248,8 @@ void xpu_write_result(XpuWriter *writer, const XpuLanes *lanes, const char *cons
     values[i] = lanes->offset->min + i < lanes->extent ? xpu_write_element(writer, root, position, NULL)
                                                        : xpu_writer_literal(writer, root->type, 0);
   }
-  xpu_writer_store(writer, lanes, values);
+  if (writer->holding != XPU_HOLDING_FETCHES)
+    xpu_writer_store(writer, lanes, values);
 }
 
 void xpu_write_return_vector(XpuWriter *writer, const XpuScalar *values, gboolean packed,

@@ -12,6 +12,9 @@ XpuShader *xpu_kernel_product(XpuWriter *writer, const XpuProduct *product, cons
 /* The invocations in a workgroup that shares nothing. */
 int xpu_kernel_plain_threads(const XpuLimits *limits);
 
+/* Defines what quads.glsl needs. */
+void xpu_kernel_define_quads(XpuWriter *writer);
+
 /* For a convolution or pool: the position of output pixel @pixel, counted over the whole batch. */
 void xpu_kernel_pixel_position(XpuCode *code, const XpuNode *node, const XpuIndex *pixel,
                                XpuPosition position);

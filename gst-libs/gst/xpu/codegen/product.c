@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
+#include "codegen/packing.h"
 
 typedef struct {
   XpuWriter *writer;
@@ -54,13 +55,26 @@ static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition 
   return xpu_write_masked(writer, xpu_write_masked(writer, value, inside), is_real);
 }
 
-/* Splits lane @lane of vector "k8" into its tap and channel. NULL when it is past the last tap. */
-static const XpuIndex *split_depth(XpuCode *code, const XpuProduct *product, int lane,
-                                   const XpuIndex **channel, const char **inside)
+/* Splits term @lane of the function's vector into one of @taps and a channel. NULL when it is past the last
+ * tap. */
+static const XpuIndex *split_depth(const Kernel *kernel, gint64 taps, int lane, const XpuIndex **channel,
+                                   const char **inside)
 {
-  const XpuIndex *k =
-      xpu_index_affine(code, xpu_index_variable(code, "k8", product->k / XPU_LANES), XPU_LANES, lane);
-  return xpu_index_within(code, xpu_index_divide(code, k, product->depth, channel), product->taps, inside);
+  XpuCode *code = kernel->writer->code;
+  const XpuIndex *vector =
+      xpu_tile_streams(kernel->tile)
+          ? xpu_index_mad(code, xpu_index_variable(code, "slice", kernel->shape.slices), 4,
+                          xpu_index_variable(code, "place", 4))
+          : xpu_index_variable(code, "k8", kernel->product->k / XPU_LANES);
+  const XpuIndex *k = xpu_index_affine(code, vector, XPU_LANES, lane);
+  return xpu_index_within(code, xpu_index_divide(code, k, kernel->product->depth, channel), taps, inside);
+}
+
+static void end_load(Kernel *kernel, const XpuScalar *values, const char *opening)
+{
+  xpu_write_return_vector(kernel->writer, values, kernel->packed,
+                          xpu_code_text(kernel->writer->code, "%s, %s)", opening,
+                                        xpu_tile_streams(kernel->tile) ? "uint slice, uint place" : "uint k8"));
 }
 
 static void write_load_a(Kernel *kernel)
@@ -71,7 +85,7 @@ static void write_load_a(Kernel *kernel)
   for (int lane = 0; lane < XPU_LANES; lane++) {
     XpuPosition position = {0};
     const char *inside = NULL;
-    const XpuIndex *channel, *tap = split_depth(code, product, lane, &channel, &inside);
+    const XpuIndex *channel, *tap = split_depth(kernel, product->taps, lane, &channel, &inside);
     row_position(code, product, position);
     position[channel_axis(product)] = group_channel(code, product, product->channels, channel);
     if (tap && (product->node->kind != XPU_NODE_CONV ||
@@ -80,7 +94,31 @@ static void write_load_a(Kernel *kernel)
     else
       values[lane] = xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
   }
-  xpu_write_return_vector(kernel->writer, values, kernel->packed, "load_a(uint g, uint m, uint k8)");
+  end_load(kernel, values, "load_a(uint g, uint m");
+}
+
+/* For strips: @y counts the input's lines from the top of the padding, and @x the output's columns. */
+static void write_load_band(Kernel *kernel)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuProduct *product = kernel->product;
+  const XpuWindow *window = &product->node->window;
+  const gint64 *dims = product->node->inputs[0]->shape.dims;
+  const XpuIndex *y = xpu_index_affine(code, xpu_index_variable(code, "y", G_MAXINT32), 1, -window->pad[0]);
+  const XpuIndex *left = xpu_index_affine(code, xpu_index_variable(code, "x", product->node->shape.dims[3]),
+                                          window->stride[1], -window->pad[1]);
+  XpuScalar values[XPU_LANES];
+  for (int lane = 0; lane < XPU_LANES; lane++) {
+    const char *inside = NULL;
+    const XpuIndex *channel, *tap = split_depth(kernel, window->size[1], lane, &channel, &inside);
+    XpuPosition position = {
+        xpu_index_variable(code, "image", dims[0]), group_channel(code, product, product->channels, channel),
+        xpu_index_within(code, y, dims[2], &inside),
+        tap ? xpu_index_within(code, xpu_index_mad(code, tap, window->dilation[1], left), dims[3], &inside) : NULL};
+    values[lane] = position[3] ? operand_element(kernel, 0, position, channel, inside)
+                               : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+  }
+  end_load(kernel, values, "load_band(uint g, uint image, uint y, uint x");
 }
 
 /* For the patch kernel. Its coordinates count from the corner of the padding. */
@@ -117,7 +155,7 @@ static void write_load_b(Kernel *kernel)
   for (int lane = 0; lane < XPU_LANES; lane++) {
     XpuPosition position = {0};
     const char *inside = NULL;
-    const XpuIndex *channel, *tap = split_depth(code, product, lane, &channel, &inside);
+    const XpuIndex *channel, *tap = split_depth(kernel, product->taps, lane, &channel, &inside);
     if (tap && product->node->kind == XPU_NODE_CONV) {
       position[0] = group_channel(code, product, product->n, n);
       position[1] = channel;
@@ -130,62 +168,10 @@ static void write_load_b(Kernel *kernel)
     values[lane] = tap ? operand_element(kernel, 1, position, channel, inside)
                        : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
   }
-  xpu_write_return_vector(kernel->writer, values, kernel->packed, "load_b(uint g, uint n, uint k8)");
+  end_load(kernel, values, "load_b(uint g, uint n");
 }
 
-/* Packed weights are [groups * rows / height][length / width] blocks of [height][width], padded with zeros.
- */
-typedef struct {
-  gint64 rows, depth, length, height, width;
-} Packing;
-
-static Packing choose_packing(const Kernel *kernel)
-{
-  const XpuProduct *product = kernel->product;
-  const XpuLimits *limits = &kernel->writer->plan->limits;
-  if (kernel->tile->kind != XPU_TILE_PATCH)
-    return (Packing){product->n, product->depth, product->k, 1, product->k};
-  gint64 depth = xpu_round_up(product->depth, limits->fragment_k);
-  return (Packing){kernel->shape.column_tiles * kernel->shape.columns, depth, product->taps * depth,
-                   limits->fragment_n, limits->fragment_k};
-}
-
-static void pack_row(const XpuProduct *product, const Packing *packing, gint64 g, gint64 n, void *memory)
-{
-  gboolean is_conv = product->node->kind == XPU_NODE_CONV;
-  const float *weights = product->node->inputs[1]->value->floats +
-                         g * product->n * product->channels * product->taps +
-                         (is_conv ? n * product->channels * product->taps : n);
-  gint64 row = g * packing->rows + n, channel_stride = is_conv ? product->taps : product->n;
-  gint64 start =
-      row / packing->height * packing->height * packing->length + row % packing->height * packing->width;
-  for (gint64 tap = 0; tap < product->taps; tap++)
-    for (gint64 channel = 0; channel < product->channels; channel++) {
-      guint32 k = tap * packing->depth + channel, width = packing->width;
-      gint64 at = start + k + (packing->height - 1) * (k - k % width);
-      if (product->fp16)
-        ((guint16 *)memory)[at] = xpu_half_from_float(weights[channel * channel_stride + tap]);
-      else
-        ((float *)memory)[at] = weights[channel * channel_stride + tap];
-    }
-}
-
-/* The weights come first among the constants. weights.glsl and patch.glsl read them. */
-static void pack_weights(Kernel *kernel)
-{
-  XpuWriter *writer = kernel->writer;
-  const XpuProduct *product = kernel->product;
-  XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, product->fp16);
-  Packing packing = choose_packing(kernel);
-  gint64 offset, bytes = product->groups * packing.rows * packing.length * xpu_store_bytes(store);
-  void *memory = xpu_writer_add_constants(writer, bytes, &offset);
-  g_assert(offset == 0);
-  for (gint64 row = 0; memory && row < product->groups * product->n; row++)
-    pack_row(product, &packing, row / product->n, row % product->n, memory);
-  g_string_append_printf(writer->defines, "#define WEIGHTS %s\n", xpu_writer_constants_array(writer, store));
-}
-
-static void write_store(Kernel *kernel)
+static void write_store(Kernel *kernel, const char *signature)
 {
   XpuCode *code = kernel->writer->code;
   const XpuProduct *product = kernel->product;
@@ -194,7 +180,42 @@ static void write_store(Kernel *kernel)
       xpu_index_affine(code, xpu_index_variable(code, "n8", xpu_div_up(product->n, XPU_LANES)), XPU_LANES, 0);
   row_position(code, product, lanes.first);
   lanes.first[lanes.axis] = group_channel(code, product, product->n, lanes.offset);
-  xpu_write_vector_result(kernel->writer, &lanes, "void store(uint g, uint m, uint n8, vec8 v)");
+  xpu_write_vector_result(kernel->writer, &lanes, signature);
+}
+
+static void write_stores(Kernel *kernel)
+{
+  if (!xpu_tile_streams(kernel->tile)) {
+    write_store(kernel, "void store(uint g, uint m, uint n8, vec8 v)");
+    return;
+  }
+  kernel->writer->holding = XPU_HOLDING_FETCHES;
+  write_store(kernel, "Held hold(uint g, uint m, uint n8)");
+  kernel->writer->holding = XPU_HOLDING_USES;
+  write_store(kernel, "void store(uint g, uint m, uint n8, vec8 v, Held held)");
+}
+
+static void define_stream(const Kernel *kernel)
+{
+  GString *text = kernel->writer->defines;
+  const XpuTileShape *shape = &kernel->shape;
+  const XpuTile *tile = kernel->tile;
+  const XpuNode *node = kernel->product->node;
+  xpu_kernel_define_quads(kernel->writer);
+  xpu_glsl_define_all(text, (XpuGlslDefine[]){{"STRIPS", shape->strips},
+                                              {"BANDS", shape->bands},
+                                              {"SLICES", shape->slices},
+                                              {"ROW_TILES", shape->row_tiles},
+                                              {"PREFETCHES", tile->lab & 1},
+                                              {"HOLDS_EARLY", (xpu_div_up(2 * tile->tm * tile->tn, tile->wk) <= 4) != !!(tile->lab & 2)},
+                                              {"LAB", tile->lab},
+                                              {0}});
+  if (shape->strips)
+    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", node->shape.dims[2]},
+                                                {"OUT_W", node->shape.dims[3]},
+                                                {"STRIDE_Y", node->window.stride[0]},
+                                                {"DILATION_Y", node->window.dilation[0]},
+                                                {0}});
 }
 
 static void define_constants(const Kernel *kernel)
@@ -221,7 +242,9 @@ static void define_constants(const Kernel *kernel)
                                               {"COLUMN_TILES", shape->column_tiles},
                                               {"SHARED_VECTORS", shape->shared_bytes / 16},
                                               {0}});
-  if (kernel->packed)
+  if (xpu_tile_streams(tile))
+    define_stream(kernel);
+  else if (kernel->packed)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"FM", limits->fragment_m},
                                                 {"FN", limits->fragment_n},
                                                 {"FK", limits->fragment_k},
@@ -253,25 +276,29 @@ XpuShader *xpu_kernel_product(XpuWriter *writer, const XpuProduct *product, cons
       [XPU_TILE_PATCH] = {FRAGMENTS_GLSL, PATCH_GLSL},
       [XPU_TILE_SHARED] = {WEIGHTS_GLSL, SHARED_GLSL},
       [XPU_TILE_DIRECT] = {WEIGHTS_GLSL, DIRECT_GLSL},
+      [XPU_TILE_STREAM] = {QUADS_GLSL, STREAM_GLSL},
+      [XPU_TILE_STRIPS] = {QUADS_GLSL, STREAM_GLSL},
   };
   const XpuLimits *limits = &writer->plan->limits;
   Kernel kernel = {writer, product, tile, xpu_tile_shape(product, tile, limits),
                    xpu_tile_is_cooperative(tile)};
   define_constants(&kernel);
   if (product->known_weights)
-    pack_weights(&kernel);
+    xpu_pack_weights(writer, product, tile, &kernel.shape);
   else
     write_load_b(&kernel);
   if (tile->kind == XPU_TILE_PATCH && product->taps > 1)
     write_load_pixel(&kernel);
+  else if (tile->kind == XPU_TILE_STRIPS)
+    write_load_band(&kernel);
   else
     write_load_a(&kernel);
-  write_store(&kernel);
+  write_stores(&kernel);
 
   XpuShader *shader =
       xpu_writer_finish(writer, templates[tile->kind], kernel.shape.threads, kernel.shape.workgroups);
   shader->variant = xpu_tile_describe(tile);
-  shader->subgroup_size = kernel.packed ? limits->subgroup_size : 0;
+  shader->subgroup_size = kernel.packed && !limits->quads.emulated ? limits->subgroup_size : 0;
   shader->flops =
       2.0 * (double)xpu_shape_count(&product->node->shape) * (double)(product->channels * product->taps);
   return shader;

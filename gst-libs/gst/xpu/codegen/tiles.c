@@ -31,14 +31,19 @@ gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *pr
 
 gboolean xpu_tile_is_cooperative(const XpuTile *tile)
 {
-  return tile->kind == XPU_TILE_GATHER || tile->kind == XPU_TILE_PATCH;
+  return tile->kind == XPU_TILE_GATHER || tile->kind == XPU_TILE_PATCH || xpu_tile_streams(tile);
+}
+
+gboolean xpu_tile_streams(const XpuTile *tile)
+{
+  return tile->kind == XPU_TILE_STREAM || tile->kind == XPU_TILE_STRIPS;
 }
 
 char *xpu_tile_describe(const XpuTile *tile)
 {
-  static const char *const kinds[] = {"gather", "patch", "shared", "direct"};
-  return g_strdup_printf("%s %dx%d %dx%dx%d k%d", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
-                         tile->wk, tile->bk);
+  static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips"};
+  return g_strdup_printf("%s %dx%d %dx%dx%d k%d L%d", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
+                         tile->wk, tile->bk, tile->lab);
 }
 
 static void shape_patch(const XpuProduct *product, const XpuTile *tile, int fragment_rows,
@@ -62,8 +67,39 @@ static void shape_patch(const XpuProduct *product, const XpuTile *tile, int frag
   }
 }
 
+static XpuTileShape shape_stream(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
+{
+  enum { SUMS_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4, EMULATION_BYTES = 6 * VECTOR_BYTES };
+  const XpuWindow *window = &product->node->window;
+  const gint64 *dims = product->node->shape.dims;
+  int workers = tile->wm * tile->wn * tile->wk;
+  XpuTileShape shape = {
+      .rows = tile->tm * tile->wm * XPU_BLOCK_ROWS,
+      .columns = tile->tn * tile->wn * XPU_BLOCK_COLUMNS,
+      .threads = workers * XPU_QUADS_LANES,
+      .shared_bytes = tile->wk > 1 ? (gint64)workers * tile->tm * tile->tn * SUMS_BYTES : 0,
+      .bands = 1,
+      .lines = tile->tm,
+  };
+  shape.row_tiles = xpu_div_up(product->m, shape.rows);
+  if (tile->kind == XPU_TILE_STRIPS) {
+    shape.bands = window->size[0];
+    shape.lines = (tile->tm - 1) * window->stride[0] + (shape.bands - 1) * window->dilation[0] + 1;
+    shape.strips = dims[0] * xpu_div_up(dims[2], tile->tm) * dims[3];
+    shape.row_tiles = xpu_div_up(shape.strips, (gint64)tile->wm * XPU_BLOCK_ROWS);
+  }
+  shape.slices = xpu_div_up(product->taps / shape.bands * product->depth, XPU_SLICE_TERMS);
+  shape.steps = xpu_div_up(shape.slices * XPU_SLICE_TERMS, (gint64)tile->wk * tile->bk);
+  shape.column_tiles = xpu_div_up(product->n, shape.columns);
+  shape.workgroups = product->groups * shape.row_tiles * shape.column_tiles;
+  shape.shared_bytes += limits->quads.emulated ? shape.threads * EMULATION_BYTES : 0;
+  return shape;
+}
+
 XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
 {
+  if (xpu_tile_streams(tile))
+    return shape_stream(product, tile, limits);
   gboolean cooperative = xpu_tile_is_cooperative(tile);
   int workers = tile->wm * tile->wn * tile->wk, vectors = tile->bk / XPU_LANES;
   XpuTileShape shape = {
@@ -136,6 +172,40 @@ static void list_cooperative(GArray *tiles, const XpuProduct *product, XpuTile t
     }
 }
 
+static void consider_stream(GArray *tiles, const XpuProduct *product, XpuTile tile, const XpuLimits *limits)
+{
+  enum { MAX_STREAM_THREADS = 512, MAX_OPERAND_VECTORS = 48, MAX_EMULATED_PRODUCTS = 8 };
+  XpuTileShape shape = shape_stream(product, &tile, limits);
+  gint64 slices = tile.bk / XPU_SLICE_TERMS, blocks = (gint64)tile.tm * tile.tn;
+  gint64 vectors = slices * (2 * shape.lines + 4 * shape.bands * tile.tn);
+  if (shape.threads > MIN(blocks > 2 ? MAX_THREADS : MAX_STREAM_THREADS, limits->max_workgroup_size) ||
+      shape.shared_bytes > limits->shared_memory_bytes || blocks > 8 || vectors > MAX_OPERAND_VECTORS ||
+      (limits->quads.emulated && slices * shape.bands * blocks > MAX_EMULATED_PRODUCTS))
+    return;
+  if ((tile.tm * tile.wm > 1 && shape.rows >= 2 * product->m) ||
+      (tile.tn * tile.wn > 1 && shape.columns >= product->n + XPU_BLOCK_COLUMNS && (shape.column_tiles * shape.columns > 1.25 * xpu_round_up(product->n, 32))) ||
+      2 * shape.steps * slices * tile.wk > 3 * shape.slices)
+    return;
+  tile.cost = xpu_tile_cost(product, &tile, &shape, limits);
+  g_array_append_val(tiles, tile);
+}
+
+static void list_streams(GArray *tiles, const XpuProduct *product, XpuTileKind kind, const XpuLimits *limits)
+{
+  static const int teams[][3] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {4, 1, 1}, {2, 2, 1}, {1, 4, 1}, {8, 1, 1}, {4, 2, 1}, {2, 4, 1},
+                                 {1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {2, 2, 2}, {1, 1, 3}, {2, 1, 3}, {1, 1, 4}, {2, 1, 4},
+                                 {1, 2, 4}, {1, 1, 6}, {1, 1, 8}, {2, 1, 8}, {1, 1, 9}, {1, 1, 12}, {1, 1, 16}};
+  static const int rows[] = {1, 2, 3, 4, 7}, slices[] = {1, 2, 3, 4, 6};
+  for (guint i = 0; i < G_N_ELEMENTS(teams); i++)
+    for (guint j = 0; j < G_N_ELEMENTS(rows); j++)
+      for (guint k = 0; k < G_N_ELEMENTS(slices); k++)
+        for (int tn = 1; tn <= 4; tn++)
+          consider_stream(tiles, product,
+                          (XpuTile){kind, rows[j], tn, teams[i][0], teams[i][1], teams[i][2],
+                                    slices[k] * XPU_SLICE_TERMS},
+                          limits);
+}
+
 static void list_plain(GArray *tiles, const XpuProduct *product, const XpuLimits *limits)
 {
   for (int tm = 1; tm <= 8; tm *= 2) {
@@ -159,7 +229,12 @@ GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 4, 7}, columns[] = {1, 2, 4, 5};
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  for (guint i = 0; product->fp16 && limits->fragment_m && i < G_N_ELEMENTS(rows); i++)
+  if (product->fp16 && limits->quads.known) {
+    list_streams(tiles, product, XPU_TILE_STREAM, limits);
+    if (product->known_weights && product->node->kind == XPU_NODE_CONV && product->node->window.size[0] > 1)
+      list_streams(tiles, product, XPU_TILE_STRIPS, limits);
+  }
+  for (guint i = 0; product->fp16 && limits->fragment_m && (!limits->quads.known || g_getenv("XPU_BOTH")) && i < G_N_ELEMENTS(rows); i++)
     for (guint j = 0; j < G_N_ELEMENTS(columns); j++) {
       list_cooperative(tiles, product, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j]}, limits);
       list_cooperative(tiles, product, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j]}, limits);

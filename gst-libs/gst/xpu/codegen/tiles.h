@@ -17,7 +17,10 @@ typedef struct {
 gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product);
 
 /* Named after their templates, which describe them. */
-typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT } XpuTileKind;
+typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT, XPU_TILE_STREAM, XPU_TILE_STRIPS } XpuTileKind;
+
+/* Of quads.glsl. */
+enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_QUADS_LANES = 32 };
 
 /* A workgroup is wm x wn x wk workers, along the rows, the columns and the sum. Each holds tm x tn blocks of
  * the result, and a step of the loop goes bk deep. In the first two kinds a worker is a subgroup and a block
@@ -25,6 +28,7 @@ typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT
 typedef struct {
   XpuTileKind kind;
   int tm, tn, wm, wn, wk, bk;
+  int lab;
   double cost; /* only for comparing tiles of one product */
 } XpuTile;
 
@@ -36,11 +40,13 @@ typedef struct {
   gint64 staged_vectors; /* of XPU_LANES elements, that one step puts in shared memory */
   gint64 shared_bytes;
   gint64 tiles_across, tiles_down; /* of one image, in the patch kernel */
-  gint64 column_tiles, workgroups, steps;
+  gint64 strips, bands, slices, lines; /* in the stream kernel */
+  gint64 row_tiles, column_tiles, workgroups, steps;
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits);
 gboolean xpu_tile_is_cooperative(const XpuTile *tile);
+gboolean xpu_tile_streams(const XpuTile *tile);
 char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */

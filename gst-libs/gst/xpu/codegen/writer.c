@@ -25,6 +25,7 @@ void xpu_writer_init(XpuWriter *writer, const XpuPlan *plan, const XpuStep *step
       .step = step,
       .defines = g_string_new(NULL),
       .functions = g_string_new(NULL),
+      .held_members = g_string_new(NULL),
       .code = xpu_code_new(),
       .constants = g_byte_array_new(),
       .constant_offsets = g_hash_table_new(NULL, NULL),
@@ -35,6 +36,7 @@ void xpu_writer_clear(XpuWriter *writer)
 {
   g_string_free(writer->defines, TRUE);
   g_string_free(writer->functions, TRUE);
+  g_string_free(writer->held_members, TRUE);
   xpu_code_free(writer->code);
   g_clear_pointer(&writer->constants, g_byte_array_unref);
   g_hash_table_unref(writer->constant_offsets);
@@ -43,6 +45,15 @@ void xpu_writer_clear(XpuWriter *writer)
 
 void xpu_writer_end_function(XpuWriter *writer, const char *signature)
 {
+  if (writer->holding == XPU_HOLDING_FETCHES) {
+    g_autoptr(GString) values = g_string_new("0u");
+    for (guint i = 0; i < writer->n_held; i++)
+      g_string_append_printf(values, ", v%u", i);
+    xpu_code_do(writer->code, NULL, "return Held(%s)", values->str);
+    g_string_append_printf(writer->functions, "\nstruct Held { uint never_empty;%s };\n", writer->held_members->str);
+  }
+  writer->holding = XPU_HOLDING_NOTHING;
+  writer->n_held = 0;
   xpu_code_print(writer->code, signature, writer->functions);
   xpu_code_free(writer->code);
   writer->code = xpu_code_new();
@@ -183,6 +194,20 @@ static XpuScalar lane_of(XpuCode *code, const View *view, const char *vector, in
   return (XpuScalar){xpu_code_text(code, "unpackHalf2x16(%s).%c", word, "xy"[lane % 2]), word, lane % 2};
 }
 
+/* Both writings of a function meet its loads in the same order. */
+static const char *hold(XpuWriter *writer, const char *type, const char *load)
+{
+  gpointer *member = xpu_code_memo(writer->code, xpu_code_text(writer->code, "held %s", load));
+  if (*member)
+    return *member;
+  guint number = writer->n_held++;
+  if (writer->holding == XPU_HOLDING_USES)
+    return *member = (gpointer)xpu_code_text(writer->code, "held.v%u", number);
+  g_string_append_printf(writer->held_members, " %s v%u;", type, number);
+  xpu_code_do(writer->code, NULL, "%s v%u = %s", type, number, load);
+  return *member = (gpointer)load;
+}
+
 XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosition position,
                           const char *condition)
 {
@@ -216,7 +241,7 @@ XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosit
                                    use_array(writer, binding, view), vector->text);
   const char *name = condition ? xpu_code_let(code, type, "%s ? %s : %s(0)", condition, load, type)
                                : xpu_code_let(code, type, "%s", load);
-  XpuScalar scalar = lane_of(code, view, name, (int)lane->constant);
+  XpuScalar scalar = lane_of(code, view, writer->holding ? hold(writer, type, name) : name, (int)lane->constant);
   scalar.zero_unless = condition;
   return scalar;
 }

@@ -15,6 +15,10 @@ typedef struct {
 
 typedef const XpuIndex *XpuPosition[XPU_MAX_RANK];
 
+/* A function can be written twice, so that a template may issue its loads long before it needs them: once to
+ * gather them in a struct Held, and once to take them from its parameter "held". */
+typedef enum { XPU_HOLDING_NOTHING, XPU_HOLDING_FETCHES, XPU_HOLDING_USES } XpuHolding;
+
 typedef struct {
   const XpuPlan *plan;
   const XpuStep *step;
@@ -25,6 +29,9 @@ typedef struct {
   guint used_views[XPU_MAX_BINDINGS]; /* for each binding, a bit for each element type that it is seen as */
   XpuScalar anchor;                   /* while a store function is written: the anchor's value in this lane */
   const XpuIndex *first_address;      /* of this function's first load from a region */
+  XpuHolding holding;                 /* for this function */
+  GString *held_members;
+  guint n_held;
   GError *error;
 } XpuWriter;
 

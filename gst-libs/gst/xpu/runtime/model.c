@@ -7,6 +7,7 @@
 #include "codegen/codegen.h"
 #include "passes/passes.h"
 #include "runtime/facts.h"
+#include "runtime/fragments.h"
 #include "runtime/winners.h"
 
 typedef struct {
@@ -185,7 +186,10 @@ gboolean xpu_precision_is_half(XpuPrecision precision, const XpuLimits *limits)
 XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error)
 {
   const XpuGpuInfo *info = xpu_device_info(device);
-  const XpuLimits *limits = options->limits ? options->limits : &info->limits;
+  XpuLimits own;
+  if (!options->limits && !xpu_fragments_limits(device, &own, error))
+    return NULL;
+  const XpuLimits *limits = options->limits ? options->limits : &own;
   if (options->precision == XPU_PRECISION_FP16 && !limits->fp16_storage) {
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s (%s) cannot store fp16. Use the precision auto or fp32.",
              info->name, info->description);

@@ -158,6 +158,7 @@ static void read_limits(const Probe *probe)
       .is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
       .fp16_storage = features.storageBuffer16BitAccess != 0,
       .subgroup_size = (int)v11.subgroupSize,
+      .shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0,
       .compute_units = count_compute_units(probe),
       .max_workgroup_size = (int)MIN(vk->maxComputeWorkGroupInvocations, vk->maxComputeWorkGroupSize[0]),
       .max_workgroups = (int)MIN(vk->maxComputeWorkGroupCount[0], G_MAXINT32),

@@ -15,6 +15,8 @@ layout(local_size_x = THREADS) in;
 #define DIV_UP(a, b) (((a) + (b) - 1u) / (b))
 // Whether index < size, where the index is known to be below size rounded up to a tile. Often a constant.
 #define WITHIN(index, size, tile) ((size) % (tile) == 0u || (index) < (size))
+// The same index, or the last one if it is not within.
+#define LIMITED(index, size, tile) ((size) % (tile) == 0u ? (index) : min(index, (size) - 1u))
 
 // The grid may have more workgroups than WORKGROUPS.
 uint workgroup_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }

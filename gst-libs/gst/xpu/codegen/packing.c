@@ -1,0 +1,79 @@
+#include "codegen/packing.h"
+
+#include "base/numbers.h"
+
+/* Each group has @rows of @length, padded with zeros. Neighbouring channels of a tap lie together in runs of
+ * @run. */
+typedef struct Packing Packing;
+struct Packing {
+  gint64 (*place)(const Packing *packing, gint64 row, gint64 tap, gint64 channel);
+  gint64 rows, length, depth, run;
+  gint64 height;           /* of a fragment, or of a block */
+  gint64 bands, band_taps; /* for the lanes */
+};
+
+/* Blocks of [height][run], as weights.glsl and patch.glsl read them. */
+static gint64 place_in_fragment(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  gint64 k = tap * packing->depth + channel, height = packing->height, run = packing->run;
+  return row / height * height * packing->length + (k / run * height + row % height) * run + k % run;
+}
+
+/* As stream.glsl reads them: the inverse of column_for() in quads.glsl. */
+static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  gint64 k = tap % packing->band_taps * packing->depth + channel, column = row % XPU_BLOCK_COLUMNS;
+  gint64 slice = k / XPU_SLICE_TERMS * packing->bands + tap / packing->band_taps;
+  gint64 quad = (slice * 4 + column % XPU_LANES / 2) * 8 + column / XPU_LANES * 2 + column % 2;
+  return (row - column) * packing->length + quad * XPU_SLICE_TERMS + k % XPU_SLICE_TERMS;
+}
+
+static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+                              const XpuLimits *limits)
+{
+  if (xpu_tile_streams(tile))
+    return (Packing){place_in_lane,
+                     xpu_round_up(product->n, XPU_BLOCK_COLUMNS),
+                     shape->slices * shape->bands * XPU_SLICE_TERMS,
+                     product->depth,
+                     .run = XPU_SLICE_TERMS,
+                     .bands = shape->bands,
+                     .band_taps = product->taps / shape->bands};
+  if (tile->kind != XPU_TILE_PATCH)
+    return (Packing){place_in_fragment, product->n, product->k, product->depth, product->k, 1};
+  gint64 depth = xpu_round_up(product->depth, limits->fragment_k);
+  return (Packing){place_in_fragment, shape->column_tiles * shape->columns, product->taps * depth, depth,
+                   limits->fragment_k, limits->fragment_n};
+}
+
+static void pack_row(const XpuProduct *product, const Packing *packing, gint64 g, gint64 n, void *memory)
+{
+  gboolean is_conv = product->node->kind == XPU_NODE_CONV;
+  const float *weights = product->node->inputs[1]->value->floats +
+                         g * product->n * product->channels * product->taps +
+                         (is_conv ? n * product->channels * product->taps : n);
+  gint64 channel_stride = is_conv ? product->taps : product->n;
+  for (gint64 tap = 0; tap < product->taps; tap++)
+    for (gint64 channel = 0, end; channel < product->channels; channel = end) {
+      gint64 at = packing->place(packing, g * packing->rows + n, tap, channel);
+      end = MIN(product->channels, channel + packing->run - at % packing->run);
+      for (gint64 i = channel; i < end; i++, at++)
+        if (product->fp16)
+          ((guint16 *)memory)[at] = xpu_half_from_float(weights[i * channel_stride + tap]);
+        else
+          ((float *)memory)[at] = weights[i * channel_stride + tap];
+    }
+}
+
+void xpu_pack_weights(XpuWriter *writer, const XpuProduct *product, const XpuTile *tile,
+                      const XpuTileShape *shape)
+{
+  XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, product->fp16);
+  Packing packing = choose_packing(product, tile, shape, &writer->plan->limits);
+  gint64 offset, bytes = product->groups * packing.rows * packing.length * xpu_store_bytes(store);
+  void *memory = xpu_writer_add_constants(writer, bytes, &offset);
+  g_assert(offset == 0);
+  for (gint64 row = 0; memory && row < product->groups * product->n; row++)
+    pack_row(product, &packing, row / product->n, row % product->n, memory);
+  g_string_append_printf(writer->defines, "#define WEIGHTS %s\n", xpu_writer_constants_array(writer, store));
+}
