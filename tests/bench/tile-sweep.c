@@ -50,31 +50,19 @@ static int by_cost(gconstpointer a, gconstpointer b)
 static void thin_out(GArray *tiles, guint count)
 {
   g_autoptr(GRand) random = g_rand_new_with_seed(tiles->len);
-  /*LAB*/
-  g_autoptr(GArray) extra = g_array_new(0, 0, sizeof(XpuTile));
-  for (guint i = 0; i < tiles->len && xpu_tile_streams(&g_array_index(tiles, XpuTile, 0)) + !!g_getenv("XPU_BOTH");) {
-    XpuTile t = g_array_index(tiles, XpuTile, i);
-    if (xpu_tile_streams(&t)) { i++; continue; }
-    if (extra->len < 3) g_array_append_val(extra, t);
-    g_array_remove_index(tiles, i);
-  }
-  for (guint i = 0, seen[6][9][9] = {0}; i < tiles->len; i++) {
+  for (guint i = 0, seen[7][9][9] = {0}; i < tiles->len; i++) {
     XpuTile *t = &g_array_index(tiles, XpuTile, i);
-    t->cost *= 1 + 0.12 * sqrt(seen[t->kind][t->tm][t->tn]++) + 0.1 * g_rand_double(random);
+    t->cost *= 1 + 0.08 * sqrt(seen[t->kind][t->tm][t->tn]++) + 0.2 * g_rand_double(random);
   }
   g_array_sort(tiles, by_cost);
-  for (const char *c = g_getenv("XPU_LABS"); c && *c; c++)
-    for (guint i = 0; i < 3 && i < tiles->len; i += 2) {
-      XpuTile t = g_array_index(tiles, XpuTile, i);
-      t.lab = *c - '0';
-      g_array_append_val(extra, t);
-    }
-  count -= extra->len;
-  /*END*/
   g_array_set_size(tiles, MIN(tiles->len, 3 * count));
   while (tiles->len > count)
     g_array_remove_index(tiles, g_rand_int_range(random, (int)count / 2, (int)tiles->len));
-  g_array_append_vals(tiles, extra->data, extra->len); /*LAB*/
+  for (guint i = 0; i < tiles->len; i++) {
+    XpuTile *t = &g_array_index(tiles, XpuTile, i);
+    if (xpu_tile_streams(t))
+      t->lab = (int[]){0, 1, 4}[g_rand_int_range(random, 0, 3)] | 2 * g_rand_boolean(random);
+  }
 }
 
 /* Steps that would get the same kernel are one layer. */

@@ -53,9 +53,7 @@ static const XpuStep *step_at(guint index)
 
 static XpuNode *layer(XpuNode *x, gint64 channels, gint64 size)
 {
-  XpuNode *sums = make_same_conv(&maker, x, channels, size);
-  return make_silu(&maker, xpu_build_binary(maker.ir, XPU_OP_ADD, sums,
-                                            make_constant(&maker, XPU_SHAPE(channels, 1, 1), 1)));
+  return make_layer(&maker, x, channels, size);
 }
 
 GST_START_TEST(split_block_is_only_its_convolutions)

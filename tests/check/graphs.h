@@ -15,8 +15,10 @@ XpuNode *make_constant(Maker *maker, XpuShape shape, double bound);
 /* Keeps the size of the picture. */
 XpuNode *make_same_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 XpuNode *make_silu(Maker *maker, XpuNode *x);
+/* Such a convolution, a bias and a SiLU. */
+XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 
 /* Each adds inputs and outputs to the maker's graph. */
 typedef void Recipe(Maker *maker);
 Recipe make_conv, make_grouped_conv, make_matmul, make_window, make_row, make_scalar_ops, make_tangle,
-    make_sort, make_scatter, make_suppression;
+    make_sort, make_scatter, make_suppression, make_extreme_conv, make_normalisation, make_siblings, make_attention, make_mobile_block;

@@ -17,7 +17,7 @@
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, POISON = 0xff /* a NaN in every type */, ANY_TILE = -1 };
 
 /* A device that has no quads emulates them. */
-typedef enum { PLAIN, COOPERATIVE, QUADS } Matrices;
+typedef enum { PLAIN, HALVES, COOPERATIVE, QUADS } Matrices;
 
 typedef struct {
   Recipe *make;
@@ -47,6 +47,14 @@ static const Subject SUBJECTS[] = {
     {make_sort, "merge", ANY_TILE, PLAIN, 4},
     {make_scatter, "scatter", ANY_TILE, PLAIN, 3},
     {make_suppression, "suppress", ANY_TILE, PLAIN, 6},
+    {make_conv, "packed", XPU_TILE_PACKED, HALVES, 8},
+    {make_grouped_conv, "packed", XPU_TILE_PACKED, HALVES, 4},
+    {make_matmul, "packed", XPU_TILE_PACKED, HALVES, 4},
+    {make_extreme_conv, "packed", XPU_TILE_PACKED, HALVES, 6},
+    {make_normalisation, "normalisation", ANY_TILE, PLAIN, 12},
+    {make_siblings, "conv", ANY_TILE, HALVES, 6},
+    {make_attention, "attention", ANY_TILE, QUADS, 10},
+    {make_mobile_block, "after depthwise", ANY_TILE, QUADS, 6},
     {make_conv, "stream", XPU_TILE_STREAM, QUADS, 8},
     {make_conv, "strips", XPU_TILE_STRIPS, QUADS, 10},
     {make_grouped_conv, "stream", XPU_TILE_STREAM, QUADS, 3},
@@ -71,7 +79,9 @@ static XpuTile choose_tile(const XpuPlan *plan, const XpuProduct *product, const
     if ((int)g_array_index(tiles, XpuTile, i).kind == test->subject->tile_kind &&
         g_rand_int_range(random, 0, (int)++seen) == 0)
       chosen = i;
-  return g_array_index(tiles, XpuTile, chosen);
+  XpuTile tile = g_array_index(tiles, XpuTile, chosen);
+  tile.lab = g_rand_int_range(random, 0, 8); /*LAB*/
+  return tile;
 }
 
 static XpuModel *compile(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, const Case *test,
@@ -93,7 +103,7 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
 {
   XpuLimits limits;
   fail_unless(xpu_fragments_limits(device, &limits, NULL));
-  if (test->subject->matrices == PLAIN)
+  if (test->subject->matrices < COOPERATIVE)
     limits.fragment_m = limits.fragment_n = limits.fragment_k = 0;
   if (test->subject->matrices != QUADS)
     limits.quads = (XpuQuads){0};
@@ -105,8 +115,10 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
     limits.max_bindings = 8;
     limits.max_workgroups = 7; /* so that small grids too are spread over two axes */
   }
-  limits.is_cpu &=
-      test->seed % 3 != 2 || test->subject->matrices == COOPERATIVE; /* large matrix tiles compile for minutes there */
+  if (test->subject->matrices != COOPERATIVE) /* whose large tiles compile for minutes on a CPU */
+    limits.is_cpu &= test->seed % 3 != 2 && test->subject->matrices == PLAIN;
+  if (!limits.is_cpu && test->seed % 2) /* Small tensors then get the tilings of large ones. */
+    limits.compute_units = 1;
   return limits;
 }
 
@@ -231,7 +243,7 @@ int main(int argc, char **argv)
   TCase *cases = tcase_create("kernels");
   suite_add_tcase(suite, cases);
   for (int i = 0; i < (int)G_N_ELEMENTS(SUBJECTS); i++)
-    if (SUBJECTS[i].matrices != PLAIN ? limits.fragment_m && !g_str_equal(mode, "plain")
+    if (SUBJECTS[i].matrices >= COOPERATIVE ? limits.fragment_m && !g_str_equal(mode, "plain")
                                 : !g_str_equal(mode, "matrix"))
       tcase_add_loop_test(cases, kernel_matches_evaluator, i, i + 1);
   return gst_check_run_suite(suite, "kernels", __FILE__);

@@ -18,6 +18,8 @@ typedef struct {
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
+  gboolean fp16_arithmetic; /* that keeps subnormal numbers */
+  gboolean asks_for_subnormals; /* a kernel must ask for that; a CPU keeps them anyway */
   /* Cooperative matrices of fp16 with fp32 sums; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
   XpuQuads quads; /* see runtime/fragments.h */
@@ -31,6 +33,12 @@ typedef struct {
   gint64 max_binding_bytes;
   gint64 binding_alignment;
 } XpuLimits;
+
+/* Where the driver does not tell, those of an integrated GPU. */
+static inline int xpu_limits_units(const XpuLimits *limits)
+{
+  return limits->compute_units ? limits->compute_units : 16;
+}
 
 /* Spreads @workgroups over two axes. Kernels number them with workgroup_index() and skip the surplus. */
 static inline void xpu_limits_grid(const XpuLimits *limits, gint64 workgroups, guint32 grid[3])

@@ -19,6 +19,15 @@ void xpu_kernel_define_quads(XpuWriter *writer)
                                                          {0}});
 }
 
+void xpu_kernel_define_strips(XpuWriter *writer, const XpuNode *node)
+{
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"OUT_H", node->shape.dims[2]},
+                                                         {"OUT_W", node->shape.dims[3]},
+                                                         {"STRIDE_Y", node->window.stride[0]},
+                                                         {"DILATION_Y", node->window.dilation[0]},
+                                                         {0}});
+}
+
 static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)
 {
   const XpuNode *anchor = writer->step->anchor;
@@ -29,6 +38,8 @@ static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)
   }
   if (!anchor)
     return xpu_kernel_map(writer);
+  if (anchor->kind == XPU_NODE_MATMUL)
+    return xpu_kernel_attention(writer);
   if (xpu_node_searches(anchor))
     return xpu_kernel_search(writer);
   return anchor->kind == XPU_NODE_CONV || anchor->kind == XPU_NODE_POOL ? xpu_kernel_window(writer)

@@ -11,8 +11,7 @@ enum {
   UNIT_REGISTERS = 65536,
   UNIT_SHARED_BYTES = 200000,
   UNIT_THREADS = 2048,
-  UNIT_WORKGROUPS = 32,
-  USUAL_UNITS = 16
+  UNIT_WORKGROUPS = 32
 };
 
 static const double DISPATCH_US = 2;
@@ -35,7 +34,7 @@ static const struct {
 
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
 {
-  return (double)xpu_div_up(shape->workgroups, limits->compute_units ? limits->compute_units : USUAL_UNITS);
+  return (double)xpu_div_up(shape->workgroups, xpu_limits_units(limits));
 }
 
 XpuTileWork xpu_tile_work(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
@@ -68,6 +67,10 @@ static double plain_cost(const XpuTile *tile, const XpuTileShape *shape, const X
   if (limits->is_cpu) /* where each SIMD lane loads for itself, and a barrier switches between coroutines */
     return (tile->kind == XPU_TILE_DIRECT ? 1 : 100) * (double)shape->workgroups * shape->threads * steps *
            (sums + tile->bk * (12 * tile->tm + columns));
+  if (tile->kind == XPU_TILE_PACKED) {
+    sums *= 0.65;
+    loads *= 0.5;
+  }
   double fetching =
       tile->kind == XPU_TILE_DIRECT ? 4 * loads : 60 * (double)shape->staged_vectors / shape->threads;
   double own = steps * (sums + loads + fetching);
@@ -79,7 +82,7 @@ static double stream_cost(const XpuProduct *product, const XpuTile *tile, const 
 {
   double slices = tile->bk / 32.0, steps = (double)shape->steps, workers = shape->threads / 32.0;
   double products = slices * (double)shape->bands * tile->tm * tile->tn;
-  double a = slices * 2 * (double)shape->lines, b = slices * 4 * (double)shape->bands * tile->tn;
+  double a = slices * 2 * (double)shape->lines * (product->depthwise ? 18 : 1), b = slices * 4 * (double)shape->bands * tile->tn;
   double registers = fmin(255, 32 + 16.0 * tile->tm * tile->tn + 3 * (a + b));
   double workgroups = workgroups_for_each_unit(shape, limits);
   double waves = ceil(workgroups / fmax(1, fmin(32, floor(fmin(2048, 65536 / registers) / shape->threads))));
@@ -87,7 +90,7 @@ static double stream_cost(const XpuProduct *product, const XpuTile *tile, const 
   double items = ceil(2.0 * tile->tm * tile->tn / tile->wk);
   double throughput = steps * fmax(fmax(14 * products, 6 * a + 4 * b), l2) + 25 * items + 20 + (tile->wk > 1) * 32.0 * tile->tm * tile->tn;
   double latency = steps * (500 + 60 * products + 12 * (a + b)) + 800 + 100 * items + (tile->wk > 1) * (100 + 10 * items * tile->wk);
-  throughput *= registers > 200 ? 1.3 : 1;
+  throughput *= (registers > 230 ? 1.2 : 1) * (tile->tm == 7 ? 1.3 : 1);
   return DISPATCH_US + hypot(workgroups * workers * throughput, waves * latency) / 1700;
 }
 

@@ -1,5 +1,7 @@
 #include "codegen/expression.h"
 
+#include "codegen/positions.h"
+
 const char *xpu_glsl_type(XpuType type)
 {
   return xpu_type_is_float(type) ? "float" : "int";
@@ -145,7 +147,8 @@ static XpuScalar write_map(XpuWriter *writer, const XpuNode *node, const XpuPosi
   return name_result(writer->code, node, xpu_write_op(writer->code, node->op, type, operands));
 }
 
-void xpu_write_row_position(XpuCode *code, const XpuNode *node, const XpuPosition kept, const XpuIndex *inner,
+/* The position in the input of a reduce or softmax @node: @kept, with element @inner of the reduced axes. */
+static void write_row_position(XpuCode *code, const XpuNode *node, const XpuPosition kept, const XpuIndex *inner,
                             XpuPosition position)
 {
   XpuShape reduced = xpu_node_reduced_shape(node);
@@ -163,7 +166,7 @@ static int write_row(XpuWriter *writer, const XpuNode *node, const XpuPosition p
   int length = (int)xpu_shape_count(&reduced);
   for (int i = 0; i < length; i++) {
     XpuPosition source = {0};
-    xpu_write_row_position(writer->code, node, position, xpu_index_constant(writer->code, i), source);
+    write_row_position(writer->code, node, position, xpu_index_constant(writer->code, i), source);
     row[i] = xpu_write_element(writer, node->inputs[0], source, condition).text;
   }
   return length;
@@ -202,6 +205,25 @@ static XpuScalar write_softmax(XpuWriter *writer, const XpuNode *node, const Xpu
                                           xpu_code_let(code, "float", "exp(%s - %s)", own, peak), scale)};
 }
 
+static XpuScalar write_depthwise(XpuWriter *writer, const XpuNode *node, const XpuPosition position,
+                                 const char *condition)
+{
+  XpuCode *code = writer->code;
+  const gint64 *size = node->window.size;
+  const char *total = "0.0";
+  for (gint64 tap = 0; tap < size[0] * size[1]; tap++) {
+    XpuPosition source = {position[0], position[1], position[2], position[3]};
+    XpuPosition weight = {position[1], xpu_index_constant(code, 0), xpu_index_constant(code, tap / size[1]),
+                          xpu_index_constant(code, tap % size[1])};
+    const char *inside = condition;
+    if (xpu_write_tap_position(code, node, xpu_index_constant(code, tap), source, &inside))
+      total = xpu_code_let(code, "float", "%s + %s * %s", total,
+                           xpu_write_masked(writer, xpu_write_element(writer, node->inputs[0], source, inside), inside).text,
+                           xpu_write_element(writer, node->inputs[1], weight, NULL).text);
+  }
+  return (XpuScalar){.text = total};
+}
+
 /* Two indices of one text can differ in range, which is known to be narrower only under a condition. */
 static const char *memo_key(XpuCode *code, const XpuNode *node, const XpuPosition position,
                             const char *condition)
@@ -220,10 +242,14 @@ XpuScalar xpu_write_element(XpuWriter *writer, const XpuNode *node, const XpuPos
       [XPU_NODE_RESHAPE] = write_reshape,    [XPU_NODE_CONCAT] = write_concat,
       [XPU_NODE_GATHER] = write_gather,      [XPU_NODE_MAP] = write_map,
       [XPU_NODE_REDUCE] = write_reduce,      [XPU_NODE_SOFTMAX] = write_softmax,
+      [XPU_NODE_CONV] = write_depthwise,
   };
   const XpuStep *step = writer->step;
   if (node == step->anchor)
     return writer->anchor;
+  for (guint i = 0; i < step->n_inner; i++)
+    if (node == step->inner[i])
+      return writer->inner[i];
   XpuScalar **known =
       (XpuScalar **)xpu_code_memo(writer->code, memo_key(writer->code, node, position, condition));
   if (!*known) {
@@ -270,4 +296,13 @@ void xpu_write_vector_result(XpuWriter *writer, const XpuLanes *lanes, const cha
                                                 "v[1].x", "v[1].y", "v[1].z", "v[1].w"};
   xpu_write_result(writer, lanes, anchor);
   xpu_writer_end_function(writer, signature);
+}
+
+void xpu_write_held_store(XpuWriter *writer, XpuStoreWriter *write, gconstpointer data, const char *place,
+                          const char *values)
+{
+  writer->holding = XPU_HOLDING_FETCHES;
+  write(writer, data, xpu_code_text(writer->code, "Held hold(%s)", place));
+  writer->holding = XPU_HOLDING_USES;
+  write(writer, data, xpu_code_text(writer->code, "void store(%s%s, Held held)", place, values));
 }

@@ -18,11 +18,13 @@ void xpu_write_return_vector(XpuWriter *writer, const XpuScalar *values, gboolea
 /* Ends a function whose last parameter is the anchor's "vec8 v". */
 void xpu_write_vector_result(XpuWriter *writer, const XpuLanes *lanes, const char *signature);
 
+typedef void XpuStoreWriter(XpuWriter *writer, gconstpointer data, const char *signature);
+/* Has @write make both functions of XpuHolding: hold(@place), and store(@place @values, held). */
+void xpu_write_held_store(XpuWriter *writer, XpuStoreWriter *write, gconstpointer data, const char *place,
+                          const char *values);
+
 /* @op's GLSL with its operands filled in. */
 const char *xpu_write_op(XpuCode *code, XpuOp op, XpuType type, const char *const *operands);
 /* Wraps an expression round, if @type is a narrow integer. */
 const char *xpu_write_wrapped(XpuCode *code, XpuType type, const char *text);
 const char *xpu_glsl_type(XpuType type);
-/* The position in the input of a reduce or softmax @node: @kept, with element @inner of the reduced axes. */
-void xpu_write_row_position(XpuCode *code, const XpuNode *node, const XpuPosition kept, const XpuIndex *inner,
-                            XpuPosition position);

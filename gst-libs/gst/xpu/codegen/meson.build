@@ -1,10 +1,12 @@
 codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: files(
+  'kernels/attention.glsl',
   'kernels/common.glsl',
   'kernels/direct.glsl',
   'kernels/fragments.glsl',
   'kernels/gather.glsl',
   'kernels/map.glsl',
   'kernels/merge.glsl',
+  'kernels/packed.glsl',
   'kernels/patch.glsl',
   'kernels/quads.glsl',
   'kernels/row.glsl',
@@ -17,7 +19,7 @@ codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: fi
 ))
 
 codegen_lib = static_library('xpucodegen',
-  files('code.c', 'codegen.c', 'cost.c', 'expression.c', 'index.c', 'map.c', 'packing.c', 'product.c', 'row.c',
+  files('attention.c', 'code.c', 'codegen.c', 'cost.c', 'expression.c', 'index.c', 'map.c', 'packing.c', 'positions.c', 'product.c', 'row.c',
     'search.c', 'tiles.c', 'window.c', 'writer.c'),
   codegen_glsl,
   include_directories: xpu_include,

@@ -1,5 +1,6 @@
 #include "codegen/packing.h"
 
+#include "base/glsl.h"
 #include "base/numbers.h"
 
 /* Each group has @rows of @length, padded with zeros. Neighbouring channels of a tap lie together in runs of
@@ -28,6 +29,12 @@ static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint
   return (row - column) * packing->length + quad * XPU_SLICE_TERMS + k % XPU_SLICE_TERMS;
 }
 
+/* As packed.glsl reads them. */
+static gint64 place_in_line(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  return (row / packing->rows * packing->length + tap * packing->depth + channel) * packing->rows + row % packing->rows;
+}
+
 static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
                               const XpuLimits *limits)
 {
@@ -39,6 +46,8 @@ static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, co
                      .run = XPU_SLICE_TERMS,
                      .bands = shape->bands,
                      .band_taps = product->taps / shape->bands};
+  if (tile->kind == XPU_TILE_PACKED)
+    return (Packing){place_in_line, xpu_round_up(product->n, XPU_LANES), product->k, product->depth, 1};
   if (tile->kind != XPU_TILE_PATCH)
     return (Packing){place_in_fragment, product->n, product->k, product->depth, product->k, 1};
   gint64 depth = xpu_round_up(product->depth, limits->fragment_k);
@@ -46,22 +55,39 @@ static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, co
                    limits->fragment_k, limits->fragment_n};
 }
 
-static void pack_row(const XpuProduct *product, const Packing *packing, gint64 g, gint64 n, void *memory)
+typedef struct {
+  const float *weights;
+  gint64 channel_stride; /* a channel's taps are neighbours */
+} Row;
+
+static Row find_row(const XpuProduct *product, gint64 g, gint64 n)
 {
-  gboolean is_conv = product->node->kind == XPU_NODE_CONV;
-  const float *weights = product->node->inputs[1]->value->floats +
-                         g * product->n * product->channels * product->taps +
-                         (is_conv ? n * product->channels * product->taps : n);
-  gint64 channel_stride = is_conv ? product->taps : product->n;
+  gint64 terms = product->channels * product->taps;
+  const float *group = product->node->inputs[1]->value->floats + g * product->n * terms;
+  return product->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, product->taps} : (Row){group + n, product->n};
+}
+
+/* The power of two that the row's largest weight is from 2 to 4 times. */
+static float scale_of(const XpuProduct *product, Row row)
+{
+  float largest = 0;
+  for (gint64 channel = 0; channel < product->channels; channel++)
+    for (gint64 tap = 0; tap < product->taps; tap++)
+      largest = fmaxf(largest, fabsf(row.weights[channel * row.channel_stride + tap]));
+  return largest > 0x1p-100F && largest < 0x1p100F ? ldexpf(1, ilogbf(largest) - 1) : 1;
+}
+
+static void pack_row(const XpuProduct *product, const Packing *packing, Row row, gint64 number, float factor, void *memory)
+{
   for (gint64 tap = 0; tap < product->taps; tap++)
     for (gint64 channel = 0, end; channel < product->channels; channel = end) {
-      gint64 at = packing->place(packing, g * packing->rows + n, tap, channel);
+      gint64 at = packing->place(packing, number, tap, channel);
       end = MIN(product->channels, channel + packing->run - at % packing->run);
       for (gint64 i = channel; i < end; i++, at++)
         if (product->fp16)
-          ((guint16 *)memory)[at] = xpu_half_from_float(weights[i * channel_stride + tap]);
+          ((guint16 *)memory)[at] = xpu_half_from_float(factor * row.weights[i * row.channel_stride + tap]);
         else
-          ((float *)memory)[at] = weights[i * channel_stride + tap];
+          ((float *)memory)[at] = row.weights[i * row.channel_stride + tap];
     }
 }
 
@@ -70,10 +96,19 @@ void xpu_pack_weights(XpuWriter *writer, const XpuProduct *product, const XpuTil
 {
   XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, product->fp16);
   Packing packing = choose_packing(product, tile, shape, &writer->plan->limits);
-  gint64 offset, bytes = product->groups * packing.rows * packing.length * xpu_store_bytes(store);
-  void *memory = xpu_writer_add_constants(writer, bytes, &offset);
+  gint64 offset, rows = product->groups * packing.rows, bytes = rows * packing.length * xpu_store_bytes(store);
+  gboolean has_scales = tile->kind == XPU_TILE_PACKED;
+  char *memory = xpu_writer_add_constants(writer, bytes + (has_scales ? rows * sizeof(float) : 0), &offset);
   g_assert(offset == 0);
-  for (gint64 row = 0; memory && row < product->groups * product->n; row++)
-    pack_row(product, &packing, row / product->n, row % product->n, memory);
+  for (gint64 i = 0; memory && i < product->groups * product->n; i++) {
+    gint64 g = i / product->n, n = i % product->n;
+    Row row = find_row(product, g, n);
+    float scale = has_scales ? scale_of(product, row) : 1;
+    pack_row(product, &packing, row, g * packing.rows + n, 1 / scale, memory);
+    if (has_scales)
+      ((float *)(memory + bytes))[g * packing.rows + n] = scale;
+  }
   g_string_append_printf(writer->defines, "#define WEIGHTS %s\n", xpu_writer_constants_array(writer, store));
+  if (has_scales)
+    xpu_glsl_define(writer->defines, "FIRST_SCALE", bytes / 16);
 }

@@ -22,7 +22,7 @@ static void row_position(XpuCode *code, const XpuProduct *product, XpuPosition p
   XpuShape rows = product->node->shape;
   rows.rank--;
   if (product->node->kind == XPU_NODE_CONV)
-    xpu_kernel_pixel_position(code, product->node, m, position);
+    xpu_write_pixel_position(code, product->node, m, position);
   else
     xpu_index_unravel(code,
                       xpu_index_mad(code, xpu_index_variable(code, "g", product->groups), product->m, m),
@@ -63,8 +63,7 @@ static const XpuIndex *split_depth(const Kernel *kernel, gint64 taps, int lane, 
   XpuCode *code = kernel->writer->code;
   const XpuIndex *vector =
       xpu_tile_streams(kernel->tile)
-          ? xpu_index_mad(code, xpu_index_variable(code, "slice", kernel->shape.slices), 4,
-                          xpu_index_variable(code, "place", 4))
+          ? xpu_write_quad_vector(code, kernel->shape.slices)
           : xpu_index_variable(code, "k8", kernel->product->k / XPU_LANES);
   const XpuIndex *k = xpu_index_affine(code, vector, XPU_LANES, lane);
   return xpu_index_within(code, xpu_index_divide(code, k, kernel->product->depth, channel), taps, inside);
@@ -89,7 +88,7 @@ static void write_load_a(Kernel *kernel)
     row_position(code, product, position);
     position[channel_axis(product)] = group_channel(code, product, product->channels, channel);
     if (tap && (product->node->kind != XPU_NODE_CONV ||
-                xpu_kernel_tap_position(code, product->node, tap, position, &inside)))
+                xpu_write_tap_position(code, product->node, tap, position, &inside)))
       values[lane] = operand_element(kernel, 0, position, channel, inside);
     else
       values[lane] = xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
@@ -97,26 +96,18 @@ static void write_load_a(Kernel *kernel)
   end_load(kernel, values, "load_a(uint g, uint m");
 }
 
-/* For strips: @y counts the input's lines from the top of the padding, and @x the output's columns. */
 static void write_load_band(Kernel *kernel)
 {
   XpuCode *code = kernel->writer->code;
   const XpuProduct *product = kernel->product;
-  const XpuWindow *window = &product->node->window;
-  const gint64 *dims = product->node->inputs[0]->shape.dims;
-  const XpuIndex *y = xpu_index_affine(code, xpu_index_variable(code, "y", G_MAXINT32), 1, -window->pad[0]);
-  const XpuIndex *left = xpu_index_affine(code, xpu_index_variable(code, "x", product->node->shape.dims[3]),
-                                          window->stride[1], -window->pad[1]);
   XpuScalar values[XPU_LANES];
   for (int lane = 0; lane < XPU_LANES; lane++) {
     const char *inside = NULL;
-    const XpuIndex *channel, *tap = split_depth(kernel, window->size[1], lane, &channel, &inside);
-    XpuPosition position = {
-        xpu_index_variable(code, "image", dims[0]), group_channel(code, product, product->channels, channel),
-        xpu_index_within(code, y, dims[2], &inside),
-        tap ? xpu_index_within(code, xpu_index_mad(code, tap, window->dilation[1], left), dims[3], &inside) : NULL};
-    values[lane] = position[3] ? operand_element(kernel, 0, position, channel, inside)
-                               : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+    const XpuIndex *channel, *column = split_depth(kernel, product->node->window.size[1], lane, &channel, &inside);
+    XpuPosition position = {NULL, group_channel(code, product, product->channels, channel)};
+    values[lane] = column && xpu_write_line_position(code, product->node, column, position, &inside)
+                       ? operand_element(kernel, 0, position, channel, inside)
+                       : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
   }
   end_load(kernel, values, "load_band(uint g, uint image, uint y, uint x");
 }
@@ -171,28 +162,16 @@ static void write_load_b(Kernel *kernel)
   end_load(kernel, values, "load_b(uint g, uint n");
 }
 
-static void write_store(Kernel *kernel, const char *signature)
+static void write_store(XpuWriter *writer, gconstpointer data, const char *signature)
 {
-  XpuCode *code = kernel->writer->code;
-  const XpuProduct *product = kernel->product;
+  XpuCode *code = writer->code;
+  const XpuProduct *product = data;
   XpuLanes lanes = {.axis = channel_axis(product), .count = XPU_LANES, .extent = product->n};
   lanes.offset =
       xpu_index_affine(code, xpu_index_variable(code, "n8", xpu_div_up(product->n, XPU_LANES)), XPU_LANES, 0);
   row_position(code, product, lanes.first);
   lanes.first[lanes.axis] = group_channel(code, product, product->n, lanes.offset);
-  xpu_write_vector_result(kernel->writer, &lanes, signature);
-}
-
-static void write_stores(Kernel *kernel)
-{
-  if (!xpu_tile_streams(kernel->tile)) {
-    write_store(kernel, "void store(uint g, uint m, uint n8, vec8 v)");
-    return;
-  }
-  kernel->writer->holding = XPU_HOLDING_FETCHES;
-  write_store(kernel, "Held hold(uint g, uint m, uint n8)");
-  kernel->writer->holding = XPU_HOLDING_USES;
-  write_store(kernel, "void store(uint g, uint m, uint n8, vec8 v, Held held)");
+  xpu_write_vector_result(writer, &lanes, signature);
 }
 
 static void define_stream(const Kernel *kernel)
@@ -207,15 +186,12 @@ static void define_stream(const Kernel *kernel)
                                               {"SLICES", shape->slices},
                                               {"ROW_TILES", shape->row_tiles},
                                               {"PREFETCHES", tile->lab & 1},
-                                              {"HOLDS_EARLY", (xpu_div_up(2 * tile->tm * tile->tn, tile->wk) <= 4) != !!(tile->lab & 2)},
+                                              {"HOLDS_EARLY", !!(tile->lab & 2)},
+{"UNROLL_STEPS", kernel->product->depth < XPU_SLICE_TERMS && shape->steps <= 8 && !kernel->writer->plan->limits.quads.emulated},
                                               {"LAB", tile->lab},
                                               {0}});
   if (shape->strips)
-    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", node->shape.dims[2]},
-                                                {"OUT_W", node->shape.dims[3]},
-                                                {"STRIDE_Y", node->window.stride[0]},
-                                                {"DILATION_Y", node->window.dilation[0]},
-                                                {0}});
+    xpu_kernel_define_strips(kernel->writer, node);
 }
 
 static void define_constants(const Kernel *kernel)
@@ -244,12 +220,14 @@ static void define_constants(const Kernel *kernel)
                                               {0}});
   if (xpu_tile_streams(tile))
     define_stream(kernel);
-  else if (kernel->packed)
+  else if (xpu_tile_is_cooperative(tile))
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"FM", limits->fragment_m},
                                                 {"FN", limits->fragment_n},
                                                 {"FK", limits->fragment_k},
                                                 {"SUBGROUP", limits->subgroup_size},
                                                 {0}});
+  if (tile->kind == XPU_TILE_PACKED)
+    xpu_glsl_define(text, "ASKS_FOR_SUBNORMALS", limits->asks_for_subnormals);
   if (tile->kind == XPU_TILE_PATCH)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"TAPS", product->taps},
                                                 {"DEPTH", xpu_round_up(product->depth, XPU_LANES)},
@@ -276,12 +254,13 @@ XpuShader *xpu_kernel_product(XpuWriter *writer, const XpuProduct *product, cons
       [XPU_TILE_PATCH] = {FRAGMENTS_GLSL, PATCH_GLSL},
       [XPU_TILE_SHARED] = {WEIGHTS_GLSL, SHARED_GLSL},
       [XPU_TILE_DIRECT] = {WEIGHTS_GLSL, DIRECT_GLSL},
+      [XPU_TILE_PACKED] = {PACKED_GLSL},
       [XPU_TILE_STREAM] = {QUADS_GLSL, STREAM_GLSL},
       [XPU_TILE_STRIPS] = {QUADS_GLSL, STREAM_GLSL},
   };
   const XpuLimits *limits = &writer->plan->limits;
   Kernel kernel = {writer, product, tile, xpu_tile_shape(product, tile, limits),
-                   xpu_tile_is_cooperative(tile)};
+                   xpu_tile_is_cooperative(tile) || tile->kind == XPU_TILE_PACKED};
   define_constants(&kernel);
   if (product->known_weights)
     xpu_pack_weights(writer, product, tile, &kernel.shape);
@@ -293,13 +272,16 @@ XpuShader *xpu_kernel_product(XpuWriter *writer, const XpuProduct *product, cons
     write_load_band(&kernel);
   else
     write_load_a(&kernel);
-  write_stores(&kernel);
+  if (xpu_tile_streams(tile))
+    xpu_write_held_store(writer, write_store, product, "uint g, uint m, uint n8", ", vec8 v");
+  else
+    write_store(writer, product, "void store(uint g, uint m, uint n8, vec8 v)");
 
   XpuShader *shader =
       xpu_writer_finish(writer, templates[tile->kind], kernel.shape.threads, kernel.shape.workgroups);
-  shader->variant = xpu_tile_describe(tile);
-  shader->subgroup_size = kernel.packed && !limits->quads.emulated ? limits->subgroup_size : 0;
-  shader->flops =
-      2.0 * (double)xpu_shape_count(&product->node->shape) * (double)(product->channels * product->taps);
+  g_autofree char *tiling = xpu_tile_describe(tile);
+  shader->variant = g_strconcat(tiling, product->depthwise ? " after depthwise" : "", NULL);
+  shader->subgroup_size = xpu_tile_is_cooperative(tile) && !limits->quads.emulated ? limits->subgroup_size : 0;
+  shader->flops = xpu_node_flops(product->node) + (product->depthwise ? xpu_node_flops(product->depthwise) : 0);
   return shader;
 }

@@ -7,11 +7,13 @@ enum { VECTOR_BYTES = 16, MAX_THREADS = 256, MAX_PREFETCHED_VECTORS = 12, MAX_SU
 gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product)
 {
   const XpuNode *node = step->anchor;
-  if (!node || !xpu_node_contracts(node) || xpu_node_is_depthwise(node))
+  if (!node || !xpu_node_contracts(node) || xpu_node_is_depthwise(node) || step->n_inner)
     return FALSE;
   const XpuShape *weights = &node->inputs[1]->shape;
   *product = (XpuProduct){
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
+  product->may_sum_halves = product->fp16 && product->known_weights && plan->limits.fp16_arithmetic && !plan->limits.is_cpu && !plan->ir->needs_exact_products;
+  product->depthwise = step->unrolled;
   if (node->kind == XPU_NODE_CONV) {
     product->groups = node->window.groups;
     product->n = weights->dims[0] / product->groups;
@@ -41,7 +43,7 @@ gboolean xpu_tile_streams(const XpuTile *tile)
 
 char *xpu_tile_describe(const XpuTile *tile)
 {
-  static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips"};
+  static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips", "packed"};
   return g_strdup_printf("%s %dx%d %dx%dx%d k%d L%d", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
                          tile->wk, tile->bk, tile->lab);
 }
@@ -56,8 +58,7 @@ static void shape_patch(const XpuProduct *product, const XpuTile *tile, int frag
   shape->patch_width = fragment_rows;
   shape->steps = xpu_div_up(product->depth, tile->bk);
   if (product->taps > 1) {
-    shape->patch_height = (int)MIN(
-        (height - 1) * window->stride[0] + (window->size[0] - 1) * window->dilation[0] + 1, G_MAXINT16);
+    shape->patch_height = (int)MIN(xpu_window_lines(window, height), G_MAXINT16);
     shape->patch_width =
         (int)MIN((fragment_rows - 1) * window->stride[1] + (window->size[1] - 1) * window->dilation[1] + 1,
                  G_MAXINT16);
@@ -69,7 +70,7 @@ static void shape_patch(const XpuProduct *product, const XpuTile *tile, int frag
 
 static XpuTileShape shape_stream(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
 {
-  enum { SUMS_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4, EMULATION_BYTES = 6 * VECTOR_BYTES };
+  enum { SUMS_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4 };
   const XpuWindow *window = &product->node->window;
   const gint64 *dims = product->node->shape.dims;
   int workers = tile->wm * tile->wn * tile->wk;
@@ -84,7 +85,7 @@ static XpuTileShape shape_stream(const XpuProduct *product, const XpuTile *tile,
   shape.row_tiles = xpu_div_up(product->m, shape.rows);
   if (tile->kind == XPU_TILE_STRIPS) {
     shape.bands = window->size[0];
-    shape.lines = (tile->tm - 1) * window->stride[0] + (shape.bands - 1) * window->dilation[0] + 1;
+    shape.lines = xpu_window_lines(window, tile->tm);
     shape.strips = dims[0] * xpu_div_up(dims[2], tile->tm) * dims[3];
     shape.row_tiles = xpu_div_up(shape.strips, (gint64)tile->wm * XPU_BLOCK_ROWS);
   }
@@ -92,7 +93,7 @@ static XpuTileShape shape_stream(const XpuProduct *product, const XpuTile *tile,
   shape.steps = xpu_div_up(shape.slices * XPU_SLICE_TERMS, (gint64)tile->wk * tile->bk);
   shape.column_tiles = xpu_div_up(product->n, shape.columns);
   shape.workgroups = product->groups * shape.row_tiles * shape.column_tiles;
-  shape.shared_bytes += limits->quads.emulated ? shape.threads * EMULATION_BYTES : 0;
+  shape.shared_bytes += workers * xpu_quads_shared_bytes(limits);
   return shape;
 }
 
@@ -118,6 +119,8 @@ XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, cons
   shape.staged_vectors = staged_rows * vectors;
   /* Each row has a spare vector, which spreads a column over the memory banks. */
   shape.shared_bytes = staged_rows * ((cooperative ? vectors : 2 * vectors) + 1) * VECTOR_BYTES;
+  if (tile->kind == XPU_TILE_PACKED)
+    shape.shared_bytes = ((gint64)shape.rows * (vectors + 1) + (gint64)tile->bk * tile->wn + 1) * VECTOR_BYTES;
   if (cooperative) /* The sums leave through the same memory. */
     shape.shared_bytes = MAX(shape.shared_bytes, (gint64)workers * limits->fragment_m *
                                                      (tile->tn * limits->fragment_n / 4 + 1) * VECTOR_BYTES);
@@ -177,7 +180,7 @@ static void consider_stream(GArray *tiles, const XpuProduct *product, XpuTile ti
   enum { MAX_STREAM_THREADS = 512, MAX_OPERAND_VECTORS = 48, MAX_EMULATED_PRODUCTS = 8 };
   XpuTileShape shape = shape_stream(product, &tile, limits);
   gint64 slices = tile.bk / XPU_SLICE_TERMS, blocks = (gint64)tile.tm * tile.tn;
-  gint64 vectors = slices * (2 * shape.lines + 4 * shape.bands * tile.tn);
+  gint64 vectors = slices * (2 * shape.lines * (product->depthwise ? 9 : 1) + 4 * shape.bands * tile.tn);
   if (shape.threads > MIN(blocks > 2 ? MAX_THREADS : MAX_STREAM_THREADS, limits->max_workgroup_size) ||
       shape.shared_bytes > limits->shared_memory_bytes || blocks > 8 || vectors > MAX_OPERAND_VECTORS ||
       (limits->quads.emulated && slices * shape.bands * blocks > MAX_EMULATED_PRODUCTS))
@@ -186,6 +189,7 @@ static void consider_stream(GArray *tiles, const XpuProduct *product, XpuTile ti
       (tile.tn * tile.wn > 1 && shape.columns >= product->n + XPU_BLOCK_COLUMNS && (shape.column_tiles * shape.columns > 1.25 * xpu_round_up(product->n, 32))) ||
       2 * shape.steps * slices * tile.wk > 3 * shape.slices)
     return;
+  tile.lab = xpu_div_up(2 * blocks, tile.wk) <= 4 ? 2 : 0;
   tile.cost = xpu_tile_cost(product, &tile, &shape, limits);
   g_array_append_val(tiles, tile);
 }
@@ -214,8 +218,12 @@ static void list_plain(GArray *tiles, const XpuProduct *product, const XpuLimits
         consider(tiles, product, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
     for (int threads = 64; threads <= MAX_THREADS; threads *= 2)
       for (int wn = 1; wn <= 16; wn *= 2)
-        for (int bk = XPU_LANES; bk <= 4 * XPU_LANES; bk *= 2)
-          consider(tiles, product, (XpuTile){XPU_TILE_SHARED, tm, 1, threads / wn, wn, 1, bk}, limits);
+        for (int bk = XPU_LANES; bk <= 8 * XPU_LANES; bk *= 2) {
+          if (bk <= 4 * XPU_LANES)
+            consider(tiles, product, (XpuTile){XPU_TILE_SHARED, tm, 1, threads / wn, wn, 1, bk}, limits);
+          if (bk >= 2 * XPU_LANES && product->may_sum_halves)
+            consider(tiles, product, (XpuTile){XPU_TILE_PACKED, tm, 1, threads / wn, wn, 1, bk}, limits);
+        }
   }
 }
 

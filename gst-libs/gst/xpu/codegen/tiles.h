@@ -9,15 +9,23 @@ typedef struct {
   const XpuNode *node;
   gint64 groups, m, n, k; /* k is a multiple of XPU_LANES */
   gint64 channels, depth, taps;
+  const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
   gboolean fp16;
   gboolean known_weights; /* so they can be packed beforehand */
+  gboolean may_sum_halves;
 } XpuProduct;
+
+/* What each subgroup needs to emulate them, where it must. */
+static inline gint64 xpu_quads_shared_bytes(const XpuLimits *limits)
+{
+  return limits->quads.emulated ? 32 * 6 * 16 : 0;
+}
 
 /* FALSE when the step is not such a product. */
 gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product);
 
 /* Named after their templates, which describe them. */
-typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT, XPU_TILE_STREAM, XPU_TILE_STRIPS } XpuTileKind;
+typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT, XPU_TILE_STREAM, XPU_TILE_STRIPS, XPU_TILE_PACKED } XpuTileKind;
 
 /* Of quads.glsl. */
 enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_QUADS_LANES = 32 };

@@ -4,33 +4,14 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-void xpu_kernel_pixel_position(XpuCode *code, const XpuNode *node, const XpuIndex *pixel,
-                               XpuPosition position)
-{
-  XpuShape pixels = node->shape;
-  pixels.dims[1] = 1;
-  xpu_index_unravel(code, pixel, &pixels, position);
-}
-
-gboolean xpu_kernel_tap_position(XpuCode *code, const XpuNode *node, const XpuIndex *tap,
-                                 XpuPosition position, const char **inside)
-{
-  const XpuWindow *window = &node->window;
-  const XpuIndex *taps[2];
-  taps[0] = xpu_index_divide(code, tap, window->size[1], &taps[1]);
-  for (int i = 0; i < 2; i++) {
-    const XpuIndex *shift = xpu_index_affine(code, taps[i], window->dilation[i], -window->pad[i]);
-    position[2 + i] = xpu_index_within(code, xpu_index_mad(code, position[2 + i], window->stride[i], shift),
-                                       node->inputs[0]->shape.dims[2 + i], inside);
-    if (!position[2 + i])
-      return FALSE;
-  }
-  return TRUE;
-}
+enum { MAX_LINES = 16, TEAMS = 32 };
+/* For each compute unit: the invocations that keep it busy, and those that it runs at once. */
+enum { ENOUGH_INVOCATIONS = 256, MOST_INVOCATIONS = 1024 };
 
 typedef struct {
   const XpuNode *node;
-  gint64 pixels, vectors, taps;
+  gint64 vectors;
+  int height, team; /* of a strip, and the invocations that share it */
 } Window;
 
 static const XpuIndex *channel_of(XpuCode *code, const Window *window, int lane)
@@ -46,9 +27,7 @@ static void write_load(XpuWriter *writer, const Window *window)
   XpuPosition position = {0};
   XpuScalar values[XPU_LANES];
   const char *inside = NULL;
-  xpu_kernel_pixel_position(code, node, xpu_index_variable(code, "pixel", window->pixels), position);
-  gboolean reachable =
-      xpu_kernel_tap_position(code, node, xpu_index_variable(code, "tap", window->taps), position, &inside);
+  gboolean reachable = xpu_write_line_position(code, node, xpu_index_variable(code, "column", node->window.size[1]), position, &inside);
   for (int i = 0; i < XPU_LANES; i++) {
     XpuScalar padding = xpu_writer_literal(writer, x->type, takes_max ? -INFINITY : 0);
     position[1] =
@@ -61,62 +40,97 @@ static void write_load(XpuWriter *writer, const Window *window)
     else
       values[i] = xpu_write_masked(writer, values[i], inside);
   }
-  xpu_write_return_vector(writer, values, FALSE, "load(uint pixel, uint tap, uint vector)");
+  xpu_write_return_vector(writer, values, FALSE, "load(uint image, uint y, uint x, uint column, uint vector)");
 }
 
 static void write_load_weights(XpuWriter *writer, const Window *window)
 {
   XpuCode *code = writer->code;
-  XpuPosition position = {NULL, xpu_index_constant(code, 0)};
+  const gint64 *size = window->node->window.size;
+  XpuPosition position = {NULL, xpu_index_constant(code, 0), xpu_index_variable(code, "row", size[0]),
+                          xpu_index_variable(code, "column", size[1])};
   XpuScalar values[XPU_LANES];
-  position[2] = xpu_index_divide(code, xpu_index_variable(code, "tap", window->taps),
-                                 window->node->window.size[1], &position[3]);
   for (int i = 0; i < XPU_LANES; i++) {
     position[0] = channel_of(code, window, i);
     values[i] = xpu_write_element(writer, window->node->inputs[1], position, NULL);
   }
-  xpu_write_return_vector(writer, values, FALSE, "load_weights(uint tap, uint vector)");
+  xpu_write_return_vector(writer, values, FALSE, "load_weights(uint row, uint column, uint vector)");
 }
 
-static void write_store(XpuWriter *writer, const Window *window)
+static void write_store(XpuWriter *writer, gconstpointer data, const char *signature)
 {
+  const Window *window = data;
   XpuCode *code = writer->code;
-  XpuLanes lanes = {.axis = 1,
-                    .count = XPU_LANES,
-                    .offset = channel_of(code, window, 0),
-                    .extent = window->node->shape.dims[1]};
-  xpu_kernel_pixel_position(code, window->node, xpu_index_variable(code, "pixel", window->pixels),
-                            lanes.first);
-  lanes.first[1] = lanes.offset;
-  xpu_write_vector_result(writer, &lanes, "void store(uint pixel, uint vector, vec8 v)");
+  const gint64 *dims = window->node->shape.dims;
+  const XpuIndex *channel = channel_of(code, window, 0);
+  XpuLanes lanes = {{xpu_index_variable(code, "image", dims[0]), channel, xpu_index_variable(code, "y", dims[2]),
+                     xpu_index_variable(code, "x", dims[3])},
+                    1, XPU_LANES, channel, dims[1]};
+  xpu_write_vector_result(writer, &lanes, signature);
+}
+
+static gint64 count_strips(const XpuNode *node, int height)
+{
+  return node->shape.dims[0] * xpu_div_up(node->shape.dims[2], height) * node->shape.dims[3];
+}
+
+/* The strips that load the fewest vectors, of those that keep the device busy. */
+static void choose_strips(Window *window, const XpuLimits *limits)
+{
+  const XpuNode *node = window->node;
+  gint64 units = xpu_limits_units(limits), columns = node->window.size[1], least = G_MAXINT64;
+  gint64 weights = node->kind == XPU_NODE_CONV ? 2 * node->window.size[0] : 0;
+  int most_height = limits->is_cpu ? 4 : 7;
+  if (g_getenv("XPU_WH")) most_height = atoi(g_getenv("XPU_WH"));
+  if (!limits->is_cpu && columns * TEAMS <= MIN(limits->max_workgroup_size, 512) &&
+      count_strips(node, 1) * window->vectors * columns <= units * (g_getenv("XPU_WT") ? atoi(g_getenv("XPU_WT")) : MOST_INVOCATIONS)) {
+    window->team = (int)columns;
+    return;
+  }
+  for (int height = 1; height <= most_height; height++) {
+    gint64 strips = count_strips(node, height), lines = xpu_window_lines(&node->window, height);
+    if (lines > MAX_LINES || (height > 1 && !limits->is_cpu && strips * window->vectors < units * ENOUGH_INVOCATIONS))
+      break;
+    if (strips * (lines + weights + height) < least) {
+      least = strips * (lines + weights + height);
+      window->height = height;
+    }
+  }
 }
 
 XpuShader *xpu_kernel_window(XpuWriter *writer)
 {
   const XpuNode *node = writer->step->anchor;
   const XpuLimits *limits = &writer->plan->limits;
-  Window window = {node, xpu_shape_count(&node->shape) / node->shape.dims[1],
-                   xpu_div_up(node->shape.dims[1], XPU_LANES), node->window.size[0] * node->window.size[1]};
+  const gint64 *size = node->window.size;
+  Window window = {node, xpu_div_up(node->shape.dims[1], XPU_LANES), 1, 1};
   const char *kind = node->kind == XPU_NODE_CONV ? "DEPTHWISE"
                      : node->op == XPU_OP_MAX    ? "MAX_POOL"
                                                  : "SUM_POOL";
+  choose_strips(&window, limits);
   write_load(writer, &window);
   if (node->kind == XPU_NODE_CONV)
     write_load_weights(writer, &window);
-  write_store(writer, &window);
+  xpu_write_held_store(writer, write_store, &window, "uint image, uint y, uint x, uint vector", ", vec8 v");
 
-  int threads = xpu_kernel_plain_threads(limits);
-  gint64 workgroups = limits->is_cpu ? xpu_div_up(window.pixels, threads) * window.vectors
-                                     : xpu_div_up(window.pixels * window.vectors, threads);
-  xpu_glsl_define(writer->defines, kind, 1);
-  xpu_glsl_define(writer->defines, "PIXELS", window.pixels);
-  xpu_glsl_define(writer->defines, "VECTORS", window.vectors);
-  xpu_glsl_define(writer->defines, "TAPS", window.taps);
-  xpu_glsl_define(writer->defines, "UNROLL_TAPS", window.taps <= 49 && !limits->is_cpu);
-  xpu_glsl_define(writer->defines, "SHARED_CHANNELS", limits->is_cpu);
-  XpuShader *shader = xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, threads, workgroups);
-  shader->variant = g_strdup("window");
-  shader->flops =
-      node->kind == XPU_NODE_CONV ? 2.0 * (double)(xpu_shape_count(&node->shape) * window.taps) : 0;
+  int teams = window.team > 1 ? TEAMS : xpu_kernel_plain_threads(limits);
+  gint64 strips = count_strips(node, window.height), lines = xpu_window_lines(&node->window, window.height);
+  gint64 workgroups = limits->is_cpu ? xpu_div_up(strips, teams) * window.vectors
+                                     : xpu_div_up(strips * window.vectors, teams);
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{kind, 1},
+                                                         {"STRIPS", strips},
+                                                         {"VECTORS", window.vectors},
+                                                         {"TM", window.height},
+                                                         {"TEAM", window.team},
+                                                         {"WINDOW_H", size[0]},
+                                                         {"WINDOW_W", size[1]},
+                                                         {"UNROLL_LINES", lines <= MAX_LINES},
+                                                         {"UNROLL_COLUMNS", !limits->is_cpu && size[1] * lines <= (g_getenv("XPU_WU") ? atoi(g_getenv("XPU_WU")) : 2 * MAX_LINES)},
+                                                         {"SHARED_CHANNELS", limits->is_cpu},
+                                                         {0}});
+  xpu_kernel_define_strips(writer, node);
+  XpuShader *shader = xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);
+  shader->variant = g_strdup_printf("window x%d /%d", window.height, window.team);
+  shader->flops = xpu_node_flops(node);
   return shader;
 }

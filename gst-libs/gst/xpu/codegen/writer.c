@@ -58,6 +58,7 @@ void xpu_writer_end_function(XpuWriter *writer, const char *signature)
   xpu_code_free(writer->code);
   writer->code = xpu_code_new();
   writer->anchor = (XpuScalar){0};
+  memset(writer->inner, 0, sizeof writer->inner);
   writer->first_address = NULL;
 }
 

@@ -42,6 +42,12 @@ typedef struct {
   gint64 groups;
 } XpuWindow;
 
+/* The lines of the input that @rows of the output span. */
+static inline gint64 xpu_window_lines(const XpuWindow *window, gint64 rows)
+{
+  return (rows - 1) * window->stride[0] + (window->size[0] - 1) * window->dilation[0] + 1;
+}
+
 typedef struct XpuNode XpuNode;
 struct XpuNode {
   XpuNodeKind kind;
@@ -82,6 +88,7 @@ typedef struct {
   /* It quantises with scales that follow from the data, so one last bit can grow into another result.
    * Products are then rounded before they are added to, as on a CPU. */
   gboolean needs_exact_products;
+  gint64 joined_constants; /* how many fewer there are since siblings were joined */
   gint64 file_bytes; /* of the model, which its allowance grows with: see fold.h */
   gint64 spent_bytes, spent_steps;
 } XpuIr;
@@ -126,6 +133,10 @@ gboolean xpu_node_contracts(const XpuNode *node);
 /* Whether the node looks through whole lists: a merge, scatter or suppress. */
 gboolean xpu_node_searches(const XpuNode *node);
 gboolean xpu_node_is_depthwise(const XpuNode *node);
+/* A view that is larger than its source. */
+gboolean xpu_node_is_broadcast(const XpuNode *node);
+/* Two for each term of a convolution or product; 0 for other nodes. */
+double xpu_node_flops(const XpuNode *node);
 /* The input's shape of a reduce or softmax node, split in two: each has 1 on the other's axes. */
 XpuShape xpu_node_reduced_shape(const XpuNode *node);
 XpuShape xpu_node_kept_shape(const XpuNode *node);

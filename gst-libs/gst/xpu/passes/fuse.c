@@ -1,21 +1,27 @@
 /* A kernel computes one stored value, and everything behind it up to other stored values. So fusing is
  * choosing what to store:
  *
- * 1. the end of the maps that follow each convolution, product, pool, search, reduction or long softmax;
+ * 1. the end of each normalisation, and of the maps that follow each convolution, product, pool, search,
+ *    reduction or long softmax, but for those inside attention or light enough for a product's loads;
  * 2. the graph's inputs and outputs, and whatever would otherwise be computed more than once;
  * 3. whatever else it takes to keep each kernel's code short and its buffers few. */
+#include "passes/groups.h"
 #include "passes/passes.h"
 
 enum {
-  MAX_EPILOGUE_NODES = 32,
   MAX_KERNEL_NODES = 96,
   RESERVED_BINDINGS = 2, /* the result and the constants */
+  /* A product loads its first operand again for each tile of columns. */
+  MAX_COLUMNS_AFTER_SCALING = 512,
+  MAX_COLUMNS_AFTER_DEPTHWISE = 128,
+  MAX_UNROLLED_TAPS = 9,
+  MAX_UNROLLED_ELEMENTS_FOR_EACH_UNIT = 2048,
 };
 
 typedef struct {
-  GPtrArray *users; /* XpuNode */
-  int depth;        /* anchors on the longest path from an input */
-  gboolean is_output, in_epilogue;
+  int depth;         /* anchors on the longest path from an input */
+  gboolean is_inner; /* stays in its user's kernel, however often that needs it */
+  const XpuGroup *attention;
   const XpuNode *kernel; /* the root of a kernel that needs it */
   gboolean shared;       /* another kernel does too */
   gboolean repeated;     /* a kernel needs some element more than once */
@@ -25,7 +31,9 @@ typedef struct {
 
 typedef struct {
   XpuPlan *plan;
+  XpuUses *uses;
   Facts *facts;
+  GPtrArray *attentions; /* XpuGroup */
   guint last_stamp;
 } Fuser;
 
@@ -34,34 +42,84 @@ static gboolean is_anchor(const XpuNode *node)
   return xpu_node_needs_loop(node) || node->kind == XPU_NODE_REDUCE;
 }
 
-static int by_id(gconstpointer a, gconstpointer b)
+static void take_group(Fuser *fuser, const XpuGroup *group, int n_inner)
 {
-  return (int)(*(XpuNode *const *)a)->id - (int)(*(XpuNode *const *)b)->id;
+  for (int i = 0; i < group->count; i++) {
+    fuser->uses[group->members[i]->id].is_taken = TRUE;
+    fuser->facts[group->members[i]->id].is_inner = i < n_inner;
+  }
+  if (n_inner < group->count)
+    xpu_plan_value(fuser->plan, group->members[group->count - 1])->stored = TRUE;
 }
 
-/* Takes users in graph order for as long as they are maps. Whenever none is left waiting, the newest member
- * is the only one that is needed outside, so the epilogue may end there. */
-static void grow_epilogue(Fuser *fuser, XpuNode *anchor)
+static void take_groups_of_loops(Fuser *fuser)
 {
-  g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-  XpuNode *members[MAX_EPILOGUE_NODES] = {anchor};
-  int count = 1, complete = 1;
-  while (count < MAX_EPILOGUE_NODES && !fuser->plan->options.no_fusion) {
-    const Facts *newest = &fuser->facts[members[count - 1]->id];
-    g_ptr_array_extend(waiting, newest->users, NULL, NULL);
-    g_ptr_array_sort(waiting, by_id);
-    XpuNode *next = waiting->len ? waiting->pdata[0] : NULL;
-    if (newest->is_output || !next || next->kind != XPU_NODE_MAP || fuser->facts[next->id].in_epilogue)
-      break;
-    while (waiting->len && waiting->pdata[0] == next)
-      g_ptr_array_remove_index(waiting, 0);
-    members[count++] = next;
-    if (!waiting->len)
-      complete = count;
+  const XpuPlan *plan = fuser->plan;
+  for (guint i = 0; i < plan->ir->nodes->len; i++) {
+    const XpuNode *node = xpu_ir_node(plan->ir, i);
+    if (fuser->uses[i].is_taken)
+      continue;
+    XpuGroup group = xpu_group_normalisation(fuser->uses, node);
+    take_group(fuser, &group, MAX(group.count - 1, 0));
+    if (!plan->options.fp16 || !plan->limits.quads.known)
+      continue;
+    group = xpu_group_attention(fuser->uses, node);
+    /* The product that ends one attention cannot also open the next. */
+    if (!group.count || fuser->facts[group.members[0]->inputs[0]->id].attention)
+      continue;
+    take_group(fuser, &group, group.count);
+    g_ptr_array_add(fuser->attentions, g_memdup2(&group, sizeof group));
+    for (int j = 0; j < group.count; j++)
+      fuser->facts[group.members[j]->id].attention = fuser->attentions->pdata[fuser->attentions->len - 1];
   }
-  for (int i = 0; i < complete; i++)
-    fuser->facts[members[i]->id].in_epilogue = TRUE;
-  xpu_plan_value(fuser->plan, members[complete - 1])->stored = TRUE;
+}
+
+/* The columns of a product that reads each element of its first operand once for each of them, or G_MAXINT64. */
+static gint64 pointwise_columns(const XpuNode *node)
+{
+  if (node->kind == XPU_NODE_MATMUL)
+    return node->shape.dims[node->shape.rank - 1];
+  gboolean is_pointwise = node->kind == XPU_NODE_CONV && node->window.groups == 1 && node->window.size[0] * node->window.size[1] == 1;
+  return is_pointwise ? node->shape.dims[1] : G_MAXINT64;
+}
+
+/* Where a depthwise layer is too small to fill the device, a barrier costs more than computing it again. */
+static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
+{
+  const XpuNode *conv = layer->members[0];
+  const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
+  const XpuLimits *limits = &fuser->plan->limits;
+  if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1 || g_getenv("XPU_NODW"))
+    return FALSE;
+  const XpuNode *user = uses->users->pdata[0];
+  return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant && pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE &&
+         conv->inputs[1]->is_constant && !xpu_node_moves(conv->inputs[0]) && conv->shape.dims[1] == conv->inputs[0]->shape.dims[1] &&
+         conv->window.size[0] * conv->window.size[1] <= MAX_UNROLLED_TAPS &&
+         xpu_shape_count(&conv->shape) <= (gint64)MAX_UNROLLED_ELEMENTS_FOR_EACH_UNIT * xpu_limits_units(limits);
+}
+
+static void grow_epilogue(Fuser *fuser, const XpuNode *anchor)
+{
+  gboolean fuses = !fuser->plan->options.no_fusion;
+  XpuGroup group = fuses ? xpu_group_epilogue(fuser->uses, anchor) : (XpuGroup){1, {anchor}};
+  gboolean unrolls = fuses && fits_in_loads(fuser, &group);
+  xpu_plan_value(fuser->plan, anchor)->unrolled = unrolls;
+  take_group(fuser, &group, unrolls ? group.count : group.count - 1);
+}
+
+/* A gate, as in squeeze-and-excitation, or a factor, is applied as the product loads its operand. */
+static void take_scalings(Fuser *fuser)
+{
+  for (guint i = 0; i < fuser->plan->ir->nodes->len && !fuser->plan->limits.is_cpu; i++) {
+    const XpuNode *node = xpu_ir_node(fuser->plan->ir, i);
+    guint n_operands = node->kind == XPU_NODE_MATMUL && fuser->facts[i].attention ? 2 : pointwise_columns(node) <= MAX_COLUMNS_AFTER_SCALING;
+    for (guint j = 0; j < n_operands; j++) {
+      const XpuNode *map = xpu_group_sole_source(fuser->uses, node->inputs[j]);
+      if (map && map->kind == XPU_NODE_MAP && map->op == XPU_OP_MUL &&
+          (xpu_node_is_broadcast(map->inputs[0]) || xpu_node_is_broadcast(map->inputs[1])))
+        take_group(fuser, &(XpuGroup){1, {map}}, 1);
+    }
+  }
 }
 
 static int deepest_first(gconstpointer a, gconstpointer b, gpointer data)
@@ -75,7 +133,7 @@ static void grow_epilogues(Fuser *fuser)
 {
   g_autoptr(GPtrArray) anchors = g_ptr_array_new();
   for (guint i = 0; i < fuser->plan->ir->nodes->len; i++)
-    if (is_anchor(xpu_ir_node(fuser->plan->ir, i)))
+    if (is_anchor(xpu_ir_node(fuser->plan->ir, i)) && !fuser->uses[i].is_taken)
       g_ptr_array_add(anchors, xpu_ir_node(fuser->plan->ir, i));
   g_ptr_array_sort_with_data(anchors, deepest_first, fuser->facts);
   for (guint i = 0; i < anchors->len; i++)
@@ -89,7 +147,7 @@ static gboolean comes_from_concat(const XpuNode *node)
   return node->kind == XPU_NODE_CONCAT && !node->is_constant;
 }
 
-static void place_concat(XpuValue *value, const XpuNode *concat, const Facts *facts)
+static void place_concat(XpuValue *value, const XpuNode *concat, const Facts *facts, gboolean is_output)
 {
   guint variable = 0, moved = 0, nested = 0;
   gboolean aligned = TRUE;
@@ -103,7 +161,7 @@ static void place_concat(XpuValue *value, const XpuNode *concat, const Facts *fa
   /* Padding, or an upsampled map beside a stored one, is cheaper to read through than to copy. */
   gboolean read_through = variable == 1 || (variable == 2 && moved && !nested && aligned);
   value->stored |= facts->is_operand && !read_through;
-  value->in_place = value->stored && (aligned || facts->is_output);
+  value->in_place = value->stored && (aligned || is_output);
 }
 
 /* Whether the node's kernel comes back to its inputs again and again. */
@@ -114,23 +172,22 @@ static gboolean has_operands(const XpuNode *node)
 
 static gboolean repeats_inputs(const XpuNode *node)
 {
-  if (node->kind == XPU_NODE_VIEW)
-    return xpu_shape_count(&node->shape) > xpu_shape_count(&node->inputs[0]->shape);
   if (node->kind == XPU_NODE_SOFTMAX)
     return !xpu_node_needs_loop(node);
-  return has_operands(node) || node->kind == XPU_NODE_GATHER;
+  return has_operands(node) || node->kind == XPU_NODE_GATHER || xpu_node_is_broadcast(node);
 }
 
 static void pass_uses_on(Fuser *fuser, const XpuNode *node)
 {
   const XpuValue *value = xpu_plan_value(fuser->plan, node);
   const Facts *facts = &fuser->facts[node->id], uses = value->stored ? (Facts){.kernel = node} : *facts;
+  gboolean repeated = uses.repeated && !(facts->is_inner && xpu_node_needs_loop(node)); /* a loop runs once */
   for (guint i = 0; i < node->n_inputs; i++) {
     Facts *input = &fuser->facts[node->inputs[i]->id];
     const XpuNode *kernel = value->in_place ? node->inputs[i] : uses.kernel;
     input->shared |= uses.shared || (input->kernel && input->kernel != kernel);
     input->kernel = kernel;
-    input->repeated |= uses.repeated || repeats_inputs(node);
+    input->repeated |= repeated || repeats_inputs(node);
     input->is_operand |= has_operands(node) || (uses.is_operand && xpu_node_moves(node));
   }
 }
@@ -141,14 +198,14 @@ static void store_reused_values(Fuser *fuser)
     const XpuNode *node = xpu_ir_node(fuser->plan->ir, i);
     const Facts *facts = &fuser->facts[i];
     XpuValue *value = &fuser->plan->values[i];
-    value->stored |= facts->is_output || node->kind == XPU_NODE_INPUT;
+    value->stored |= fuser->uses[i].is_output || node->kind == XPU_NODE_INPUT;
     if (node->is_constant)
       continue;
     if (node->kind == XPU_NODE_CONCAT)
-      place_concat(value, node, facts);
+      place_concat(value, node, facts, fuser->uses[i].is_output);
     else if (node->kind == XPU_NODE_GATHER)
       value->stored |= facts->is_operand;
-    else if (!xpu_node_moves(node))
+    else if (!xpu_node_moves(node) && !facts->is_inner)
       value->stored |= facts->shared || facts->repeated || fuser->plan->options.no_fusion;
     pass_uses_on(fuser, node);
   }
@@ -205,6 +262,20 @@ static const XpuNode *largest_fused_input(Fuser *fuser, const XpuNode *node)
   return largest;
 }
 
+static void limit_kernel(Fuser *fuser, const XpuNode *node);
+
+/* Attention's kernel is whole, or is three. */
+static void break_up(Fuser *fuser, const XpuGroup *attention)
+{
+  for (int i = 0; i < attention->count; i++) {
+    const XpuNode *member = attention->members[i];
+    fuser->facts[member->id].attention = NULL;
+    xpu_plan_value(fuser->plan, member)->stored |= xpu_node_needs_loop(member);
+  }
+  for (int i = 0; i < attention->count; i++)
+    limit_kernel(fuser, attention->members[i]);
+}
+
 static void limit_kernel(Fuser *fuser, const XpuNode *node)
 {
   XpuValue *value = xpu_plan_value(fuser->plan, node);
@@ -221,7 +292,9 @@ static void limit_kernel(Fuser *fuser, const XpuNode *node)
       return;
     const XpuNode *largest = largest_fused_input(fuser, node);
     g_assert(largest || node->kind == XPU_NODE_CONCAT);
-    if (largest)
+    if (largest && fuser->facts[largest->id].attention)
+      break_up(fuser, fuser->facts[largest->id].attention);
+    else if (largest)
       xpu_plan_value(fuser->plan, largest)->stored = TRUE;
     else
       value->stored = value->in_place = TRUE;
@@ -233,22 +306,21 @@ void xpu_pass_fuse(XpuPlan *plan)
   const XpuIr *ir = plan->ir;
   guint count = ir->nodes->len;
   g_autofree Facts *facts = g_new0(Facts, count);
-  Fuser fuser = {plan, facts, 0};
+  g_autoptr(GPtrArray) attentions = g_ptr_array_new_with_free_func(g_free);
+  Fuser fuser = {plan, xpu_uses_new(ir), facts, attentions};
   for (guint i = 0; i < count; i++) {
-    XpuNode *node = xpu_ir_node(ir, i);
-    facts[i].users = g_ptr_array_new();
-    for (guint j = 0; j < node->n_inputs; j++) {
-      g_ptr_array_add(facts[node->inputs[j]->id].users, node);
+    const XpuNode *node = xpu_ir_node(ir, i);
+    for (guint j = 0; j < node->n_inputs; j++)
       facts[i].depth = MAX(facts[i].depth, facts[node->inputs[j]->id].depth + is_anchor(node));
-    }
   }
-  for (guint i = 0; i < ir->outputs->len; i++)
-    facts[xpu_ir_output(ir, i)->node->id].is_output = TRUE;
 
+  if (!plan->options.no_fusion)
+    take_groups_of_loops(&fuser);
   grow_epilogues(&fuser);
+  if (!plan->options.no_fusion)
+    take_scalings(&fuser);
   store_reused_values(&fuser);
-  for (guint i = 0; i < count; i++) {
+  for (guint i = 0; i < count; i++)
     limit_kernel(&fuser, xpu_ir_node(ir, i));
-    g_ptr_array_unref(facts[i].users);
-  }
+  xpu_uses_free(fuser.uses, count);
 }

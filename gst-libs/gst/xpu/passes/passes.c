@@ -35,10 +35,20 @@ static gboolean check_copies(const XpuPlan *plan, GError **error)
   return TRUE;
 }
 
+static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options)
+{
+  if (!xpu_pass_simplify(ir))
+    return FALSE;
+  if (options->no_fusion || limits->is_cpu || g_getenv("XPU_NOSIB") || !xpu_pass_join_siblings(ir, limits))
+    return TRUE;
+  xpu_ir_sort(ir);
+  return !ir->error && xpu_pass_simplify(ir);
+}
+
 XpuPlan *xpu_passes_run(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options, GError **error)
 {
   g_autoptr(GError) fault = NULL;
-  if (!xpu_pass_simplify(ir)) {
+  if (!rewrite(ir, limits, options)) {
     xpu_fail(error, ir->error->code, "node \"%s\" %s", ir->scope, ir->error->message);
     return NULL;
   }

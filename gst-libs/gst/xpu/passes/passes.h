@@ -23,6 +23,8 @@ gboolean xpu_pass_batch(XpuIr *ir, guint count, GError **error);
 /* Folds constants, merges views, and respells the products that would suffer in fp16. A fault is in
  * ir->error, and is that of the node ir->scope. */
 gboolean xpu_pass_simplify(XpuIr *ir);
+/* Returns whether it changed the graph, which must then be sorted and simplified again. */
+gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);
 /* Decides which values are stored. The rest fuse into the kernels that use them. */
 void xpu_pass_fuse(XpuPlan *plan);
 /* For the layout: lists, by node id, whether a value must not be rounded to fp16. */

@@ -14,12 +14,15 @@ static void find_reads(const XpuPlan *plan, XpuStep *step, const XpuNode *node, 
   }
   if (node->kind == XPU_NODE_CONSTANT)
     step->constant_bytes += value->layout.bytes;
-  if (xpu_node_needs_loop(node)) {
-    g_assert(!step->anchor);
-    step->anchor = node;
-  }
   for (guint i = 0; i < node->n_inputs; i++)
     find_reads(plan, step, node->inputs[i], seen);
+  step->unrolled = value->unrolled ? node : step->unrolled;
+  if (!xpu_node_needs_loop(node) || value->unrolled)
+    return;
+  g_assert(!step->anchor || step->n_inner < XPU_MAX_INNER_LOOPS);
+  if (step->anchor)
+    step->inner[step->n_inner++] = step->anchor;
+  step->anchor = node;
 }
 
 static void add_step(XpuPlan *plan, const XpuNode *root, gboolean copies, XpuRegion *region,

@@ -160,8 +160,7 @@ static void separate_outputs(XpuIr *ir)
 /* A broadcast stays a view of the small constant. */
 static XpuNode *behind_broadcasts(XpuNode *node)
 {
-  while (node->kind == XPU_NODE_VIEW &&
-         xpu_shape_count(&node->shape) > xpu_shape_count(&node->inputs[0]->shape))
+  while (xpu_node_is_broadcast(node))
     node = node->inputs[0];
   return node;
 }

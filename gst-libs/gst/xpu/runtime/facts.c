@@ -6,6 +6,7 @@
 static void count_parameters(XpuModelFacts *facts, const XpuIr *ir)
 {
   g_autofree gboolean *counted = g_new0(gboolean, ir->nodes->len + 1);
+  facts->parameter_tensors = ir->joined_constants;
   for (guint i = 0; i < ir->nodes->len; i++) {
     const XpuNode *node = xpu_ir_node(ir, i);
     for (guint j = 0; !node->is_constant && j < node->n_inputs; j++) {

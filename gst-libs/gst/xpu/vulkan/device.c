@@ -61,7 +61,7 @@ static gboolean create_device(XpuGpu *gpu, GError **error)
                                           .subgroupSizeControl = VK_TRUE, .computeFullSubgroups = VK_TRUE};
   VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
                                           matrices ? &v13 : NULL,
-                                          .shaderFloat16 = matrices,
+                                          .shaderFloat16 = matrices || limits->fp16_arithmetic,
                                           .hostQueryReset = VK_TRUE,
                                           .vulkanMemoryModel = matrices,
                                           .vulkanMemoryModelDeviceScope = matrices};

@@ -147,16 +147,21 @@ static void read_limits(const Probe *probe)
   const VkPhysicalDeviceLimits *vk = &adapter->properties.limits;
   VkPhysicalDeviceVulkan12Properties v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
   VkPhysicalDeviceVulkan11Properties v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
-  VkPhysicalDeviceVulkan11Features features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features newer = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan11Features features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &newer};
   get_properties(probe, &v11);
   get_features(probe, &features);
   g_snprintf(adapter->info.driver, sizeof adapter->info.driver, "%s %s", v12.driverName, v12.driverInfo);
   memcpy(adapter->info.uuid, v11.deviceUUID, sizeof adapter->info.uuid);
   adapter->subgroup_operations = v11.subgroupSupportedOperations;
   adapter->max_allocation = (gint64)MIN(v11.maxMemoryAllocationSize, G_MAXINT64);
+  gboolean is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  gboolean may_keep_subnormals = v12.shaderDenormPreserveFloat16 && v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   adapter->info.limits = (XpuLimits){
-      .is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      .is_cpu = is_cpu,
       .fp16_storage = features.storageBuffer16BitAccess != 0,
+      .fp16_arithmetic = newer.shaderFloat16 && (is_cpu || may_keep_subnormals) && !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC),
+      .asks_for_subnormals = may_keep_subnormals,
       .subgroup_size = (int)v11.subgroupSize,
       .shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0,
       .compute_units = count_compute_units(probe),

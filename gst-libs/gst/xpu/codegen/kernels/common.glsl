@@ -7,6 +7,16 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #endif
+#ifdef ASKS_FOR_SUBNORMALS
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#if ASKS_FOR_SUBNORMALS
+#extension GL_EXT_spirv_intrinsics : require
+spirv_execution_mode(capabilities = [4464], 4459, 16); // DenormPreserve, for fp16
+#endif
+#endif
+#ifdef EMULATED
+#extension GL_KHR_shader_subgroup_shuffle : require
+#endif
 
 layout(local_size_x = THREADS) in;
 

@@ -61,11 +61,19 @@ void multiply_add(uvec4 upper, uvec4 lower, uvec4 b[4], inout Sums block[2])
 }
 #endif
 
+uint element_of_row(uint i, uint side) { return ELEMENT(i % 4u / 2u * 4u + side * 2u + i % 2u, EXCHANGED_SUMS); }
+
 // This lane's 8 columns of its upper row, for a `side` of 0, or of its lower one.
 vec8 row_of(Sums block[2], uint side)
 {
   vec8 row;
   UNROLL for (uint i = 0u; i < 8u; i++)
-    row[i / 4u][i % 4u] = block[i / 4u][ELEMENT(i % 4u / 2u * 4u + side * 2u + i % 2u, EXCHANGED_SUMS)];
+    row[i / 4u][i % 4u] = block[i / 4u][element_of_row(i, side)];
   return row;
+}
+
+void scale_row(inout Sums block[2], uint side, float scale)
+{
+  UNROLL for (uint i = 0u; i < 8u; i++)
+    block[i / 4u][element_of_row(i, side)] *= scale;
 }

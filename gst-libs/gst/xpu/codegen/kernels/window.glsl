@@ -1,34 +1,78 @@
-// A pool or a depthwise convolution. An invocation has one vector of channels of one output pixel.
+// A pool or a depthwise convolution. An invocation has one vector of channels of a strip: TM output pixels below
+// one another. It takes the window a column at a time, so each line that it loads serves every pixel whose window
+// covers it. Where there are few strips, a TEAM of invocations shares the columns out.
+//
 // Neighbouring invocations take neighbouring vectors, or with SHARED_CHANNELS the same vector of neighbouring
-// pixels, so that a CPU reads each weight once for all its SIMD lanes.
+// strips, so that a CPU reads each weight once for all its SIMD lanes.
+
+const uint LINES = (TM - 1u) * STRIDE_Y + (WINDOW_H - 1u) * DILATION_Y + 1u, STRIPS_DOWN = DIV_UP(OUT_H, TM);
+const uint TEAMS = THREADS / TEAM;
+
+#ifdef MAX_POOL
+#define IDENTITY vec8(vec4(uintBitsToFloat(0xff800000u)), vec4(uintBitsToFloat(0xff800000u)))
+vec8 combine(vec8 a, vec8 b) { return vec8(max(a[0], b[0]), max(a[1], b[1])); }
+#else
+#define IDENTITY vec8(0.0)
+vec8 combine(vec8 a, vec8 b) { return a + b; }
+#endif
+
+#ifdef DEPTHWISE
+#define WEIGHTED(value, row) matrixCompMult(value, load_weights(row, column, vector))
+#else
+#define WEIGHTED(value, row) value
+#endif
+
+#if TEAM > 1
+shared vec4 parts[2][THREADS];
+#endif
 
 void main()
 {
+  uint member = gl_LocalInvocationID.x / TEAMS, team = gl_LocalInvocationID.x % TEAMS;
 #if SHARED_CHANNELS
-  uint vector = workgroup_index() % VECTORS, pixel = workgroup_index() / VECTORS * THREADS + gl_LocalInvocationID.x;
+  uint vector = workgroup_index() % VECTORS, own_strip = workgroup_index() / VECTORS * TEAMS + team;
 #else
-  uint item = workgroup_index() * THREADS + gl_LocalInvocationID.x, vector = item % VECTORS, pixel = item / VECTORS;
+  uint item = workgroup_index() * TEAMS + team, vector = item % VECTORS, own_strip = item / VECTORS;
 #endif
-  if (pixel >= PIXELS)
+  if (TEAM == 1u && own_strip >= STRIPS)
     return;
+  uint strip = min(own_strip, STRIPS - 1u);
+  uint image = strip / (OUT_W * STRIPS_DOWN), top = strip / OUT_W % STRIPS_DOWN * TM, x = strip % OUT_W;
+  Held first = hold(image, top, x, vector);
 
-#ifdef MAX_POOL
-  vec8 total = vec8(vec4(uintBitsToFloat(0xff800000u)), vec4(uintBitsToFloat(0xff800000u)));
-#else
-  vec8 total = vec8(0.0);
-#endif
-#if UNROLL_TAPS
+  vec8 totals[TM];
+  UNROLL for (uint i = 0u; i < TM; i++)
+    totals[i] = IDENTITY;
+#if UNROLL_COLUMNS
   UNROLL
-#endif
-  for (uint tap = 0u; tap < TAPS; tap++) {
-    vec8 x = load(pixel, tap, vector);
-#if defined(DEPTHWISE)
-    total += matrixCompMult(x, load_weights(tap, vector));
-#elif defined(MAX_POOL)
-    total = vec8(max(total[0], x[0]), max(total[1], x[1]));
 #else
-    total += x;
+  [[dont_unroll]]
+#endif
+  for (uint turn = 0u; turn < WINDOW_W / TEAM; turn++) {
+    uint column = turn * TEAM + member;
+#if UNROLL_LINES
+    vec8 lines[LINES];
+    UNROLL for (uint line = 0u; line < LINES; line++)
+      lines[line] = load(image, top * STRIDE_Y + line, x, column, vector);
+    UNROLL for (uint row = 0u; row < WINDOW_H; row++)
+      UNROLL for (uint i = 0u; i < TM; i++)
+        totals[i] = combine(totals[i], WEIGHTED(lines[i * STRIDE_Y + row * DILATION_Y], row));
+#else // and TM is 1
+    for (uint row = 0u; row < WINDOW_H; row++)
+      totals[0] = combine(totals[0], WEIGHTED(load(image, top * STRIDE_Y + row * DILATION_Y, x, column, vector), row));
 #endif
   }
-  store(pixel, vector, total);
+
+#if TEAM > 1 // and TM is 1
+  parts[0][gl_LocalInvocationID.x] = totals[0][0];
+  parts[1][gl_LocalInvocationID.x] = totals[0][1];
+  barrier();
+  if (member > 0u || own_strip >= STRIPS)
+    return;
+  UNROLL for (uint i = 1u; i < TEAM; i++)
+    totals[0] = combine(totals[0], vec8(parts[0][i * TEAMS + team], parts[1][i * TEAMS + team]));
+#endif
+  UNROLL for (uint i = 0u; i < TM; i++)
+    if (WITHIN(top + i, OUT_H, TM))
+      store(image, top + i, x, vector, totals[i], i == 0u ? first : hold(image, top + i, x, vector));
 }
