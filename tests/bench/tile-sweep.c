@@ -1,5 +1,6 @@
 /* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for each.
- * fit_cost.py fits the constants of codegen/cost.c to the rows. A kernel runs in its place in the model, so it
+ * fit_cost.py fits a table of codegen/cost.c to the rows: that of streams where the device has them, and with
+ * GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the model, so it
  * finds the caches as the layer before leaves them.
  *
  *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
@@ -40,31 +41,6 @@ static void layer_free(gpointer layer)
   g_free(layer);
 }
 
-static int by_cost(gconstpointer a, gconstpointer b)
-{
-  double x = ((const XpuTile *)a)->cost, y = ((const XpuTile *)b)->cost;
-  return (x > y) - (x < y);
-}
-
-/* Keeps the cost model's favourites, and a random choice of those that follow, to show where it is wrong. */
-static void thin_out(GArray *tiles, guint count)
-{
-  g_autoptr(GRand) random = g_rand_new_with_seed(tiles->len);
-  for (guint i = 0, seen[7][9][9] = {0}; i < tiles->len; i++) {
-    XpuTile *t = &g_array_index(tiles, XpuTile, i);
-    t->cost *= 1 + 0.08 * sqrt(seen[t->kind][t->tm][t->tn]++) + 0.2 * g_rand_double(random);
-  }
-  g_array_sort(tiles, by_cost);
-  g_array_set_size(tiles, MIN(tiles->len, 3 * count));
-  while (tiles->len > count)
-    g_array_remove_index(tiles, g_rand_int_range(random, (int)count / 2, (int)tiles->len));
-  for (guint i = 0; i < tiles->len; i++) {
-    XpuTile *t = &g_array_index(tiles, XpuTile, i);
-    if (xpu_tile_streams(t))
-      t->lab = (int[]){0, 1, 4}[g_rand_int_range(random, 0, 3)] | 2 * g_rand_boolean(random);
-  }
-}
-
 /* Steps that would get the same kernel are one layer. */
 static void find_layers(Sweep *sweep, GHashTable *layers)
 {
@@ -77,8 +53,7 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
     check(usual != NULL, &error);
     Layer *layer = g_hash_table_lookup(layers, usual->source);
     if (!layer) {
-      layer = g_memdup2(&(Layer){product, xpu_tiles_list(&product, &sweep->plan->limits), i}, sizeof *layer);
-      thin_out(layer->tiles, sweep->n_rounds);
+      layer = g_memdup2(&(Layer){product, xpu_tiles_worth_trying(&product, &sweep->plan->limits, sweep->n_rounds), i}, sizeof *layer);
       g_hash_table_insert(layers, g_strdup(usual->source), layer);
     }
     layer->n_steps++;
@@ -103,13 +78,13 @@ static void print_row(const Sweep *sweep, const Layer *layer, const XpuTile *til
 {
   const XpuProduct *product = &layer->product;
   g_autofree char *variant = xpu_tile_describe(tile), *name = g_path_get_basename(sweep->path);
-  g_print("%s:%u,%u,%dx%dx%d,%s,%g,%g", name, layer->first_step, layer->n_steps, (int)product->m,
-          (int)product->n, (int)product->k, variant, microseconds, tile->cost);
-  /*LAB*/
-  XpuTileShape shape = xpu_tile_shape(product, tile, &sweep->plan->limits);
-  const XpuStep *step = sweep->plan->steps->pdata[layer->first_step];
-  g_print(",%ld,%ld,%ld,%ld,%ld,%ld,%ld,%ld,%ld", product->taps, product->node->window.stride[0], shape.workgroups, shape.steps, shape.lines, shape.bands, shape.slices,
-  step->read_bytes, xpu_layout_content_bytes(&step->layout));
+  const XpuLimits *limits = &sweep->plan->limits;
+  XpuTileShape shape = xpu_tile_shape(product, tile, limits);
+  XpuTileWork work = xpu_tile_work(product, tile, &shape, limits);
+  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)product->m, (int)product->n, (int)product->k,
+          variant, layer->n_steps, microseconds, xpu_tile_cost(product, tile, &shape, limits), work.subgroups, work.waves);
+  for (int i = 0; i < XPU_N_COST_TERMS; i++)
+    g_print(",%g", work.counts[i]);
   g_print("\n");
 }
 
@@ -171,6 +146,8 @@ int main(int argc, char **argv)
   }
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);
   check(device != NULL, &error);
+  if (!xpu_device_info(device)->limits.fragment_m)
+    g_error("the device has no cooperative matrices");
   for (int i = 2; i < argc; i++)
     sweep_model(device, argv[i], CLAMP(g_ascii_strtoull(argv[1], NULL, 10), 2, 1000));
   return 0;

@@ -79,9 +79,7 @@ static XpuTile choose_tile(const XpuPlan *plan, const XpuProduct *product, const
     if ((int)g_array_index(tiles, XpuTile, i).kind == test->subject->tile_kind &&
         g_rand_int_range(random, 0, (int)++seen) == 0)
       chosen = i;
-  XpuTile tile = g_array_index(tiles, XpuTile, chosen);
-  tile.lab = g_rand_int_range(random, 0, 8); /*LAB*/
-  return tile;
+  return g_array_index(tiles, XpuTile, chosen);
 }
 
 static XpuModel *compile(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, const Case *test,

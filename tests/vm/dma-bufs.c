@@ -196,7 +196,7 @@ static void compare_with_system_memory(const Watch *watch, const char *const *el
     n_different += !same_bytes(expected, watch->outputs->pdata[i]);
   }
   for (int i = 0; elements[i]; i++)
-    gst_harness_teardown(harnesses[i]);
+    free_harness(harnesses[i]);
   fail_unless_equals_int(n_different, 0); /* only now, or the next test would wait for their threads */
 }
 
@@ -312,8 +312,8 @@ GST_START_TEST(pending_fence_delays_only_its_own_stream)
     if (!flushes)
       gst_buffer_unref(gst_harness_pull(slow));
   }
-  gst_harness_teardown(slow);
-  gst_harness_teardown(quick);
+  free_harness(slow);
+  free_harness(quick);
   close(vgem);
 }
 GST_END_TEST;

@@ -11,7 +11,7 @@ typedef struct {
   XpuWriter *writer;
   const XpuNode *scores, *softmax, *result;
   gint64 groups, queries, keys, depth, width;
-  int tm, wm, wk;
+  int tm, wm, wk, staged;
   double scale; /* that the queries and keys were spared */
 } Attention;
 
@@ -127,6 +127,9 @@ static void choose_tiling(Attention *attention, const XpuLimits *limits)
   if (g_getenv("XPU_AT")) attention->tm = atoi(g_getenv("XPU_AT"));
   gint64 strips = xpu_div_up(blocks, attention->tm);
   attention->wm = attention->wk > 1 ? 1 : (int)xpu_div_up(strips, xpu_div_up(strips, g_getenv("XPU_AW") ? atoi(g_getenv("XPU_AW")) : 4));
+  gint64 block_bytes = XPU_SLICE_TERMS * (xpu_round_up(attention->depth, XPU_SLICE_TERMS) + spans * SPAN_COLUMNS) * 2;
+  gint64 room = (limits->shared_memory_bytes - attention->wm * xpu_quads_shared_bytes(limits)) / block_bytes;
+  attention->staged = attention->wm > 1 ? (int)MIN(MIN(attention->wm, key_blocks), room) : 0;
 }
 
 XpuShader *xpu_kernel_attention(XpuWriter *writer)
@@ -153,6 +156,7 @@ XpuShader *xpu_kernel_attention(XpuWriter *writer)
                                                          {"TM", attention.tm},
                                                          {"WM", attention.wm},
                                                          {"WK", attention.wk},
+{"STAGED", attention.staged},
                                                          {0}});
   XpuShader *shader = xpu_writer_finish(
       writer, (const char *[]){QUADS_GLSL, ATTENTION_GLSL, NULL}, attention.wm * attention.wk * XPU_QUADS_LANES,

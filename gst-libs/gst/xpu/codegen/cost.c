@@ -11,15 +11,18 @@ enum {
   UNIT_REGISTERS = 65536,
   UNIT_SHARED_BYTES = 200000,
   UNIT_THREADS = 2048,
-  UNIT_WORKGROUPS = 32
+  UNIT_WORKGROUPS = 32,
+  COMFORTABLE_REGISTERS = 200
 };
 
 static const double DISPATCH_US = 2;
 
 /* In microseconds, for the counts of xpu_tile_work(). tests/bench/fit_cost.py fits and prints them. */
-static const struct {
+typedef struct {
   double throughput, latency;
-} TERMS[XPU_N_COST_TERMS] = {
+} Term;
+
+static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
     {0.0028, 0.002},  /* products of fragments */
     {0.0011, 0.0197}, /* loads of A */
     {0.0103, 0.0554}, /* loads of B from memory */
@@ -32,26 +35,70 @@ static const struct {
     {0.01, 0.4356},   /* starting */
 };
 
+static const Term STREAM_TERMS[XPU_N_COST_TERMS] = {
+    {0.0135, 0.0001}, /* products of blocks */
+    {0.0007, 0.016}, /* loads of A */
+    {0.0001, 0.0187}, /* loads of B */
+    {0.0004, 0.0231}, /* its share of the workgroup's loads of A */
+    {0.0008, 0.0073}, /* the same for B */
+    {0.0018, 0.0029}, /* loads of A through a window, but for those of strips */
+    {0.0022, 0.0001}, /* loads of A that are put together from several taps */
+    {0.0006, 0.0048}, /* loads that are not prefetched */
+    {0.0001, 0.0497}, /* steps */
+    {0.0246, 0.1446}, /* passes that store results */
+    {0.0069, 0.0001}, /* of those, the ones that load their operands late */
+    {0.0367, 0.0001}, /* blocks of a split sum */
+    {0.0004, 0.0564}, /* registers beyond the comfortable, in each step */
+    {0.0027, 0.0049}, /* its share of the tensors, in loads */
+    {0.0001, 0.8647}, /* starting */
+};
+
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
 {
   return (double)xpu_div_up(shape->workgroups, xpu_limits_units(limits));
 }
 
+static double count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
+{
+  double resident = fmin(fmin((double)UNIT_REGISTERS / shape->threads / fmin(registers, 255),
+                              UNIT_SHARED_BYTES / fmax((double)shape->shared_bytes, 1)),
+                         fmin(UNIT_WORKGROUPS, (double)UNIT_THREADS / shape->threads));
+  return ceil(workgroups_for_each_unit(shape, limits) / fmax(floor(resident), 1));
+}
+
+static XpuTileWork stream_work(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+                               const XpuLimits *limits)
+{
+  double steps = (double)shape->steps, passes = (double)shape->passes, blocks = tile->tm * tile->tn;
+  double workers = tile->wm * tile->wn * tile->wk;
+  /* Each tap of a depthwise layer has weights too. */
+  double a = steps * (double)shape->a_vectors * (product->depthwise ? 2 : 1), b = steps * (double)shape->b_vectors;
+  double registers = 32 + 16 * blocks + 2 * (1 + tile->prefetches) * (double)(shape->a_vectors + shape->b_vectors) +
+                     (tile->holds_early ? 4 * passes : 0);
+  return (XpuTileWork){
+      .subgroups = workgroups_for_each_unit(shape, limits) * workers,
+      .waves = count_waves(shape, registers, limits),
+      .counts = {b / 4 * tile->tm, a, b, a / tile->wn, b / tile->wm, product->taps > 1 && !shape->strips ? a : 0,
+                 product->depth < XPU_LANES ? a : 0, tile->prefetches ? 0 : a + b, steps, passes,
+                 tile->holds_early ? 0 : passes, tile->wk > 1 ? blocks : 0, steps * fmax(registers - COMFORTABLE_REGISTERS, 0),
+                 (double)product->bytes / (double)shape->workgroups / workers / (16 * XPU_QUADS_LANES), 1},
+  };
+}
+
 XpuTileWork xpu_tile_work(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
                           const XpuLimits *limits)
 {
+  if (xpu_tile_streams(tile))
+    return stream_work(product, tile, shape, limits);
   gboolean patch = tile->kind == XPU_TILE_PATCH;
   double steps = (double)shape->steps, fetched = (double)xpu_div_up(shape->staged_vectors, shape->threads);
   double slices = (double)tile->bk / limits->fragment_k * (double)(patch ? product->taps : 1) / tile->wk;
   double sums = (double)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->subgroup_size;
   double registers = 50 + sums + 5 * fetched + 2 * tile->tm + (patch ? 3.5 * tile->tn * MIN(slices, 3) : 0);
-  double resident = fmin(fmin((double)UNIT_REGISTERS / shape->threads / fmin(registers, 255),
-                              UNIT_SHARED_BYTES / (double)shape->shared_bytes),
-                         fmin(UNIT_WORKGROUPS, (double)UNIT_THREADS / shape->threads));
   double workgroups = workgroups_for_each_unit(shape, limits), b_loads = steps * slices * tile->tn;
   return (XpuTileWork){
       .subgroups = workgroups * tile->wm * tile->wn * tile->wk,
-      .waves = ceil(workgroups / fmax(floor(resident), 1)),
+      .waves = count_waves(shape, registers, limits),
       .counts = {b_loads * tile->tm, steps * slices * tile->tm, patch ? b_loads : 0, patch ? 0 : b_loads,
                  steps * fetched, !patch && product->taps > 1 ? steps * fetched : 0, steps,
                  (double)(tile->tm * xpu_div_up(tile->tn, tile->wk)), tile->wk > 1 ? tile->tm * tile->tn : 0,
@@ -67,7 +114,7 @@ static double plain_cost(const XpuTile *tile, const XpuTileShape *shape, const X
   if (limits->is_cpu) /* where each SIMD lane loads for itself, and a barrier switches between coroutines */
     return (tile->kind == XPU_TILE_DIRECT ? 1 : 100) * (double)shape->workgroups * shape->threads * steps *
            (sums + tile->bk * (12 * tile->tm + columns));
-  if (tile->kind == XPU_TILE_PACKED) {
+  if (tile->kind == XPU_TILE_PACKED) { /* which does two at once, and then adds its runs up */
     sums *= 0.65;
     loads *= 0.5;
   }
@@ -77,35 +124,17 @@ static double plain_cost(const XpuTile *tile, const XpuTileShape *shape, const X
   return workgroups_for_each_unit(shape, limits) * shape->threads / 128 * own + 2 * own + 500 * steps;
 }
 
-static double stream_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
-                          const XpuLimits *limits)
-{
-  double slices = tile->bk / 32.0, steps = (double)shape->steps, workers = shape->threads / 32.0;
-  double products = slices * (double)shape->bands * tile->tm * tile->tn;
-  double a = slices * 2 * (double)shape->lines * (product->depthwise ? 18 : 1), b = slices * 4 * (double)shape->bands * tile->tn;
-  double registers = fmin(255, 32 + 16.0 * tile->tm * tile->tn + 3 * (a + b));
-  double workgroups = workgroups_for_each_unit(shape, limits);
-  double waves = ceil(workgroups / fmax(1, fmin(32, floor(fmin(2048, 65536 / registers) / shape->threads))));
-  double l2 = (a / tile->wn / (product->taps > 1 ? 2 : 1) + b / tile->wm) * 14;
-  double items = ceil(2.0 * tile->tm * tile->tn / tile->wk);
-  double throughput = steps * fmax(fmax(14 * products, 6 * a + 4 * b), l2) + 25 * items + 20 + (tile->wk > 1) * 32.0 * tile->tm * tile->tn;
-  double latency = steps * (500 + 60 * products + 12 * (a + b)) + 800 + 100 * items + (tile->wk > 1) * (100 + 10 * items * tile->wk);
-  throughput *= (registers > 230 ? 1.2 : 1) * (tile->tm == 7 ? 1.3 : 1);
-  return DISPATCH_US + hypot(workgroups * workers * throughput, waves * latency) / 1700;
-}
-
 double xpu_tile_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits)
 {
   if (!xpu_tile_is_cooperative(tile))
     return plain_cost(tile, shape, limits);
-  if (xpu_tile_streams(tile))
-    return stream_cost(product, tile, shape, limits);
   XpuTileWork work = xpu_tile_work(product, tile, shape, limits);
+  const Term *terms = xpu_tile_streams(tile) ? STREAM_TERMS : STAGED_TERMS;
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {
-    throughput += TERMS[i].throughput * work.counts[i];
-    latency += TERMS[i].latency * work.counts[i];
+    throughput += terms[i].throughput * work.counts[i];
+    latency += terms[i].latency * work.counts[i];
   }
   return DISPATCH_US + hypot(work.subgroups * throughput, work.waves * latency);
 }

@@ -20,7 +20,7 @@ codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: fi
 
 codegen_lib = static_library('xpucodegen',
   files('attention.c', 'code.c', 'codegen.c', 'cost.c', 'expression.c', 'index.c', 'map.c', 'packing.c', 'positions.c', 'product.c', 'row.c',
-    'search.c', 'tiles.c', 'window.c', 'writer.c'),
+    'search.c', 'streams.c', 'tiles.c', 'window.c', 'writer.c'),
   codegen_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

@@ -180,16 +180,17 @@ static void define_stream(const Kernel *kernel)
   const XpuTileShape *shape = &kernel->shape;
   const XpuTile *tile = kernel->tile;
   const XpuNode *node = kernel->product->node;
+  /* The taps of a shallow layer change within a slice, and are dear unless they are constants. */
+  gboolean unrolls = kernel->product->depth < XPU_SLICE_TERMS && shape->steps <= 8 && !kernel->writer->plan->limits.quads.emulated;
   xpu_kernel_define_quads(kernel->writer);
   xpu_glsl_define_all(text, (XpuGlslDefine[]){{"STRIPS", shape->strips},
                                               {"BANDS", shape->bands},
                                               {"SLICES", shape->slices},
                                               {"ROW_TILES", shape->row_tiles},
-                                              {"PREFETCHES", tile->lab & 1},
-                                              {"HOLDS_EARLY", !!(tile->lab & 2)},
-{"UNROLL_STEPS", kernel->product->depth < XPU_SLICE_TERMS && shape->steps <= 8 && !kernel->writer->plan->limits.quads.emulated},
-                                              {"LAB", tile->lab},
-                                              {0}});
+                                              {"PREFETCHES", tile->prefetches},
+{"HOLDS_EARLY", tile->holds_early},
+{"UNROLL_STEPS", unrolls},
+{0}});
   if (shape->strips)
     xpu_kernel_define_strips(kernel->writer, node);
 }

@@ -4,7 +4,7 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { INVOCATIONS_FOR_EACH_UNIT = 512, MAX_UNROLLED_TURNS = 8, MAX_TURNS = 1024 };
+enum { INVOCATIONS_FOR_EACH_UNIT = 512, MAX_UNROLLED_TURNS = 16, MAX_TURNS = 1024 };
 
 typedef struct {
   XpuWriter *writer;
@@ -137,7 +137,8 @@ static int choose_team(const Rows *rows, int threads)
   gint64 count = xpu_shape_count(&rows->rows), length = xpu_shape_count(&rows->items);
   gint64 enough = limits->is_cpu ? threads : (gint64)INVOCATIONS_FOR_EACH_UNIT * xpu_limits_units(limits);
   int team = 1, least_turns = rows->along_row && !limits->is_cpu ? 1 : 4;
-  while (team < threads && (gint64)least_turns * team < length &&
+  int most = rows->along_row || count < 2 * (gint64)xpu_limits_units(limits) ? threads : threads / 4;
+  while (team < most && (gint64)least_turns * team < length &&
          (count * team < enough || length / team > MAX_TURNS || (rows->along_row && team < 16 && !limits->is_cpu)))
     team *= 2;
   return team;

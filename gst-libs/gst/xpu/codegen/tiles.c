@@ -1,6 +1,7 @@
 #include "codegen/tiles.h"
 
 #include "base/numbers.h"
+#include "codegen/streams.h"
 
 enum { VECTOR_BYTES = 16, MAX_THREADS = 256, MAX_PREFETCHED_VECTORS = 12, MAX_SUM_REGISTERS = 128 };
 
@@ -14,6 +15,7 @@ gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *pr
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
   product->may_sum_halves = product->fp16 && product->known_weights && plan->limits.fp16_arithmetic && !plan->limits.is_cpu && !plan->ir->needs_exact_products;
   product->depthwise = step->unrolled;
+  product->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
   if (node->kind == XPU_NODE_CONV) {
     product->groups = node->window.groups;
     product->n = weights->dims[0] / product->groups;
@@ -44,8 +46,8 @@ gboolean xpu_tile_streams(const XpuTile *tile)
 char *xpu_tile_describe(const XpuTile *tile)
 {
   static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips", "packed"};
-  return g_strdup_printf("%s %dx%d %dx%dx%d k%d L%d", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
-                         tile->wk, tile->bk, tile->lab);
+  return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
+                         tile->wk, tile->bk, tile->prefetches ? " ahead" : "", tile->holds_early ? " early" : "");
 }
 
 static void shape_patch(const XpuProduct *product, const XpuTile *tile, int fragment_rows,
@@ -68,39 +70,10 @@ static void shape_patch(const XpuProduct *product, const XpuTile *tile, int frag
   }
 }
 
-static XpuTileShape shape_stream(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
-{
-  enum { SUMS_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4 };
-  const XpuWindow *window = &product->node->window;
-  const gint64 *dims = product->node->shape.dims;
-  int workers = tile->wm * tile->wn * tile->wk;
-  XpuTileShape shape = {
-      .rows = tile->tm * tile->wm * XPU_BLOCK_ROWS,
-      .columns = tile->tn * tile->wn * XPU_BLOCK_COLUMNS,
-      .threads = workers * XPU_QUADS_LANES,
-      .shared_bytes = tile->wk > 1 ? (gint64)workers * tile->tm * tile->tn * SUMS_BYTES : 0,
-      .bands = 1,
-      .lines = tile->tm,
-  };
-  shape.row_tiles = xpu_div_up(product->m, shape.rows);
-  if (tile->kind == XPU_TILE_STRIPS) {
-    shape.bands = window->size[0];
-    shape.lines = xpu_window_lines(window, tile->tm);
-    shape.strips = dims[0] * xpu_div_up(dims[2], tile->tm) * dims[3];
-    shape.row_tiles = xpu_div_up(shape.strips, (gint64)tile->wm * XPU_BLOCK_ROWS);
-  }
-  shape.slices = xpu_div_up(product->taps / shape.bands * product->depth, XPU_SLICE_TERMS);
-  shape.steps = xpu_div_up(shape.slices * XPU_SLICE_TERMS, (gint64)tile->wk * tile->bk);
-  shape.column_tiles = xpu_div_up(product->n, shape.columns);
-  shape.workgroups = product->groups * shape.row_tiles * shape.column_tiles;
-  shape.shared_bytes += workers * xpu_quads_shared_bytes(limits);
-  return shape;
-}
-
 XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
 {
   if (xpu_tile_streams(tile))
-    return shape_stream(product, tile, limits);
+    return xpu_stream_shape(product, tile, limits);
   gboolean cooperative = xpu_tile_is_cooperative(tile);
   int workers = tile->wm * tile->wn * tile->wk, vectors = tile->bk / XPU_LANES;
   XpuTileShape shape = {
@@ -175,41 +148,6 @@ static void list_cooperative(GArray *tiles, const XpuProduct *product, XpuTile t
     }
 }
 
-static void consider_stream(GArray *tiles, const XpuProduct *product, XpuTile tile, const XpuLimits *limits)
-{
-  enum { MAX_STREAM_THREADS = 512, MAX_OPERAND_VECTORS = 48, MAX_EMULATED_PRODUCTS = 8 };
-  XpuTileShape shape = shape_stream(product, &tile, limits);
-  gint64 slices = tile.bk / XPU_SLICE_TERMS, blocks = (gint64)tile.tm * tile.tn;
-  gint64 vectors = slices * (2 * shape.lines * (product->depthwise ? 9 : 1) + 4 * shape.bands * tile.tn);
-  if (shape.threads > MIN(blocks > 2 ? MAX_THREADS : MAX_STREAM_THREADS, limits->max_workgroup_size) ||
-      shape.shared_bytes > limits->shared_memory_bytes || blocks > 8 || vectors > MAX_OPERAND_VECTORS ||
-      (limits->quads.emulated && slices * shape.bands * blocks > MAX_EMULATED_PRODUCTS))
-    return;
-  if ((tile.tm * tile.wm > 1 && shape.rows >= 2 * product->m) ||
-      (tile.tn * tile.wn > 1 && shape.columns >= product->n + XPU_BLOCK_COLUMNS && (shape.column_tiles * shape.columns > 1.25 * xpu_round_up(product->n, 32))) ||
-      2 * shape.steps * slices * tile.wk > 3 * shape.slices)
-    return;
-  tile.lab = xpu_div_up(2 * blocks, tile.wk) <= 4 ? 2 : 0;
-  tile.cost = xpu_tile_cost(product, &tile, &shape, limits);
-  g_array_append_val(tiles, tile);
-}
-
-static void list_streams(GArray *tiles, const XpuProduct *product, XpuTileKind kind, const XpuLimits *limits)
-{
-  static const int teams[][3] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {4, 1, 1}, {2, 2, 1}, {1, 4, 1}, {8, 1, 1}, {4, 2, 1}, {2, 4, 1},
-                                 {1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {2, 2, 2}, {1, 1, 3}, {2, 1, 3}, {1, 1, 4}, {2, 1, 4},
-                                 {1, 2, 4}, {1, 1, 6}, {1, 1, 8}, {2, 1, 8}, {1, 1, 9}, {1, 1, 12}, {1, 1, 16}};
-  static const int rows[] = {1, 2, 3, 4, 7}, slices[] = {1, 2, 3, 4, 6};
-  for (guint i = 0; i < G_N_ELEMENTS(teams); i++)
-    for (guint j = 0; j < G_N_ELEMENTS(rows); j++)
-      for (guint k = 0; k < G_N_ELEMENTS(slices); k++)
-        for (int tn = 1; tn <= 4; tn++)
-          consider_stream(tiles, product,
-                          (XpuTile){kind, rows[j], tn, teams[i][0], teams[i][1], teams[i][2],
-                                    slices[k] * XPU_SLICE_TERMS},
-                          limits);
-}
-
 static void list_plain(GArray *tiles, const XpuProduct *product, const XpuLimits *limits)
 {
   for (int tm = 1; tm <= 8; tm *= 2) {
@@ -237,12 +175,10 @@ GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 4, 7}, columns[] = {1, 2, 4, 5};
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  if (product->fp16 && limits->quads.known) {
-    list_streams(tiles, product, XPU_TILE_STREAM, limits);
-    if (product->known_weights && product->node->kind == XPU_NODE_CONV && product->node->window.size[0] > 1)
-      list_streams(tiles, product, XPU_TILE_STRIPS, limits);
-  }
-  for (guint i = 0; product->fp16 && limits->fragment_m && (!limits->quads.known || g_getenv("XPU_BOTH")) && i < G_N_ELEMENTS(rows); i++)
+  gboolean streams = product->fp16 && limits->quads.known;
+  if (streams)
+    xpu_streams_list(tiles, product, limits);
+  for (guint i = 0; product->fp16 && limits->fragment_m && !streams && i < G_N_ELEMENTS(rows); i++)
     for (guint j = 0; j < G_N_ELEMENTS(columns); j++) {
       list_cooperative(tiles, product, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j]}, limits);
       list_cooperative(tiles, product, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j]}, limits);
@@ -251,4 +187,27 @@ GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits)
     list_plain(tiles, product, limits);
   g_array_sort(tiles, cheapest_first);
   return tiles;
+}
+
+/* Tiles that differ only in their teams run much alike. */
+static gpointer likeness(const XpuTile *tile)
+{
+  return GUINT_TO_POINTER((((tile->bk * 16 + tile->tm) * 16 + tile->tn) * 16 + tile->kind) * 2 + tile->prefetches);
+}
+
+GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count)
+{
+  static const double COST_OF_LIKENESS = 0.15, MOST_COST = 4;
+  GArray *tiles = xpu_tiles_list(product, limits);
+  g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+  XpuTile *tile = (XpuTile *)tiles->data;
+  guint plausible = 0;
+  for (; plausible < tiles->len && tile[plausible].cost <= MOST_COST * tile[0].cost; plausible++) {
+    guint alike = GPOINTER_TO_UINT(g_hash_table_lookup(seen, likeness(&tile[plausible])));
+    g_hash_table_insert(seen, likeness(&tile[plausible]), GUINT_TO_POINTER(alike + 1));
+    tile[plausible].cost *= 1 + COST_OF_LIKENESS * alike;
+  }
+  g_array_set_size(tiles, plausible);
+  g_array_sort(tiles, cheapest_first);
+  return g_array_set_size(tiles, MIN(plausible, count));
 }

@@ -9,34 +9,35 @@ typedef struct {
   const XpuNode *node;
   gint64 groups, m, n, k; /* k is a multiple of XPU_LANES */
   gint64 channels, depth, taps;
+  gint64 bytes; /* of the tensors that its kernel reads and writes */
   const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
   gboolean fp16;
   gboolean known_weights; /* so they can be packed beforehand */
-  gboolean may_sum_halves;
+  gboolean may_sum_halves; /* as packed.glsl does */
 } XpuProduct;
-
-/* What each subgroup needs to emulate them, where it must. */
-static inline gint64 xpu_quads_shared_bytes(const XpuLimits *limits)
-{
-  return limits->quads.emulated ? 32 * 6 * 16 : 0;
-}
 
 /* FALSE when the step is not such a product. */
 gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product);
 
-/* Named after their templates, which describe them. */
+/* Named after their templates, which describe them. Strips are stream.glsl's. */
 typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT, XPU_TILE_STREAM, XPU_TILE_STRIPS, XPU_TILE_PACKED } XpuTileKind;
 
 /* Of quads.glsl. */
 enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_QUADS_LANES = 32 };
 
+/* What each subgroup needs to emulate quads, where it must: six vectors for each lane. */
+static inline gint64 xpu_quads_shared_bytes(const XpuLimits *limits)
+{
+  return limits->quads.emulated ? XPU_QUADS_LANES * 6 * 16 : 0;
+}
+
 /* A workgroup is wm x wn x wk workers, along the rows, the columns and the sum. Each holds tm x tn blocks of
- * the result, and a step of the loop goes bk deep. In the first two kinds a worker is a subgroup and a block
- * is a cooperative matrix; in the others they are an invocation, and one row of XPU_LANES. */
+ * the result, and a step of the loop goes bk deep. In the cooperative kinds a worker is a subgroup, and a block is a cooperative matrix or one of quads.glsl; in the others they are an invocation, and one row of XPU_LANES. */
 typedef struct {
   XpuTileKind kind;
   int tm, tn, wm, wn, wk, bk;
-  int lab;
+  gboolean prefetches;  /* a stream loads each step's operands during the step before */
+  gboolean holds_early; /* and what its store needs before the first step */
   double cost; /* only for comparing tiles of one product */
 } XpuTile;
 
@@ -48,8 +49,10 @@ typedef struct {
   gint64 staged_vectors; /* of XPU_LANES elements, that one step puts in shared memory */
   gint64 shared_bytes;
   gint64 tiles_across, tiles_down; /* of one image, in the patch kernel */
-  gint64 strips, bands, slices, lines; /* in the stream kernel */
   gint64 row_tiles, column_tiles, workgroups, steps;
+  /* In the stream kernel: */
+  gint64 strips, bands, slices, passes;
+  gint64 a_vectors, b_vectors; /* that a lane loads for a step */
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits);
@@ -59,18 +62,21 @@ char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
 GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits);
+/* At most @count of them, the cheapest first. The rest are unlike one another, in case the cost model is wrong
+ * about the device. */
+GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count);
 
 /* In cost.c. */
 double xpu_tile_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits);
 
-enum { XPU_N_COST_TERMS = 10 };
+enum { XPU_N_COST_TERMS = 15 };
 
 /* What the cost of a cooperative tile is worked out from. */
 typedef struct {
   double subgroups;                /* that the busiest compute unit runs in all */
   double waves;                    /* of workgroups that it takes to run them */
-  double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does */
+  double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does; the staged kinds have fewer */
 } XpuTileWork;
 
 XpuTileWork xpu_tile_work(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,

@@ -80,10 +80,9 @@ static void choose_strips(Window *window, const XpuLimits *limits)
   const XpuNode *node = window->node;
   gint64 units = xpu_limits_units(limits), columns = node->window.size[1], least = G_MAXINT64;
   gint64 weights = node->kind == XPU_NODE_CONV ? 2 * node->window.size[0] : 0;
-  int most_height = limits->is_cpu ? 4 : 7;
-  if (g_getenv("XPU_WH")) most_height = atoi(g_getenv("XPU_WH"));
+  int most_height = limits->is_cpu || columns <= 3 ? 4 : 7; /* Few columns are unrolled, which takes registers. */
   if (!limits->is_cpu && columns * TEAMS <= MIN(limits->max_workgroup_size, 512) &&
-      count_strips(node, 1) * window->vectors * columns <= units * (g_getenv("XPU_WT") ? atoi(g_getenv("XPU_WT")) : MOST_INVOCATIONS)) {
+      count_strips(node, 1) * window->vectors * columns <= units * MOST_INVOCATIONS) {
     window->team = (int)columns;
     return;
   }
@@ -125,7 +124,7 @@ XpuShader *xpu_kernel_window(XpuWriter *writer)
                                                          {"WINDOW_H", size[0]},
                                                          {"WINDOW_W", size[1]},
                                                          {"UNROLL_LINES", lines <= MAX_LINES},
-                                                         {"UNROLL_COLUMNS", !limits->is_cpu && size[1] * lines <= (g_getenv("XPU_WU") ? atoi(g_getenv("XPU_WU")) : 2 * MAX_LINES)},
+                                                         {"UNROLL_COLUMNS", !limits->is_cpu && size[1] <= 3 && lines <= MAX_LINES},
                                                          {"SHARED_CHANNELS", limits->is_cpu},
                                                          {0}});
   xpu_kernel_define_strips(writer, node);

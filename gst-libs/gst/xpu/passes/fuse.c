@@ -15,7 +15,7 @@ enum {
   MAX_COLUMNS_AFTER_SCALING = 512,
   MAX_COLUMNS_AFTER_DEPTHWISE = 128,
   MAX_UNROLLED_TAPS = 9,
-  MAX_UNROLLED_ELEMENTS_FOR_EACH_UNIT = 2048,
+  SMALL_ELEMENTS_FOR_EACH_UNIT = 2048,
 };
 
 typedef struct {
@@ -83,19 +83,24 @@ static gint64 pointwise_columns(const XpuNode *node)
   return is_pointwise ? node->shape.dims[1] : G_MAXINT64;
 }
 
-/* Where a depthwise layer is too small to fill the device, a barrier costs more than computing it again. */
+/* Where a layer is too small to fill the device, a barrier costs more than computing it again. */
+static gboolean is_small(const Fuser *fuser, const XpuNode *node)
+{
+  return xpu_shape_count(&node->shape) <= (gint64)SMALL_ELEMENTS_FOR_EACH_UNIT * xpu_limits_units(&fuser->plan->limits);
+}
+
 static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
 {
   const XpuNode *conv = layer->members[0];
   const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
   const XpuLimits *limits = &fuser->plan->limits;
-  if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1 || g_getenv("XPU_NODW"))
+  if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1)
     return FALSE;
   const XpuNode *user = uses->users->pdata[0];
   return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant && pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE &&
          conv->inputs[1]->is_constant && !xpu_node_moves(conv->inputs[0]) && conv->shape.dims[1] == conv->inputs[0]->shape.dims[1] &&
          conv->window.size[0] * conv->window.size[1] <= MAX_UNROLLED_TAPS &&
-         xpu_shape_count(&conv->shape) <= (gint64)MAX_UNROLLED_ELEMENTS_FOR_EACH_UNIT * xpu_limits_units(limits);
+         is_small(fuser, conv);
 }
 
 static void grow_epilogue(Fuser *fuser, const XpuNode *anchor)
@@ -112,10 +117,11 @@ static void take_scalings(Fuser *fuser)
 {
   for (guint i = 0; i < fuser->plan->ir->nodes->len && !fuser->plan->limits.is_cpu; i++) {
     const XpuNode *node = xpu_ir_node(fuser->plan->ir, i);
-    guint n_operands = node->kind == XPU_NODE_MATMUL && fuser->facts[i].attention ? 2 : pointwise_columns(node) <= MAX_COLUMNS_AFTER_SCALING;
+    gboolean attends = node->kind == XPU_NODE_MATMUL && fuser->facts[i].attention;
+    guint n_operands = attends ? 2 : pointwise_columns(node) <= MAX_COLUMNS_AFTER_SCALING;
     for (guint j = 0; j < n_operands; j++) {
       const XpuNode *map = xpu_group_sole_source(fuser->uses, node->inputs[j]);
-      if (map && map->kind == XPU_NODE_MAP && map->op == XPU_OP_MUL &&
+      if (map && map->kind == XPU_NODE_MAP && map->op == XPU_OP_MUL && (attends || is_small(fuser, map)) &&
           (xpu_node_is_broadcast(map->inputs[0]) || xpu_node_is_broadcast(map->inputs[1])))
         take_group(fuser, &(XpuGroup){1, {map}}, 1);
     }

@@ -39,7 +39,7 @@ static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions
 {
   if (!xpu_pass_simplify(ir))
     return FALSE;
-  if (options->no_fusion || limits->is_cpu || g_getenv("XPU_NOSIB") || !xpu_pass_join_siblings(ir, limits))
+  if (options->no_fusion || limits->is_cpu || !xpu_pass_join_siblings(ir, limits))
     return TRUE;
   xpu_ir_sort(ir);
   return !ir->error && xpu_pass_simplify(ir);

@@ -38,6 +38,25 @@ static gboolean generate_shader(guint index, gpointer data, GError **error)
   return *shader != NULL;
 }
 
+static gint64 traffic_bytes(const XpuStep *step, const XpuShader *shader)
+{
+  return (gint64)g_bytes_get_size(shader->constants) + step->read_bytes + xpu_layout_content_bytes(&step->layout);
+}
+
+static XpuKernel *compile(XpuDevice *device, const char *name, const XpuStep *step, const XpuShader *shader, GError **error)
+{
+  XpuGpuProgram program = {shader->source, shader->n_bindings, 0, shader->subgroup_size,
+                           .is_long = xpu_gpu_jobs(device->gpu, shader->flops, traffic_bytes(step, shader)) > 1};
+  return xpu_kernel_new(device, name, &program, 1, error);
+}
+
+gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuTile *tile, GError **error)
+{
+  g_autoptr(XpuShader) shader = xpu_codegen(plan, step, tile, error);
+  g_autoptr(XpuKernel) kernel = shader ? compile(device, step->root->name, step, shader, error) : NULL;
+  return kernel != NULL;
+}
+
 static gboolean compile_shader(guint index, gpointer data, GError **error)
 {
   Build *build = data;
@@ -45,10 +64,7 @@ static gboolean compile_shader(guint index, gpointer data, GError **error)
   XpuModelKernel *kernel = &build->model->kernels[index];
   if (build->originals[index] != index)
     return TRUE;
-  XpuGpuProgram program = {shader->source, shader->n_bindings, 0, shader->subgroup_size,
-                           .is_long =
-                               xpu_gpu_jobs(build->model->device->gpu, kernel->flops, kernel->bytes) > 1};
-  kernel->kernel = xpu_kernel_new(build->model->device, kernel->name, &program, 1, error);
+  kernel->kernel = compile(build->model->device, kernel->name, build->plan->steps->pdata[index], shader, error);
   return kernel->kernel != NULL;
 }
 
@@ -102,7 +118,7 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
       .cooperative = shader->subgroup_size > 0,
       .is_tuned = kernel->is_tuned,
       .flops = shader->flops,
-      .bytes = constants + step->read_bytes + xpu_layout_content_bytes(&step->layout),
+      .bytes = traffic_bytes(step, shader),
   };
   memcpy(kernel->grid, shader->grid, sizeof kernel->grid);
   for (guint i = 0; i < step->reads->len; i++)

@@ -2,15 +2,13 @@
  * operands, with the caches as the layer before leaves them. */
 #include "runtime/tuner.h"
 
+#include "base/parallel.h"
 #include "runtime/crosscheck.h"
 #include "runtime/measure.h"
 #include "runtime/winners.h"
 
-#include <math.h>
-
 /* The best of many noisy times was partly lucky, so the usual tile and the leaders run again. */
 enum { FINAL_ROUNDS = 4 };
-static const double MOST_COST = 4;               /* of a candidate, over the usual tile's */
 static const double LEAST_GAIN = 0.03;           /* that is not taken for noise */
 static const double TOLERANCES[] = {1e-4, 4e-3}; /* for another order of summing, in fp32 and in fp16 */
 
@@ -23,6 +21,7 @@ typedef struct {
 typedef struct {
   XpuTunedLayer result;
   char *key;
+  const XpuStep *step;
   Candidate *candidates; /* the usual one first */
   guint n_candidates;
   Candidate *current;
@@ -45,19 +44,13 @@ static void layer_free(gpointer data)
   g_free(layer);
 }
 
-/* The cost model's favourites, and ever fewer of the rest, in case it is wrong about this device. */
-static void nominate(Layer *layer, const GArray *ranking, guint most)
+static void nominate(Layer *layer, const XpuProduct *product, const XpuLimits *limits, guint most)
 {
-  const XpuTile *tiles = (const XpuTile *)ranking->data;
-  guint plausible = 1;
-  while (plausible < ranking->len && tiles[plausible].cost <= MOST_COST * tiles[0].cost)
-    plausible++;
-  layer->n_candidates = MIN(most, plausible);
-  layer->current = layer->candidates = g_new0(Candidate, layer->n_candidates);
-  for (guint i = 0; i < layer->n_candidates; i++) {
-    guint rank = (guint)pow(plausible, (double)i / layer->n_candidates) - 1;
-    layer->candidates[i].tile = tiles[MAX(i, rank)];
-  }
+  g_autoptr(GArray) tiles = xpu_tiles_worth_trying(product, limits, most);
+  layer->n_candidates = tiles->len;
+  layer->current = layer->candidates = g_new0(Candidate, tiles->len);
+  for (guint i = 0; i < tiles->len; i++)
+    layer->candidates[i].tile = g_array_index(tiles, XpuTile, i);
 }
 
 static gboolean find_layers(Tuner *tuner, GError **error)
@@ -74,9 +67,8 @@ static gboolean find_layers(Tuner *tuner, GError **error)
     g_autofree char *key = xpu_winner_key(tuner->device, usual);
     Layer *layer = g_hash_table_lookup(known, key);
     if (!layer) {
-      g_autoptr(GArray) ranking = xpu_tiles_list(&product, &tuner->plan->limits);
-      layer = g_memdup2(&(Layer){{product.node}, g_steal_pointer(&key)}, sizeof *layer);
-      nominate(layer, ranking, tuner->options->n_candidates);
+      layer = g_memdup2(&(Layer){{product.node}, g_steal_pointer(&key), step}, sizeof *layer);
+      nominate(layer, &product, &tuner->plan->limits, tuner->options->n_candidates);
       tuner->n_rounds = MAX(tuner->n_rounds, layer->n_candidates);
       g_ptr_array_add(tuner->layers, layer);
       g_hash_table_insert(known, layer->key, layer);
@@ -85,6 +77,15 @@ static gboolean find_layers(Tuner *tuner, GError **error)
     tuner->layer_of[i] = layer;
   }
   return TRUE;
+}
+
+static gboolean compile_candidate(guint index, gpointer data, GError **error)
+{
+  const Tuner *tuner = data;
+  const Layer *layer = tuner->layers->pdata[index / tuner->n_rounds];
+  guint round = index % tuner->n_rounds;
+  return round >= layer->n_candidates ||
+         xpu_model_precompile(tuner->device, tuner->plan, layer->step, &layer->candidates[round].tile, error);
 }
 
 static XpuModel *compile(const Tuner *tuner, gboolean usual, GError **error)
@@ -120,7 +121,7 @@ static gboolean run_round(Tuner *tuner, guint round, GError **error)
     layer->current->runs++;
   }
   g_autoptr(XpuModel) model = compile(tuner, FALSE, error);
-  g_autofree double *times = model ? xpu_measure_kernels(model, error) : NULL;
+  g_autofree double *times = model ? xpu_measure_kernels(model, round > 0, error) : NULL;
   for (guint i = 0; times && i < model->n_kernels; i++)
     if (tuner->layer_of[i])
       tuner->layer_of[i]->current->total_ms += times[i];
@@ -170,6 +171,10 @@ static gboolean race_models(Tuner *tuner, XpuModel *untuned, XpuTuning *tuning, 
 static gboolean search(Tuner *tuner, XpuTuning *tuning, GError **error)
 {
   guint rounds = tuner->layers->len ? tuner->n_rounds + FINAL_ROUNDS : 0;
+  /* With all the kernels in the cache, the rounds follow one another closely, and the device stays warm. */
+  tuner->options->progress(0, rounds + 1);
+  if (!xpu_parallel_for(tuner->layers->len * tuner->n_rounds, compile_candidate, tuner, error))
+    return FALSE;
   for (guint round = 0; round < rounds; round++) {
     tuner->options->progress(round, rounds + 1);
     if (!run_round(tuner, round, error))

@@ -161,12 +161,12 @@ void xpu_gpus_abandon(gint64 deadline)
     g_mutex_lock(&gpu->queue_lock);
     g_atomic_int_set(&gpu->lost, TRUE);
     g_atomic_int_set(&gpu->hung, TRUE);
-    gint64 left = deadline - g_get_monotonic_time();
+    gint64 left = deadline - xpu_now();
     VkFence idle;
     if (vkCreateFence(gpu->device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &idle) ==
             VK_SUCCESS &&
         vkQueueSubmit(gpu->queue, 0, NULL, idle) == VK_SUCCESS &&
-        vkWaitForFences(gpu->device, 1, &idle, VK_TRUE, 1000 * MAX(left, 0)) == VK_SUCCESS)
+        vkWaitForFences(gpu->device, 1, &idle, VK_TRUE, MAX(left, 0)) == VK_SUCCESS)
       vkDestroyFence(gpu->device, idle, NULL);
     g_mutex_unlock(&gpu->queue_lock);
   }

@@ -19,11 +19,11 @@ static void let_compilers_finish(void)
 {
   if (getpid() != process) /* A child of fork() has none of the threads. */
     return;
-  gint64 deadline = g_get_monotonic_time() + PATIENCE_S * G_TIME_SPAN_SECOND;
+  gint64 deadline = xpu_now() + PATIENCE_S * XPU_SECOND;
   g_mutex_lock(&lock);
   is_exiting = TRUE;
-  while (compiling && g_cond_wait_until(&changed, &lock, deadline)) {
-  }
+  while (compiling && xpu_now() < deadline)
+    xpu_cond_wait_until(&changed, &lock, deadline);
   g_mutex_unlock(&lock);
   xpu_gpus_abandon(deadline);
 }

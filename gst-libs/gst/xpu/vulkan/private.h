@@ -93,7 +93,7 @@ void xpu_exit_watch(void);
 /* Between these, exit() waits. Holding fails once it has begun. */
 gboolean xpu_exit_hold(GError **error);
 void xpu_exit_release(void);
-/* Waits for the work of CPU devices until @deadline, in monotonic microseconds, and gives them up. */
+/* Waits for the work of CPU devices until @deadline, from xpu_now(), and gives them up. */
 void xpu_gpus_abandon(gint64 deadline);
 
 /* Fills in @info. With @checks, it fails when the device cannot run the kernel. */

@@ -1,7 +1,7 @@
 // softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has TM blocks
 // of 16 queries, and takes the keys 32 at a time. It weights the values by powers relative to the highest score so
 // far, and scales its sums down when that rises. The workgroup's subgroups lie WM along the queries, and WK along
-// the keys.
+// the keys. Where they all need the same keys, each fetches one of STAGED blocks for all, into shared memory.
 
 const uint KEY_BLOCKS = DIV_UP(KEYS, 32u), SLICES = DIV_UP(DEPTH, 32u), SPANS = DIV_UP(WIDTH, 64u);
 const float LOWEST = -3.402823466e38;
@@ -53,31 +53,74 @@ uvec4 weigh(uint i, uint side, vec8 scores)
   return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
 }
 
-void attend(uvec4 queries[TM][2][SLICES], uint own_block)
+// A lane's terms for a block of keys: the keys' slices, and then the values' columns.
+struct Block {
+  uvec4 terms[SLICES + SPANS * 2u][4];
+};
+
+Block fetch(uint own_block)
 {
-  uint block = LIMITED(own_block, KEY_BLOCKS, WK);
-  uvec4 keys[SLICES][4], values[SPANS][8], weights[TM][2];
+  uint first = LIMITED(own_block, KEY_BLOCKS, WK) * 32u;
+  Block block;
   UNROLL for (uint i = 0u; i < SLICES * 4u; i++)
-    keys[i / 4u][i % 4u] = load_key(g, LIMITED(block * 32u + column_for(i % 4u), KEYS, 32u), i / 4u, place_in_quad());
-  UNROLL for (uint i = 0u; i < SPANS * 8u; i++)
-    values[i / 8u][i % 8u] = load_value(g, LIMITED(block * 32u + place_in_quad() * 8u + i % 8u, KEYS, 32u),
-                                        LIMITED(i / 8u * 8u + row_in_block(), DIV_UP(WIDTH, 8u), 8u));
+    block.terms[i / 4u][i % 4u] = load_key(g, LIMITED(first + column_for(i % 4u), KEYS, 32u), i / 4u, place_in_quad());
+  UNROLL for (uint span = 0u; span < SPANS; span++) {
+    uvec4 values[8];
+    UNROLL for (uint i = 0u; i < 8u; i++)
+      values[i] = load_value(g, LIMITED(first + place_in_quad() * 8u + i, KEYS, 32u),
+                             LIMITED(span * 8u + row_in_block(), DIV_UP(WIDTH, 8u), 8u));
+    UNROLL for (uint i = 0u; i < 8u; i++)
+      block.terms[SLICES + span * 2u + i / 4u][i % 4u] = column_of(values, i);
+  }
+  return block;
+}
+
+void attend(uvec4 queries[TM][2][SLICES], uint own_block, Block block)
+{
+  uvec4 weights[TM][2];
   UNROLL for (uint i = 0u; i < TM; i++) {
     Sums products[2] = {NO_SUMS, NO_SUMS};
     UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-      multiply_add(queries[i][0][slice], queries[i][1][slice], keys[slice], products);
+      multiply_add(queries[i][0][slice], queries[i][1][slice], block.terms[slice], products);
     UNROLL for (uint side = 0u; side < 2u; side++)
       weights[i][side] = weigh(i, side, score(g, min(query(i, side), QUERIES - 1u), own_block * 4u + place_in_quad(),
                                               row_of(products, side)));
   }
-  UNROLL for (uint j = 0u; j < SPANS * 2u; j++) {
-    uvec4 columns[4];
-    UNROLL for (uint i = 0u; i < 4u; i++)
-      columns[i] = column_of(values[j / 2u], j % 2u * 4u + i);
+  UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
     UNROLL for (uint i = 0u; i < TM; i++)
-      multiply_add(weights[i][0], weights[i][1], columns, sums[i][j]);
+      multiply_add(weights[i][0], weights[i][1], block.terms[SLICES + j], sums[i][j]);
+}
+
+#if STAGED
+const uint BLOCK_VECTORS = (SLICES + SPANS * 2u) * 4u;
+shared uvec4 stage[STAGED][BLOCK_VECTORS][32];
+
+void attend_to_all(uvec4 queries[TM][2][SLICES])
+{
+  [[dont_unroll]] for (uint first = 0u; first < KEY_BLOCKS; first += STAGED) {
+    uint count = min(KEY_BLOCKS - first, STAGED);
+    Block block;
+    if (subgroup_index() < count)
+      block = fetch(first + subgroup_index());
+    barrier();
+    if (subgroup_index() < count)
+      UNROLL for (uint i = 0u; i < BLOCK_VECTORS; i++)
+        stage[subgroup_index()][i][lane_index()] = block.terms[i / 4u][i % 4u];
+    barrier();
+    [[dont_unroll]] for (uint next = 0u; next < count; next++) {
+      UNROLL for (uint i = 0u; i < BLOCK_VECTORS; i++)
+        block.terms[i / 4u][i % 4u] = stage[next][i][lane_index()];
+      attend(queries, first + next, block);
+    }
   }
 }
+#else
+void attend_to_all(uvec4 queries[TM][2][SLICES])
+{
+  [[dont_unroll]] for (uint step = 0u; step < DIV_UP(KEY_BLOCKS, WK); step++)
+    attend(queries, step * WK + part_of_keys(), fetch(step * WK + part_of_keys()));
+}
+#endif
 
 #if WK > 1
 shared vec4 parts[THREADS / 32u][ITEMS][2][32];
@@ -134,8 +177,7 @@ void main()
     UNROLL for (uint slice = 0u; slice < SLICES; slice++)
       queries[i][side][slice] = load_query(g, min(query(i, side), QUERIES - 1u), slice, place_in_quad());
   }
-  [[dont_unroll]] for (uint step = 0u; step < DIV_UP(KEY_BLOCKS, WK); step++)
-    attend(queries, step * WK + part_of_keys());
+  attend_to_all(queries);
 
   UNROLL for (uint row = 0u; row < TM * 2u; row++) {
     totals[row / 2u][row % 2u] += subgroupShuffleXor(totals[row / 2u][row % 2u], 1u);

@@ -151,20 +151,6 @@ void main()
     multiply(current);
   }
   multiply(next);
-#elif LAB & 4
-  Operands even = fetch(0u);
-  [[dont_unroll]] for (uint step = 1u; step + 1u < STEPS; step += 2u) {
-    Operands odd = fetch(step);
-    multiply(even);
-    even = fetch(step + 1u);
-    multiply(odd);
-  }
-  if (STEPS % 2u == 0u) {
-    Operands odd = fetch(STEPS - 1u);
-    multiply(even);
-    even = odd;
-  }
-  multiply(even);
 #else
 #if UNROLL_STEPS
   UNROLL
