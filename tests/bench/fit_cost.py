@@ -7,9 +7,11 @@ It also says how far the chosen tiles are from the fastest ones, before and afte
 import sys
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import minimize
 
-DISPATCH_US = 2
+DISPATCH_US = 2.7
+SOFTNESS = 0.04  # of the choice among tiles whose costs differ by this part
+WEIGHT_OF_TIMES = 0.5
 
 rows = np.loadtxt(sys.argv[1], delimiter=",", dtype=str)
 layers = np.unique(rows[:, 0], return_inverse=True)[1]
@@ -17,6 +19,9 @@ numbers = rows[:, 3:].astype(float)
 repeats, measured, old_costs, subgroups, waves, counts = *numbers[:, :5].T, numbers[:, 5:]
 members = [np.flatnonzero(layers == layer) for layer in range(layers.max() + 1)]
 fastest = np.array([measured[tiles].min() for tiles in members])
+shares = fastest * repeats[[tiles[0] for tiles in members]]
+models = np.unique([rows[tiles[0], 0].split(":")[0] for tiles in members], return_inverse=True)[1]
+shares /= np.bincount(models, shares)[models]  # Each model counts the same.
 
 
 def predict(logarithms):
@@ -25,28 +30,28 @@ def predict(logarithms):
 
 
 def fit(used):
-    """What matters is the order of a layer's good tiles, so slow tiles and a layer's common error count for little."""
-    weights = (fastest[layers] / measured) ** 1.5
+    """What matters is the time of the tile that gets chosen. The times themselves only keep the terms sensible."""
 
-    def errors(logarithms):
-        error = np.log(predict(logarithms) / measured)
-        common = np.bincount(layers, error * weights**2) / np.bincount(layers, weights**2)
-        return ((error - 0.85 * common[layers]) * weights)[used]
+    def loss(logarithms):
+        costs = predict(logarithms)
+        chances = (costs / fastest[layers]) ** (-1 / SOFTNESS)
+        regrets = np.bincount(layers, chances * np.log(measured / fastest[layers])) / np.bincount(layers, chances)
+        errors = np.bincount(layers, np.hypot(np.log(costs / measured), 0.1)) / np.bincount(layers)
+        return np.average(regrets + WEIGHT_OF_TIMES * errors, weights=used * shares)
 
-    start = np.log(np.repeat([0.004, 0.04], counts.shape[1]))
-    return least_squares(errors, start, bounds=(np.log(1e-4), 2), loss="soft_l1", f_scale=0.1, max_nfev=40).x
+    start = np.log(np.repeat([0.002, 0.02], counts.shape[1]))
+    return minimize(loss, start, bounds=[(np.log(1e-4), 2)] * len(start)).x
 
 
 def report(name, costs):
     ratios = np.array([measured[tiles[costs[tiles].argmin()]] for tiles in members]) / fastest
-    mean = np.average(ratios, weights=fastest * repeats[[tiles[0] for tiles in members]])
-    print(f"{name}: {mean:.3f} times the fastest tiles in all, and at worst {ratios.max():.2f}")
+    print(f"{name}: {np.average(ratios, weights=shares):.3f} times the fastest tiles, and at worst {ratios.max():.2f}")
 
 
-even = layers % 2 == 0
-terms = fit(slice(None))
+even = np.arange(len(members)) % 2 == 0
+terms = fit(True)
 report("before", old_costs)
 report("after", predict(terms))
-report("left out", np.where(even, predict(fit(~even)), predict(fit(even))))
+report("left out", np.where(even[layers], predict(fit(~even)), predict(fit(even))))
 for throughput, latency in np.exp(terms).reshape(2, -1).T:
     print(f"{{{throughput:.3g}, {latency:.3g}}},")

@@ -1,7 +1,7 @@
-/* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for each.
- * fit_cost.py fits a table of codegen/cost.c to the rows: that of streams where the device has them, and with
- * GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the model, so it
- * finds the caches as the layer before leaves them.
+/* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for
+ * each. fit_cost.py fits a table of codegen/cost.c to the rows: that of streams where the device has them,
+ * and with GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the model, so
+ * it finds the caches as the layer before leaves them.
  *
  *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
 #include "base/parallel.h"
@@ -53,7 +53,9 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
     check(usual != NULL, &error);
     Layer *layer = g_hash_table_lookup(layers, usual->source);
     if (!layer) {
-      layer = g_memdup2(&(Layer){product, xpu_tiles_worth_trying(&product, &sweep->plan->limits, sweep->n_rounds), i}, sizeof *layer);
+      layer = g_memdup2(
+          &(Layer){product, xpu_tiles_worth_trying(&product, &sweep->plan->limits, sweep->n_rounds), i},
+          sizeof *layer);
       g_hash_table_insert(layers, g_strdup(usual->source), layer);
     }
     layer->n_steps++;
@@ -81,8 +83,9 @@ static void print_row(const Sweep *sweep, const Layer *layer, const XpuTile *til
   const XpuLimits *limits = &sweep->plan->limits;
   XpuTileShape shape = xpu_tile_shape(product, tile, limits);
   XpuTileWork work = xpu_tile_work(product, tile, &shape, limits);
-  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)product->m, (int)product->n, (int)product->k,
-          variant, layer->n_steps, microseconds, xpu_tile_cost(product, tile, &shape, limits), work.subgroups, work.waves);
+  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)product->m, (int)product->n,
+          (int)product->k, variant, layer->n_steps, microseconds,
+          xpu_tile_cost(product, tile, &shape, limits), work.subgroups, work.waves);
   for (int i = 0; i < XPU_N_COST_TERMS; i++)
     g_print(",%g", work.counts[i]);
   g_print("\n");

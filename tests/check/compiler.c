@@ -11,6 +11,7 @@ static const XpuLimits GPU = {
     .fragment_m = 16,
     .fragment_n = 16,
     .fragment_k = 16,
+    .quads = {TRUE},
     .subgroup_size = 32,
     .compute_units = 64,
     .max_workgroup_size = 1024,
@@ -124,6 +125,75 @@ GST_START_TEST(squeeze_and_excitation_stays_in_fp16)
 }
 GST_END_TEST;
 
+static XpuNode *layer_norm(XpuNode *x)
+{
+  XpuIr *ir = maker.ir;
+  guint axes = 1U << (x->shape.rank - 1);
+  XpuNode *centred = xpu_build_binary(ir, XPU_OP_SUB, x, xpu_build_mean(ir, x, axes));
+  XpuNode *deviation =
+      xpu_build_unary(ir, XPU_OP_SQRT, xpu_build_mean(ir, xpu_build_square(ir, centred), axes));
+  return xpu_build_binary(ir, XPU_OP_DIV, centred, deviation);
+}
+
+static XpuNode *project(XpuNode *x)
+{
+  XpuNode *sums = xpu_build_matmul(maker.ir, x, make_constant(&maker, XPU_SHAPE(64, 64), 1));
+  return xpu_build_binary(maker.ir, XPU_OP_ADD, sums, make_constant(&maker, XPU_SHAPE(64), 1));
+}
+
+static XpuNode *heads_of(XpuNode *x)
+{
+  return xpu_build_swap_axes(maker.ir, xpu_build_reshape(maker.ir, project(x), &XPU_SHAPE(50, 2, 32)), 0, 1);
+}
+
+/* With @n_masks more inputs, which are added to the scores. */
+static XpuNode *attend(XpuNode *x, int n_masks)
+{
+  XpuIr *ir = maker.ir;
+  XpuNode *queries = xpu_build_with_number(ir, XPU_OP_MUL, heads_of(x), 0.1);
+  XpuNode *scores = xpu_build_matmul(ir, queries, xpu_build_swap_axes(ir, heads_of(x), 1, 2));
+  for (int i = 0; i < n_masks; i++)
+    scores = xpu_build_binary(ir, XPU_OP_ADD, scores, make_input(&maker, scores->shape));
+  XpuNode *mixed = xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << 2), heads_of(x));
+  return project(xpu_build_reshape(ir, xpu_build_swap_axes(ir, mixed, 0, 1), &x->shape));
+}
+
+GST_START_TEST(attention_block_is_four_kernels)
+{
+  make_plan(attend(layer_norm(make_input(&maker, XPU_SHAPE(50, 64))), 1));
+  fail_unless_equals_int(plan->steps->len, 4);
+  fail_unless(step_at(0)->n_inner == 1, "the normalisation's reductions are apart");
+  fail_unless_equals_string(xpu_shape_text(&step_at(1)->root->shape).text, "[50, 192]");
+  fail_unless(xpu_plan_value(plan, step_at(2)->anchor)->attends);
+}
+GST_END_TEST;
+
+GST_START_TEST(attention_with_too_many_operands_is_split)
+{
+  make_plan(attend(make_input(&maker, XPU_SHAPE(50, 64)), 2 + __i__));
+  for (guint i = 0; i < plan->steps->len; i++) {
+    g_autoptr(XpuShader) shader = xpu_codegen(plan, step_at(i), NULL, NULL);
+    fail_unless((int)shader->n_bindings <= GPU.max_bindings);
+    fail_unless(!step_at(i)->n_inner || (step_at(i)->n_inner == 2 && 2 + __i__ <= 5));
+  }
+}
+GST_END_TEST;
+
+/* A depthwise layer, and one with a gate, each before a pointwise layer. */
+GST_START_TEST(only_small_layers_move_into_a_product_s_loads)
+{
+  XpuIr *ir = maker.ir;
+  gboolean is_small = __i__ == 0;
+  XpuNode *x = make_input(&maker, XPU_SHAPE(is_small ? 1 : 64, 32, 14, 14));
+  XpuWindow window = {.stride = {1, 1}, .dilation = {1, 1}, .pad = {1, 1}, .groups = 32};
+  XpuNode *depthwise =
+      xpu_build_conv(ir, x, make_constant(&maker, XPU_SHAPE(32, 1, 3, 3), 1), &window, x->shape.dims + 2);
+  x = layer(make_silu(&maker, depthwise), 32, 1);
+  make_plan(layer(xpu_build_binary(ir, XPU_OP_MUL, x, layer(xpu_build_mean(ir, x, 3U << 2), 32, 1)), 8, 1));
+  fail_unless_equals_int(plan->steps->len, is_small ? 4 : 6);
+}
+GST_END_TEST;
+
 GST_START_TEST(passes_can_run_again)
 {
   g_autoptr(GError) error = NULL;
@@ -146,9 +216,9 @@ GST_START_TEST(feature_maps_move_as_whole_vectors)
   make_plan(layer(layer(make_input(&maker, XPU_SHAPE(2, 64, 28, 28)), 64, 1), 8, 1));
   g_autoptr(XpuShader) shader = xpu_codegen(plan, step_at(0), NULL, NULL);
   const char *load = strstr(shader->source, "uvec4 load_a("), *store = strstr(shader->source, "void store(");
-  g_autofree char *body = g_strndup(load, store - load);
+  g_autofree char *body = g_strndup(load, strchr(load, '}') - load);
   fail_unless(shader->subgroup_size == 32, "no cooperative matrices were used");
-  fail_unless(strstr(body, "source1_uvec4[m * 8u + k8]") && !strpbrk(body, "/%?"),
+  fail_unless(strstr(body, "source1_uvec4[m * 8u + slice * 4u + place]") && !strpbrk(body, "/%?"),
               "the address was not simplified:\n%s", body);
   fail_unless(strstr(store, "result_uvec4[m * 8u + n8] ="));
 }
@@ -237,6 +307,9 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, constants_fold_and_broadcasts_stay_small);
   tcase_add_test(cases, only_a_quotient_that_is_rounded_is_exact);
   tcase_add_test(cases, squeeze_and_excitation_stays_in_fp16);
+  tcase_add_test(cases, attention_block_is_four_kernels);
+  tcase_add_loop_test(cases, attention_with_too_many_operands_is_split, 0, 12);
+  tcase_add_loop_test(cases, only_small_layers_move_into_a_product_s_loads, 0, 2);
   tcase_add_test(cases, passes_can_run_again);
   tcase_add_test(cases, feature_maps_move_as_whole_vectors);
   tcase_add_test(cases, wide_and_long_expressions_are_split);

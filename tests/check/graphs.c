@@ -155,28 +155,35 @@ void make_extreme_conv(Maker *maker)
   XpuIr *ir = maker->ir;
   double size = pick(maker, 0, 1) ? 60000 : 2e-4;
   XpuNode *x = xpu_build_with_number(ir, XPU_OP_MUL, make_picture(maker, 8 * pick(maker, 1, 5)), size);
-  xpu_ir_add_output(ir, "y", xpu_build_with_number(ir, XPU_OP_DIV, make_same_conv(maker, x, pick_channels(maker), 3), size));
+  xpu_ir_add_output(
+      ir, "y",
+      xpu_build_with_number(ir, XPU_OP_DIV, make_same_conv(maker, x, pick_channels(maker), 3), size));
 }
 
 /* A layer's, an RMS or a spelled-out softmax, along the channels or along the last axis. */
 void make_normalisation(Maker *maker)
 {
   XpuIr *ir = maker->ir;
-  gint64 length = pick(maker, 0, 2) ? pick(maker, 17, 100) : pick(maker, 100, 1500), rows = pick(maker, 1, 40);
+  gint64 length = pick(maker, 0, 2) ? pick(maker, 17, 100) : pick(maker, 100, 1500),
+         rows = pick(maker, 1, 40);
   gboolean of_channels = pick(maker, 0, 2) == 0;
   XpuNode *x = of_channels ? make_same_conv(maker, make_input(maker, XPU_SHAPE(2, 3, 3, rows)), length, 1)
                            : make_input(maker, XPU_SHAPE(2, rows, length));
   if (!of_channels && pick(maker, 0, 3) == 0) /* which lays the rows side by side */
-    x = xpu_build_swap_axes(ir, make_same_conv(maker, make_input(maker, XPU_SHAPE(1, 3, length, 2)), rows, 1), 2, 3);
+    x = xpu_build_swap_axes(ir, make_same_conv(maker, make_input(maker, XPU_SHAPE(1, 3, length, 2)), rows, 1),
+                            2, 3);
   guint axes = 1U << (of_channels ? 1 : x->shape.rank - 1);
   gint64 kind = pick(maker, 0, 2);
   if (kind)
-    x = xpu_build_binary(ir, XPU_OP_SUB, x, kind == 1 ? xpu_build_mean(ir, x, axes) : xpu_build_reduce(ir, XPU_OP_MAX, x, axes));
+    x = xpu_build_binary(ir, XPU_OP_SUB, x,
+                         kind == 1 ? xpu_build_mean(ir, x, axes) : xpu_build_reduce(ir, XPU_OP_MAX, x, axes));
   x = kind == 2 ? xpu_build_unary(ir, XPU_OP_EXP, x) : x;
-  XpuNode *size = kind == 2 ? xpu_build_mean(ir, x, axes)
-                            : xpu_build_unary(ir, XPU_OP_SQRT, xpu_build_mean(ir, xpu_build_square(ir, x), axes));
+  XpuNode *size = kind == 2
+                      ? xpu_build_mean(ir, x, axes)
+                      : xpu_build_unary(ir, XPU_OP_SQRT, xpu_build_mean(ir, xpu_build_square(ir, x), axes));
   XpuNode *scale = make_constant(maker, of_channels ? XPU_SHAPE(length, 1, 1) : XPU_SHAPE(length), 1);
-  xpu_ir_add_output(ir, "y", xpu_build_binary(ir, XPU_OP_MUL, xpu_build_binary(ir, XPU_OP_DIV, x, size), scale));
+  xpu_ir_add_output(ir, "y",
+                    xpu_build_binary(ir, XPU_OP_MUL, xpu_build_binary(ir, XPU_OP_DIV, x, size), scale));
   if (pick(maker, 0, 3) == 0)
     xpu_ir_add_output(ir, "size", size);
 }
@@ -184,7 +191,8 @@ void make_normalisation(Maker *maker)
 XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size)
 {
   XpuNode *sums = make_same_conv(maker, x, channels, size);
-  return make_silu(maker, xpu_build_binary(maker->ir, XPU_OP_ADD, sums, make_constant(maker, XPU_SHAPE(channels, 1, 1), 1)));
+  return make_silu(maker, xpu_build_binary(maker->ir, XPU_OP_ADD, sums,
+                                           make_constant(maker, XPU_SHAPE(channels, 1, 1), 1)));
 }
 
 /* Several layers on one operand, most of them alike. */
@@ -195,10 +203,12 @@ void make_siblings(Maker *maker)
   gboolean multiplies = pick(maker, 0, 2) == 0;
   for (gint64 left = pick(maker, 2, 5); left > 0; left--) {
     gint64 channels = pick(maker, 0, 4) ? 8 * pick(maker, 1, 3) : pick_channels(maker);
-    XpuNode *y = multiplies ? xpu_build_matmul(ir, x, make_constant(maker, XPU_SHAPE(x->shape.dims[3], channels), 0.5))
-                            : make_layer(maker, x, channels, pick(maker, 0, 4) ? 3 : 1);
+    XpuNode *y =
+        multiplies ? xpu_build_matmul(ir, x, make_constant(maker, XPU_SHAPE(x->shape.dims[3], channels), 0.5))
+                   : make_layer(maker, x, channels, pick(maker, 0, 4) ? 3 : 1);
     if (multiplies)
-      y = xpu_build_binary(ir, pick(maker, 0, 4) ? XPU_OP_ADD : XPU_OP_MUL, make_constant(maker, XPU_SHAPE(channels), 1), y);
+      y = xpu_build_binary(ir, pick(maker, 0, 4) ? XPU_OP_ADD : XPU_OP_MUL,
+                           make_constant(maker, XPU_SHAPE(channels), 1), y);
     xpu_ir_add_output(ir, "y", make_same_conv(maker, y, 3, 1));
   }
 }
@@ -208,7 +218,8 @@ void make_attention(Maker *maker)
 {
   XpuIr *ir = maker->ir;
   gint64 heads = pick(maker, 1, 3), queries = pick(maker, 5, 70), keys = pick(maker, 17, 130);
-  gint64 depth = pick(maker, 0, 1) ? 32 * pick(maker, 1, 2) : pick(maker, 5, 100), width = pick(maker, 0, 1) ? depth : pick(maker, 5, 128);
+  gint64 depth = pick(maker, 0, 1) ? 32 * pick(maker, 1, 2) : pick(maker, 5, 100),
+         width = pick(maker, 0, 1) ? depth : pick(maker, 5, 128);
   XpuNode *q = make_input(maker, XPU_SHAPE(2, heads, queries, depth));
   XpuNode *k = xpu_build_swap_axes(ir, make_input(maker, XPU_SHAPE(2, heads, keys, depth)), 2, 3);
   if (pick(maker, 0, 1)) {
@@ -219,15 +230,19 @@ void make_attention(Maker *maker)
   if (pick(maker, 0, 1))
     scores = xpu_build_binary(ir, XPU_OP_ADD, scores, make_input(maker, XPU_SHAPE(heads, queries, keys)));
   if (pick(maker, 0, 1)) {
-    XpuNode *is_hidden = xpu_build_with_number(ir, XPU_OP_LESS, xpu_build_count_up(ir, keys), (double)pick(maker, 1, keys - 1));
-    scores = xpu_build_select(ir, is_hidden, xpu_build_scalar(ir, scores->type, pick(maker, 0, 1) ? -INFINITY : -G_MAXFLOAT), scores);
+    XpuNode *is_hidden = xpu_build_with_number(ir, XPU_OP_LESS, xpu_build_count_up(ir, keys),
+                                               (double)pick(maker, 1, keys - 1));
+    scores = xpu_build_select(ir, is_hidden,
+                              xpu_build_scalar(ir, scores->type, pick(maker, 0, 1) ? -INFINITY : -G_MAXFLOAT),
+                              scores);
   }
   if (pick(maker, 0, 1))
     scores = xpu_build_reshape(ir, scores, &XPU_SHAPE(2 * heads, queries, keys));
   XpuShape values = scores->shape;
   values.dims[values.rank - 2] = keys;
   values.dims[values.rank - 1] = width;
-  XpuNode *y = xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << (values.rank - 1)), make_input(maker, values));
+  XpuNode *y =
+      xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << (values.rank - 1)), make_input(maker, values));
   xpu_ir_add_output(ir, "y", pick(maker, 0, 1) ? y : make_silu(maker, y));
 }
 
@@ -239,7 +254,9 @@ void make_mobile_block(Maker *maker)
   XpuNode *x = make_input(maker, XPU_SHAPE(1, channels, height, width));
   x = make_silu(maker, convolve(maker, x, channels, channels, TRUE));
   if (pick(maker, 0, 2) == 0)
-    x = xpu_build_binary(ir, XPU_OP_MUL, x, make_layer(maker, make_layer(maker, xpu_build_mean(ir, x, 3U << 2), 8, 1), channels, 1));
+    x = xpu_build_binary(
+        ir, XPU_OP_MUL, x,
+        make_layer(maker, make_layer(maker, xpu_build_mean(ir, x, 3U << 2), 8, 1), channels, 1));
   finish_layer(maker, make_same_conv(maker, x, pick_channels(maker), 1));
 }
 

@@ -16,7 +16,7 @@
 
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, POISON = 0xff /* a NaN in every type */, ANY_TILE = -1 };
 
-/* A device that has no quads emulates them. */
+/* What a subject multiplies with. A device that has no quads emulates them. */
 typedef enum { PLAIN, HALVES, COOPERATIVE, QUADS } Matrices;
 
 typedef struct {
@@ -220,6 +220,27 @@ GST_START_TEST(kernel_matches_evaluator)
 }
 GST_END_TEST;
 
+GST_START_TEST(each_element_of_a_matrix_is_found_in_one_lane)
+{
+  g_autoptr(XpuDevice) device = xpu_device_open(NULL, NULL);
+  const XpuLimits *limits = &xpu_device_info(device)->limits;
+  XpuFragmentMap map;
+  fail_unless(xpu_fragments_map(device, &map, NULL));
+  int found[XPU_FRAGMENT_ELEMENTS] = {0}, count = limits->fragment_m * limits->fragment_n;
+  for (int i = 0; i < count; i++)
+    found[map.numbers[XPU_FRAGMENT_SUMS][i] % XPU_FRAGMENT_ELEMENTS]++;
+  for (int i = 0; i < count; i++)
+    fail_unless_equals_int(found[i], 1);
+}
+GST_END_TEST;
+
+static gboolean is_wanted(const Subject *subject, const XpuLimits *limits, const char *mode)
+{
+  if (subject->matrices >= COOPERATIVE)
+    return limits->fragment_m && !g_str_equal(mode, "plain");
+  return (subject->matrices == PLAIN || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
+}
+
 int main(int argc, char **argv)
 {
   g_autoptr(GError) error = NULL;
@@ -241,8 +262,9 @@ int main(int argc, char **argv)
   TCase *cases = tcase_create("kernels");
   suite_add_tcase(suite, cases);
   for (int i = 0; i < (int)G_N_ELEMENTS(SUBJECTS); i++)
-    if (SUBJECTS[i].matrices >= COOPERATIVE ? limits.fragment_m && !g_str_equal(mode, "plain")
-                                : !g_str_equal(mode, "matrix"))
+    if (is_wanted(&SUBJECTS[i], &limits, mode))
       tcase_add_loop_test(cases, kernel_matches_evaluator, i, i + 1);
+  if (limits.fragment_m && !g_str_equal(mode, "plain"))
+    tcase_add_test(cases, each_element_of_a_matrix_is_found_in_one_lane);
   return gst_check_run_suite(suite, "kernels", __FILE__);
 }

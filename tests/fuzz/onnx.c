@@ -10,8 +10,12 @@ enum { MAX_KERNELS = 4 };
 /* Of the allowance for folding, the passes are left as much as is quick. */
 enum { MAX_FOLDING_STEPS = 1 << 22 };
 
-#define USUAL_LIMITS .fp16_storage = TRUE, .max_workgroup_size = 1024, .max_workgroups = 65535, .max_binding_bytes = 1 << 27, .binding_alignment = 16
-#define GPU_LIMITS USUAL_LIMITS, .fragment_m = 16, .fragment_n = 16, .fragment_k = 16, .subgroup_size = 32, .compute_units = 64, .shared_memory_bytes = 49152, .max_bindings = 8
+#define USUAL_LIMITS                                                                                         \
+  .fp16_storage = TRUE, .max_workgroup_size = 1024, .max_workgroups = 65535, .max_binding_bytes = 1 << 27,   \
+  .binding_alignment = 16
+#define GPU_LIMITS                                                                                           \
+  USUAL_LIMITS, .fragment_m = 16, .fragment_n = 16, .fragment_k = 16, .subgroup_size = 32,                   \
+      .compute_units = 64, .shared_memory_bytes = 49152, .max_bindings = 8
 
 static const XpuLimits DEVICES[] = {
     {GPU_LIMITS},
@@ -59,7 +63,8 @@ static gboolean compile(const char *path, gsize variant, GError **error)
     return FALSE;
   ir->spent_steps = MAX(ir->spent_steps, XPU_MAX_FOLDING_STEPS - MAX_FOLDING_STEPS);
   XpuPlanOptions options = {.fp16 = (variant & 8) != 0};
-  g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &DEVICES[(variant >> 4) % G_N_ELEMENTS(DEVICES)], &options, error);
+  g_autoptr(XpuPlan) plan =
+      xpu_passes_run(ir, &DEVICES[(variant >> 4) % G_N_ELEMENTS(DEVICES)], &options, error);
   if (!plan)
     return FALSE;
   check_arena(plan);

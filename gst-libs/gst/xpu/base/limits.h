@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
-  gboolean fp16_arithmetic; /* that keeps subnormal numbers */
+  gboolean fp16_arithmetic;     /* that keeps subnormal numbers */
   gboolean asks_for_subnormals; /* a kernel must ask for that; a CPU keeps them anyway */
   /* Cooperative matrices of fp16 with fp32 sums; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;

@@ -5,19 +5,19 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { SPAN_COLUMNS = 64, MAX_KEY_PARTS = 8, SUBGROUPS_FOR_EACH_UNIT = 8 };
+enum { SPAN_COLUMNS = 64, MAX_SUBGROUPS = 8, SUBGROUPS_FOR_EACH_UNIT = 8 };
 
 typedef struct {
   XpuWriter *writer;
   const XpuNode *scores, *softmax, *result;
   gint64 groups, queries, keys, depth, width;
-  int tm, wm, wk, staged;
+  int wm, wk, staged;
   double scale; /* that the queries and keys were spared */
 } Attention;
 
 /* Element @row, @column of matrix "g" of @node. */
-static void place(const Attention *attention, const XpuNode *node, const XpuIndex *row, const XpuIndex *column,
-                  XpuPosition position)
+static void place(const Attention *attention, const XpuNode *node, const XpuIndex *row,
+                  const XpuIndex *column, XpuPosition position)
 {
   XpuCode *code = attention->writer->code;
   XpuShape stack = node->shape;
@@ -30,15 +30,18 @@ static void place(const Attention *attention, const XpuNode *node, const XpuInde
 /* A factor is cheaper on the sums than on the halves that go into them. */
 static const XpuNode *without_factor(Attention *attention, const XpuNode *node)
 {
-  if (node->kind != XPU_NODE_MAP || node->op != XPU_OP_MUL || xpu_plan_value(attention->writer->plan, node)->stored)
+  if (node->kind != XPU_NODE_MAP || node->op != XPU_OP_MUL ||
+      xpu_plan_value(attention->writer->plan, node)->stored)
     return node;
-  const XpuNode *factor = node->inputs[1]->kind == XPU_NODE_VIEW ? node->inputs[1]->inputs[0] : node->inputs[1];
+  const XpuNode *factor =
+      node->inputs[1]->kind == XPU_NODE_VIEW ? node->inputs[1]->inputs[0] : node->inputs[1];
   if (factor->kind != XPU_NODE_CONSTANT || factor->value->count != 1)
     return node;
   /* Where it brings the operand into fp16's range, it must stay. */
   double value = factor->value->floats[0];
   const XpuNode *source = node->inputs[0];
-  while (!xpu_plan_value(attention->writer->plan, source)->stored && (source->kind == XPU_NODE_VIEW || source->kind == XPU_NODE_RESHAPE))
+  while (!xpu_plan_value(attention->writer->plan, source)->stored &&
+         (source->kind == XPU_NODE_VIEW || source->kind == XPU_NODE_RESHAPE))
     source = source->inputs[0];
   const XpuValue *stored = xpu_plan_value(attention->writer->plan, source);
   if (!stored->stored || stored->layout.store != XPU_STORE_FLOAT16)
@@ -48,8 +51,8 @@ static const XpuNode *without_factor(Attention *attention, const XpuNode *node)
 }
 
 /* Loads @vector of line "m", where a line is a row, or with @is_transposed a column. It is 0 past its end. */
-static void write_load(Attention *attention, const XpuNode *node, gboolean is_transposed, const XpuIndex *vector,
-                       const char *declarator)
+static void write_load(Attention *attention, const XpuNode *node, gboolean is_transposed,
+                       const XpuIndex *vector, const char *declarator)
 {
   XpuWriter *writer = attention->writer;
   const gint64 *sizes = node->shape.dims + node->shape.rank - 2;
@@ -72,7 +75,8 @@ static void write_loads(Attention *attention)
   XpuWriter *writer = attention->writer;
   gint64 slices = xpu_div_up(attention->depth, XPU_SLICE_TERMS);
   write_load(attention, without_factor(attention, attention->scores->inputs[0]), FALSE,
-             xpu_write_quad_vector(writer->code, slices), "load_query(uint g, uint m, uint slice, uint place)");
+             xpu_write_quad_vector(writer->code, slices),
+             "load_query(uint g, uint m, uint slice, uint place)");
   write_load(attention, without_factor(attention, attention->scores->inputs[1]), TRUE,
              xpu_write_quad_vector(writer->code, slices), "load_key(uint g, uint m, uint slice, uint place)");
   write_load(attention, attention->result->inputs[1], FALSE,
@@ -98,7 +102,8 @@ static void write_score(Attention *attention)
                                          xpu_writer_literal(writer, XPU_TYPE_FLOAT32, attention->scale).text);
     values[lane] = xpu_write_element(writer, attention->softmax->inputs[0], position, NULL);
     if (inside)
-      values[lane] = (XpuScalar){.text = xpu_code_let(code, "float", "%s ? %s : %s", inside, values[lane].text, nothing)};
+      values[lane] = (XpuScalar){
+          .text = xpu_code_let(code, "float", "%s ? %s : %s", inside, values[lane].text, nothing)};
   }
   xpu_write_return_vector(writer, values, FALSE, "score(uint g, uint m, uint n8, vec8 v)");
 }
@@ -106,30 +111,37 @@ static void write_score(Attention *attention)
 static void write_store(Attention *attention)
 {
   XpuCode *code = attention->writer->code;
-  XpuLanes lanes = {.axis = attention->result->shape.rank - 1, .count = XPU_LANES, .extent = attention->width};
-  lanes.offset = xpu_index_affine(code, xpu_index_variable(code, "n8", xpu_div_up(attention->width, XPU_LANES)), XPU_LANES, 0);
-  place(attention, attention->result, xpu_index_variable(code, "m", attention->queries), lanes.offset, lanes.first);
+  XpuLanes lanes = {
+      .axis = attention->result->shape.rank - 1, .count = XPU_LANES, .extent = attention->width};
+  lanes.offset = xpu_index_affine(
+      code, xpu_index_variable(code, "n8", xpu_div_up(attention->width, XPU_LANES)), XPU_LANES, 0);
+  place(attention, attention->result, xpu_index_variable(code, "m", attention->queries), lanes.offset,
+        lanes.first);
   xpu_write_vector_result(attention->writer, &lanes, "void store(uint g, uint m, uint n8, vec8 v)");
 }
 
-/* With few queries, the keys are split so that the device is busy. With many, a subgroup takes more of them for
- * each key that it loads. */
+/* The size of the fewest parts of at most @most that @count splits into evenly. */
+static int even_part(gint64 count, gint64 most)
+{
+  return (int)xpu_div_up(count, xpu_div_up(count, MAX(most, 1)));
+}
+
+/* With few queries, the keys are split so that the device is busy. With many, a workgroup shares its keys. */
 static void choose_tiling(Attention *attention, const XpuLimits *limits)
 {
-  gint64 blocks = xpu_div_up(attention->queries, XPU_BLOCK_ROWS), key_blocks = xpu_div_up(attention->keys, XPU_SLICE_TERMS);
-  gint64 spans = xpu_div_up(attention->width, SPAN_COLUMNS);
-  gint64 wanted = (gint64)SUBGROUPS_FOR_EACH_UNIT * xpu_limits_units(limits), subgroups = attention->groups * blocks;
-  gint64 part_bytes = XPU_BLOCK_ROWS * (spans * SPAN_COLUMNS + 2) * 4 + xpu_quads_shared_bytes(limits);
-  gint64 most_parts = MIN(MIN(MAX_KEY_PARTS, limits->max_workgroup_size / XPU_QUADS_LANES),
-                          MIN(limits->shared_memory_bytes / part_bytes, MAX(wanted / subgroups, 1)));
-  attention->wk = (int)xpu_div_up(key_blocks, xpu_div_up(key_blocks, most_parts));
-  attention->tm = subgroups >= 2 * wanted && blocks > 1 && MAX(attention->depth, attention->width) <= SPAN_COLUMNS ? 2 : 1;
-  if (g_getenv("XPU_AT")) attention->tm = atoi(g_getenv("XPU_AT"));
-  gint64 strips = xpu_div_up(blocks, attention->tm);
-  attention->wm = attention->wk > 1 ? 1 : (int)xpu_div_up(strips, xpu_div_up(strips, g_getenv("XPU_AW") ? atoi(g_getenv("XPU_AW")) : 4));
-  gint64 block_bytes = XPU_SLICE_TERMS * (xpu_round_up(attention->depth, XPU_SLICE_TERMS) + spans * SPAN_COLUMNS) * 2;
-  gint64 room = (limits->shared_memory_bytes - attention->wm * xpu_quads_shared_bytes(limits)) / block_bytes;
-  attention->staged = attention->wm > 1 ? (int)MIN(MIN(attention->wm, key_blocks), room) : 0;
+  gint64 blocks = xpu_div_up(attention->queries, XPU_BLOCK_ROWS),
+         key_blocks = xpu_div_up(attention->keys, XPU_SLICE_TERMS);
+  gint64 width = xpu_round_up(attention->width, SPAN_COLUMNS), extra_bytes = xpu_quads_shared_bytes(limits);
+  gint64 part_bytes = XPU_BLOCK_ROWS * (width + 2) * 4;
+  gint64 block_bytes = XPU_SLICE_TERMS * (xpu_round_up(attention->depth, XPU_SLICE_TERMS) + width) * 2;
+  gint64 most = MIN(MAX_SUBGROUPS, limits->max_workgroup_size / XPU_QUADS_LANES);
+  gint64 parts_wanted =
+      (gint64)SUBGROUPS_FOR_EACH_UNIT * xpu_limits_units(limits) / (attention->groups * blocks);
+  attention->wk = even_part(
+      key_blocks, MIN(MIN(most, parts_wanted), limits->shared_memory_bytes / (part_bytes + extra_bytes)));
+  attention->wm = attention->wk > 1 ? 1 : even_part(blocks, most);
+  gint64 room = (limits->shared_memory_bytes - attention->wm * extra_bytes) / block_bytes;
+  attention->staged = attention->wm > 1 && room > 0 ? even_part(key_blocks, MIN(attention->wm, room)) : 0;
 }
 
 XpuShader *xpu_kernel_attention(XpuWriter *writer)
@@ -137,7 +149,10 @@ XpuShader *xpu_kernel_attention(XpuWriter *writer)
   const XpuLimits *limits = &writer->plan->limits;
   const XpuNode *scores = writer->step->inner[0], *result = writer->step->anchor;
   const XpuShape *shape = &scores->shape;
-  Attention attention = {writer, scores, writer->step->inner[1], result,
+  Attention attention = {writer,
+                         scores,
+                         writer->step->inner[1],
+                         result,
                          .groups = xpu_shape_product(shape, 0, shape->rank - 2),
                          .queries = shape->dims[shape->rank - 2],
                          .keys = shape->dims[shape->rank - 1],
@@ -153,15 +168,16 @@ XpuShader *xpu_kernel_attention(XpuWriter *writer)
                                                          {"KEYS", attention.keys},
                                                          {"DEPTH", attention.depth},
                                                          {"WIDTH", attention.width},
-                                                         {"TM", attention.tm},
+
                                                          {"WM", attention.wm},
                                                          {"WK", attention.wk},
-{"STAGED", attention.staged},
+                                                         {"STAGED", attention.staged},
                                                          {0}});
   XpuShader *shader = xpu_writer_finish(
-      writer, (const char *[]){QUADS_GLSL, ATTENTION_GLSL, NULL}, attention.wm * attention.wk * XPU_QUADS_LANES,
-      attention.groups * xpu_div_up(attention.queries, (gint64)XPU_BLOCK_ROWS * attention.tm * attention.wm));
-  shader->variant = g_strdup_printf("attention %d %dx%d", attention.tm, attention.wm, attention.wk);
+      writer, (const char *[]){QUADS_GLSL, ATTENTION_GLSL, NULL},
+      attention.wm * attention.wk * XPU_QUADS_LANES,
+      attention.groups * xpu_div_up(attention.queries, (gint64)XPU_BLOCK_ROWS * attention.wm));
+  shader->variant = g_strdup_printf("attention %dx%d", attention.wm, attention.wk);
   shader->subgroup_size = limits->quads.emulated ? 0 : XPU_QUADS_LANES;
   shader->flops = xpu_node_flops(scores) + xpu_node_flops(result);
   return shader;

@@ -11,12 +11,13 @@ int xpu_kernel_plain_threads(const XpuLimits *limits)
 void xpu_kernel_define_quads(XpuWriter *writer)
 {
   const XpuQuads *quads = &writer->plan->limits.quads;
-  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"EMULATED", quads->emulated},
-                                                         {"EXCHANGED_A", quads->exchanged[XPU_FRAGMENT_A]},
-                                                         {"EXCHANGED_B", quads->exchanged[XPU_FRAGMENT_B]},
-                                                         {"EXCHANGED_SUMS", quads->exchanged[XPU_FRAGMENT_SUMS]},
-                                                         {quads->emulated ? NULL : "SUBGROUP", XPU_QUADS_LANES},
-                                                         {0}});
+  xpu_glsl_define_all(writer->defines,
+                      (XpuGlslDefine[]){{"EMULATED", quads->emulated},
+                                        {"EXCHANGED_A", quads->exchanged[XPU_FRAGMENT_A]},
+                                        {"EXCHANGED_B", quads->exchanged[XPU_FRAGMENT_B]},
+                                        {"EXCHANGED_SUMS", quads->exchanged[XPU_FRAGMENT_SUMS]},
+                                        {quads->emulated ? NULL : "SUBGROUP", XPU_QUADS_LANES},
+                                        {0}});
 }
 
 void xpu_kernel_define_strips(XpuWriter *writer, const XpuNode *node)
@@ -38,7 +39,7 @@ static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)
   }
   if (!anchor)
     return xpu_kernel_map(writer);
-  if (anchor->kind == XPU_NODE_MATMUL)
+  if (xpu_plan_value(writer->plan, anchor)->attends)
     return xpu_kernel_attention(writer);
   if (xpu_node_searches(anchor))
     return xpu_kernel_search(writer);

@@ -15,7 +15,7 @@ enum {
   COMFORTABLE_REGISTERS = 200
 };
 
-static const double DISPATCH_US = 2;
+static const double DISPATCH_US = 2.7;
 
 /* In microseconds, for the counts of xpu_tile_work(). tests/bench/fit_cost.py fits and prints them. */
 typedef struct {
@@ -36,21 +36,21 @@ static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
 };
 
 static const Term STREAM_TERMS[XPU_N_COST_TERMS] = {
-    {0.0135, 0.0001}, /* products of blocks */
-    {0.0007, 0.016}, /* loads of A */
-    {0.0001, 0.0187}, /* loads of B */
-    {0.0004, 0.0231}, /* its share of the workgroup's loads of A */
-    {0.0008, 0.0073}, /* the same for B */
-    {0.0018, 0.0029}, /* loads of A through a window, but for those of strips */
-    {0.0022, 0.0001}, /* loads of A that are put together from several taps */
-    {0.0006, 0.0048}, /* loads that are not prefetched */
-    {0.0001, 0.0497}, /* steps */
-    {0.0246, 0.1446}, /* passes that store results */
-    {0.0069, 0.0001}, /* of those, the ones that load their operands late */
-    {0.0367, 0.0001}, /* blocks of a split sum */
-    {0.0004, 0.0564}, /* registers beyond the comfortable, in each step */
-    {0.0027, 0.0049}, /* its share of the tensors, in loads */
-    {0.0001, 0.8647}, /* starting */
+    {0.00731, 0.00127},  /* products of blocks */
+    {0.0001, 0.000263},  /* loads of A */
+    {0.0001, 0.0116},    /* loads of B */
+    {0.0001, 0.0296},    /* its share of the workgroup's loads of A */
+    {0.0001, 0.013},     /* the same for B */
+    {0.00467, 0.000143}, /* loads of A through a window, but for those of strips */
+    {0.00327, 0.0179},   /* loads of A that are put together from several taps */
+    {0.0001, 0.0114},    /* loads that are not prefetched */
+    {0.0001, 0.288},     /* steps */
+    {0.0001, 0.108},     /* passes that store results */
+    {0.0118, 0.0567},    /* of those, the ones that load their operands late */
+    {0.0691, 0.197},     /* blocks of a split sum */
+    {0.00113, 0.000663}, /* registers beyond the comfortable, in each step */
+    {0.0001, 0.118},     /* its share of the tensors, in loads */
+    {0.0001, 0.0943},    /* starting */
 };
 
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
@@ -60,9 +60,11 @@ static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimit
 
 static double count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
 {
-  double resident = fmin(fmin((double)UNIT_REGISTERS / shape->threads / fmin(registers, 255),
-                              UNIT_SHARED_BYTES / fmax((double)shape->shared_bytes, 1)),
-                         fmin(UNIT_WORKGROUPS, (double)UNIT_THREADS / shape->threads));
+  double quarter =
+      floor(UNIT_REGISTERS / 4.0 / 32 / fmin(registers, 255)); /* Each quarter of a unit has its own. */
+  double resident =
+      fmin(fmin(4 * 32 * quarter / shape->threads, UNIT_SHARED_BYTES / fmax((double)shape->shared_bytes, 1)),
+           fmin(UNIT_WORKGROUPS, (double)UNIT_THREADS / shape->threads));
   return ceil(workgroups_for_each_unit(shape, limits) / fmax(floor(resident), 1));
 }
 
@@ -72,15 +74,18 @@ static XpuTileWork stream_work(const XpuProduct *product, const XpuTile *tile, c
   double steps = (double)shape->steps, passes = (double)shape->passes, blocks = tile->tm * tile->tn;
   double workers = tile->wm * tile->wn * tile->wk;
   /* Each tap of a depthwise layer has weights too. */
-  double a = steps * (double)shape->a_vectors * (product->depthwise ? 2 : 1), b = steps * (double)shape->b_vectors;
-  double registers = 32 + 16 * blocks + 2 * (1 + tile->prefetches) * (double)(shape->a_vectors + shape->b_vectors) +
-                     (tile->holds_early ? 4 * passes : 0);
+  double a = steps * (double)shape->a_vectors * (product->depthwise ? 2 : 1),
+         b = steps * (double)shape->b_vectors;
+  double registers = 24 + 16 * blocks +
+                     (tile->prefetches ? 5 : 3) * (double)(shape->a_vectors + shape->b_vectors) +
+                     (tile->holds_early ? 8 * passes : 0);
   return (XpuTileWork){
       .subgroups = workgroups_for_each_unit(shape, limits) * workers,
       .waves = count_waves(shape, registers, limits),
-      .counts = {b / 4 * tile->tm, a, b, a / tile->wn, b / tile->wm, product->taps > 1 && !shape->strips ? a : 0,
-                 product->depth < XPU_LANES ? a : 0, tile->prefetches ? 0 : a + b, steps, passes,
-                 tile->holds_early ? 0 : passes, tile->wk > 1 ? blocks : 0, steps * fmax(registers - COMFORTABLE_REGISTERS, 0),
+      .counts = {b / 4 * tile->tm, a, b, a / tile->wn, b / tile->wm,
+                 product->taps > 1 && !shape->strips ? a : 0, product->depth < XPU_LANES ? a : 0,
+                 tile->prefetches ? 0 : a + b, steps, passes, tile->holds_early ? 0 : passes,
+                 tile->wk > 1 ? blocks : 0, steps * fmax(registers - COMFORTABLE_REGISTERS, 0),
                  (double)product->bytes / (double)shape->workgroups / workers / (16 * XPU_QUADS_LANES), 1},
   };
 }

@@ -148,8 +148,8 @@ static XpuScalar write_map(XpuWriter *writer, const XpuNode *node, const XpuPosi
 }
 
 /* The position in the input of a reduce or softmax @node: @kept, with element @inner of the reduced axes. */
-static void write_row_position(XpuCode *code, const XpuNode *node, const XpuPosition kept, const XpuIndex *inner,
-                            XpuPosition position)
+static void write_row_position(XpuCode *code, const XpuNode *node, const XpuPosition kept,
+                               const XpuIndex *inner, XpuPosition position)
 {
   XpuShape reduced = xpu_node_reduced_shape(node);
   xpu_index_unravel(code, inner, &reduced, position);
@@ -217,9 +217,10 @@ static XpuScalar write_depthwise(XpuWriter *writer, const XpuNode *node, const X
                           xpu_index_constant(code, tap % size[1])};
     const char *inside = condition;
     if (xpu_write_tap_position(code, node, xpu_index_constant(code, tap), source, &inside))
-      total = xpu_code_let(code, "float", "%s + %s * %s", total,
-                           xpu_write_masked(writer, xpu_write_element(writer, node->inputs[0], source, inside), inside).text,
-                           xpu_write_element(writer, node->inputs[1], weight, NULL).text);
+      total = xpu_code_let(
+          code, "float", "%s + %s * %s", total,
+          xpu_write_masked(writer, xpu_write_element(writer, node->inputs[0], source, inside), inside).text,
+          xpu_write_element(writer, node->inputs[1], weight, NULL).text);
   }
   return (XpuScalar){.text = total};
 }

@@ -32,7 +32,8 @@ static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint
 /* As packed.glsl reads them. */
 static gint64 place_in_line(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
 {
-  return (row / packing->rows * packing->length + tap * packing->depth + channel) * packing->rows + row % packing->rows;
+  return (row / packing->rows * packing->length + tap * packing->depth + channel) * packing->rows +
+         row % packing->rows;
 }
 
 static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
@@ -51,8 +52,9 @@ static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, co
   if (tile->kind != XPU_TILE_PATCH)
     return (Packing){place_in_fragment, product->n, product->k, product->depth, product->k, 1};
   gint64 depth = xpu_round_up(product->depth, limits->fragment_k);
-  return (Packing){place_in_fragment, shape->column_tiles * shape->columns, product->taps * depth, depth,
-                   limits->fragment_k, limits->fragment_n};
+  return (Packing){place_in_fragment,     shape->column_tiles * shape->columns,
+                   product->taps * depth, depth,
+                   limits->fragment_k,    limits->fragment_n};
 }
 
 typedef struct {
@@ -64,7 +66,8 @@ static Row find_row(const XpuProduct *product, gint64 g, gint64 n)
 {
   gint64 terms = product->channels * product->taps;
   const float *group = product->node->inputs[1]->value->floats + g * product->n * terms;
-  return product->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, product->taps} : (Row){group + n, product->n};
+  return product->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, product->taps}
+                                              : (Row){group + n, product->n};
 }
 
 /* The power of two that the row's largest weight is from 2 to 4 times. */
@@ -77,7 +80,8 @@ static float scale_of(const XpuProduct *product, Row row)
   return largest > 0x1p-100F && largest < 0x1p100F ? ldexpf(1, ilogbf(largest) - 1) : 1;
 }
 
-static void pack_row(const XpuProduct *product, const Packing *packing, Row row, gint64 number, float factor, void *memory)
+static void pack_row(const XpuProduct *product, const Packing *packing, Row row, gint64 number, float factor,
+                     void *memory)
 {
   for (gint64 tap = 0; tap < product->taps; tap++)
     for (gint64 channel = 0, end; channel < product->channels; channel = end) {
@@ -96,7 +100,8 @@ void xpu_pack_weights(XpuWriter *writer, const XpuProduct *product, const XpuTil
 {
   XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, product->fp16);
   Packing packing = choose_packing(product, tile, shape, &writer->plan->limits);
-  gint64 offset, rows = product->groups * packing.rows, bytes = rows * packing.length * xpu_store_bytes(store);
+  gint64 offset, rows = product->groups * packing.rows,
+                 bytes = rows * packing.length * xpu_store_bytes(store);
   gboolean has_scales = tile->kind == XPU_TILE_PACKED;
   char *memory = xpu_writer_add_constants(writer, bytes + (has_scales ? rows * sizeof(float) : 0), &offset);
   g_assert(offset == 0);

@@ -26,11 +26,12 @@ gboolean xpu_write_tap_position(XpuCode *code, const XpuNode *node, const XpuInd
   return position[2] && position[3];
 }
 
-gboolean xpu_write_line_position(XpuCode *code, const XpuNode *node, const XpuIndex *column, XpuPosition position,
-                                 const char **inside)
+gboolean xpu_write_line_position(XpuCode *code, const XpuNode *node, const XpuIndex *column,
+                                 XpuPosition position, const char **inside)
 {
   const gint64 *dims = node->inputs[0]->shape.dims;
-  const XpuIndex *line = xpu_index_affine(code, xpu_index_variable(code, "y", G_MAXINT32), 1, -node->window.pad[0]);
+  const XpuIndex *line =
+      xpu_index_affine(code, xpu_index_variable(code, "y", G_MAXINT32), 1, -node->window.pad[0]);
   position[0] = xpu_index_variable(code, "image", dims[0]);
   position[2] = xpu_index_within(code, line, dims[2], inside);
   position[3] = under_tap(code, node, 1, xpu_index_variable(code, "x", node->shape.dims[3]), column, inside);
@@ -40,5 +41,6 @@ gboolean xpu_write_line_position(XpuCode *code, const XpuNode *node, const XpuIn
 const XpuIndex *xpu_write_quad_vector(XpuCode *code, gint64 slices)
 {
   enum { PLACES = XPU_SLICE_TERMS / XPU_LANES };
-  return xpu_index_mad(code, xpu_index_variable(code, "slice", slices), PLACES, xpu_index_variable(code, "place", PLACES));
+  return xpu_index_mad(code, xpu_index_variable(code, "slice", slices), PLACES,
+                       xpu_index_variable(code, "place", PLACES));
 }

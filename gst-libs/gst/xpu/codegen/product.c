@@ -61,19 +61,19 @@ static const XpuIndex *split_depth(const Kernel *kernel, gint64 taps, int lane, 
                                    const char **inside)
 {
   XpuCode *code = kernel->writer->code;
-  const XpuIndex *vector =
-      xpu_tile_streams(kernel->tile)
-          ? xpu_write_quad_vector(code, kernel->shape.slices)
-          : xpu_index_variable(code, "k8", kernel->product->k / XPU_LANES);
+  const XpuIndex *vector = xpu_tile_streams(kernel->tile)
+                               ? xpu_write_quad_vector(code, kernel->shape.slices)
+                               : xpu_index_variable(code, "k8", kernel->product->k / XPU_LANES);
   const XpuIndex *k = xpu_index_affine(code, vector, XPU_LANES, lane);
   return xpu_index_within(code, xpu_index_divide(code, k, kernel->product->depth, channel), taps, inside);
 }
 
 static void end_load(Kernel *kernel, const XpuScalar *values, const char *opening)
 {
-  xpu_write_return_vector(kernel->writer, values, kernel->packed,
-                          xpu_code_text(kernel->writer->code, "%s, %s)", opening,
-                                        xpu_tile_streams(kernel->tile) ? "uint slice, uint place" : "uint k8"));
+  xpu_write_return_vector(
+      kernel->writer, values, kernel->packed,
+      xpu_code_text(kernel->writer->code, "%s, %s)", opening,
+                    xpu_tile_streams(kernel->tile) ? "uint slice, uint place" : "uint k8"));
 }
 
 static void write_load_a(Kernel *kernel)
@@ -103,7 +103,8 @@ static void write_load_band(Kernel *kernel)
   XpuScalar values[XPU_LANES];
   for (int lane = 0; lane < XPU_LANES; lane++) {
     const char *inside = NULL;
-    const XpuIndex *channel, *column = split_depth(kernel, product->node->window.size[1], lane, &channel, &inside);
+    const XpuIndex *channel,
+        *column = split_depth(kernel, product->node->window.size[1], lane, &channel, &inside);
     XpuPosition position = {NULL, group_channel(code, product, product->channels, channel)};
     values[lane] = column && xpu_write_line_position(code, product->node, column, position, &inside)
                        ? operand_element(kernel, 0, position, channel, inside)
@@ -181,16 +182,17 @@ static void define_stream(const Kernel *kernel)
   const XpuTile *tile = kernel->tile;
   const XpuNode *node = kernel->product->node;
   /* The taps of a shallow layer change within a slice, and are dear unless they are constants. */
-  gboolean unrolls = kernel->product->depth < XPU_SLICE_TERMS && shape->steps <= 8 && !kernel->writer->plan->limits.quads.emulated;
+  gboolean unrolls = kernel->product->depth < XPU_SLICE_TERMS && shape->steps <= 8 &&
+                     !kernel->writer->plan->limits.quads.emulated;
   xpu_kernel_define_quads(kernel->writer);
   xpu_glsl_define_all(text, (XpuGlslDefine[]){{"STRIPS", shape->strips},
                                               {"BANDS", shape->bands},
                                               {"SLICES", shape->slices},
                                               {"ROW_TILES", shape->row_tiles},
                                               {"PREFETCHES", tile->prefetches},
-{"HOLDS_EARLY", tile->holds_early},
-{"UNROLL_STEPS", unrolls},
-{0}});
+                                              {"HOLDS_EARLY", tile->holds_early},
+                                              {"UNROLL_STEPS", unrolls},
+                                              {0}});
   if (shape->strips)
     xpu_kernel_define_strips(kernel->writer, node);
 }
@@ -282,7 +284,9 @@ XpuShader *xpu_kernel_product(XpuWriter *writer, const XpuProduct *product, cons
       xpu_writer_finish(writer, templates[tile->kind], kernel.shape.threads, kernel.shape.workgroups);
   g_autofree char *tiling = xpu_tile_describe(tile);
   shader->variant = g_strconcat(tiling, product->depthwise ? " after depthwise" : "", NULL);
-  shader->subgroup_size = xpu_tile_is_cooperative(tile) && !limits->quads.emulated ? limits->subgroup_size : 0;
-  shader->flops = xpu_node_flops(product->node) + (product->depthwise ? xpu_node_flops(product->depthwise) : 0);
+  shader->subgroup_size =
+      xpu_tile_is_cooperative(tile) && !limits->quads.emulated ? limits->subgroup_size : 0;
+  shader->flops =
+      xpu_node_flops(product->node) + (product->depthwise ? xpu_node_flops(product->depthwise) : 0);
   return shader;
 }

@@ -40,7 +40,10 @@ static void choose_lanes(Rows *rows)
   int axis = find_inner_axis(rows->writer, step->n_inner ? step->inner[0] : rows->anchor);
   rows->along_row = axis < 0 || (rows->anchor->reduced_axes >> axis & 1);
   gboolean one_row_only = rows->stores_items && !rows->is_softmax;
-  rows->lanes = axis >= 0 && shape->dims[axis] > XPU_LANES / 2 && (rows->along_row || !(one_row_only || step->n_inner)) ? XPU_LANES : 1;
+  rows->lanes =
+      axis >= 0 && shape->dims[axis] > XPU_LANES / 2 && (rows->along_row || !(one_row_only || step->n_inner))
+          ? XPU_LANES
+          : 1;
   rows->row_lanes = rows->along_row ? 1 : rows->lanes;
   rows->axis = MAX(axis, 0);
   rows->rows = xpu_node_kept_shape(rows->anchor);
@@ -53,11 +56,15 @@ static void choose_lanes(Rows *rows)
 static XpuLanes place_lanes(const Rows *rows, gboolean of_totals)
 {
   XpuCode *code = rows->writer->code;
-  XpuLanes lanes = {.axis = rows->axis, .count = of_totals ? rows->row_lanes : rows->lanes,
-                    .offset = xpu_index_constant(code, 0), .extent = 1};
+  XpuLanes lanes = {.axis = rows->axis,
+                    .count = of_totals ? rows->row_lanes : rows->lanes,
+                    .offset = xpu_index_constant(code, 0),
+                    .extent = 1};
   XpuPosition item = {0};
-  xpu_index_unravel(code, xpu_index_variable(code, "row", xpu_shape_count(&rows->rows)), &rows->rows, lanes.first);
-  xpu_index_unravel(code, xpu_index_variable(code, "item", of_totals ? 1 : xpu_shape_count(&rows->items)), &rows->items, item);
+  xpu_index_unravel(code, xpu_index_variable(code, "row", xpu_shape_count(&rows->rows)), &rows->rows,
+                    lanes.first);
+  xpu_index_unravel(code, xpu_index_variable(code, "item", of_totals ? 1 : xpu_shape_count(&rows->items)),
+                    &rows->items, item);
   for (int i = 0; i < rows->items.rank; i++)
     if (rows->anchor->reduced_axes >> i & 1)
       lanes.first[i] = item[i];
@@ -98,20 +105,25 @@ static void write_stage(Rows *rows, guint stage, const XpuNode *node, XpuOp op)
   XpuLanes lanes = place_lanes(rows, FALSE);
   double start = xpu_op_identity(op);
   const char *identity =
-      xpu_writer_literal(writer, node->type, xpu_type_is_float(node->type) ? start : CLAMP(start, G_MININT32, G_MAXINT32)).text;
+      xpu_writer_literal(writer, node->type,
+                         xpu_type_is_float(node->type) ? start : CLAMP(start, G_MININT32, G_MAXINT32))
+          .text;
   g_autoptr(GString) values = g_string_new(NULL);
   give_inner_totals(rows);
   for (int i = 0; i < lanes.count; i++) {
     const char *inside = NULL, *value = identity;
     if (xpu_index_within(code, xpu_index_affine(code, lanes.offset, 1, i), lanes.extent, &inside))
-      value = rows->is_softmax && stage ? write_power(rows, write_lane(rows, node, lanes, i), i) : write_lane(rows, node, lanes, i);
+      value = rows->is_softmax && stage ? write_power(rows, write_lane(rows, node, lanes, i), i)
+                                        : write_lane(rows, node, lanes, i);
     g_string_append_printf(values, "%s%s", i ? ", " : "",
-                           inside ? xpu_code_let(code, "VALUE", "%s ? %s : %s", inside, value, identity) : value);
+                           inside ? xpu_code_let(code, "VALUE", "%s ? %s : %s", inside, value, identity)
+                                  : value);
   }
   xpu_code_do(code, NULL, "return VALUE[](%s)", values->str);
   g_string_append_printf(writer->defines, "#define COMBINE%u(a, b) (%s)\n", stage,
                          xpu_write_op(code, op, node->type, (const char *[]){"a", "b"}));
-  g_string_append_printf(rows->reductions, " REDUCE(%u, load%u, COMBINE%u, %s)", stage, stage, stage, identity);
+  g_string_append_printf(rows->reductions, " REDUCE(%u, load%u, COMBINE%u, %s)", stage, stage, stage,
+                         identity);
   xpu_writer_end_function(writer, xpu_code_text(code, "VALUE[LANES] load%u(uint row, uint item)", stage));
 }
 
@@ -122,10 +134,12 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   const char *values[XPU_LANES];
   give_inner_totals(rows);
   for (int i = 0; i < lanes.count; i++)
-    values[i] = rows->is_softmax
-                    ? xpu_code_let(writer->code, "float", "%s / %s", write_power(rows, write_lane(rows, rows->anchor, lanes, i), i),
-                                   total_text(rows, 1, i))
-                    : xpu_write_wrapped(writer->code, rows->anchor->type, total_text(rows, writer->step->n_inner, i));
+    values[i] =
+        rows->is_softmax
+            ? xpu_code_let(writer->code, "float", "%s / %s",
+                           write_power(rows, write_lane(rows, rows->anchor, lanes, i), i),
+                           total_text(rows, 1, i))
+            : xpu_write_wrapped(writer->code, rows->anchor->type, total_text(rows, writer->step->n_inner, i));
   xpu_write_result(writer, &lanes, values);
   xpu_writer_end_function(writer, signature);
 }
@@ -139,7 +153,8 @@ static int choose_team(const Rows *rows, int threads)
   int team = 1, least_turns = rows->along_row && !limits->is_cpu ? 1 : 4;
   int most = rows->along_row || count < 2 * (gint64)xpu_limits_units(limits) ? threads : threads / 4;
   while (team < most && (gint64)least_turns * team < length &&
-         (count * team < enough || length / team > MAX_TURNS || (rows->along_row && team < 16 && !limits->is_cpu)))
+         (count * team < enough || length / team > MAX_TURNS ||
+          (rows->along_row && team < 16 && !limits->is_cpu)))
     team *= 2;
   return team;
 }
@@ -150,7 +165,8 @@ XpuShader *xpu_kernel_row(XpuWriter *writer)
   const XpuLimits *limits = &writer->plan->limits;
   g_autoptr(GString) reductions = g_string_new("#define REDUCTIONS");
   Rows rows = {writer, step->anchor, step->anchor->kind == XPU_NODE_SOFTMAX,
-               xpu_shape_equal(&step->root->shape, &step->anchor->inputs[0]->shape), .reductions = reductions};
+               xpu_shape_equal(&step->root->shape, &step->anchor->inputs[0]->shape),
+               .reductions = reductions};
   guint n_stages = rows.is_softmax ? 2 : step->n_inner + 1;
   choose_lanes(&rows);
   g_string_append_printf(writer->functions, "\nVALUE totals[%u][ROW_LANES];\n", n_stages);
@@ -165,19 +181,22 @@ XpuShader *xpu_kernel_row(XpuWriter *writer)
   /* A few rows are spread over more compute units. */
   while (!limits->is_cpu && threads > MAX(team, 64) && count * team / threads < xpu_limits_units(limits))
     threads /= 2;
-  g_string_append_printf(writer->defines, "#define VALUE %s\n%s\n", xpu_glsl_type(step->anchor->type), reductions->str);
-  xpu_glsl_define_all(writer->defines,
-                      (XpuGlslDefine[]){{"ROWS", count},
-                                        {"LENGTH", length},
-                                        {"LANES", rows.lanes},
-                                        {"ROW_LANES", rows.row_lanes},
-                                        {"TEAM", team},
-                                        {"TEAM_STRIDE", rows.along_row ? 1 : threads / team},
-                                        {"STORES_ITEMS", rows.stores_items},
-                                        {"TURNS_UNROLL", length <= (gint64)MAX_UNROLLED_TURNS * team && !limits->is_cpu},
-                                        {0}});
+  g_string_append_printf(writer->defines, "#define VALUE %s\n%s\n", xpu_glsl_type(step->anchor->type),
+                         reductions->str);
+  xpu_glsl_define_all(
+      writer->defines,
+      (XpuGlslDefine[]){{"ROWS", count},
+                        {"LENGTH", length},
+                        {"LANES", rows.lanes},
+                        {"ROW_LANES", rows.row_lanes},
+                        {"TEAM", team},
+                        {"TEAM_STRIDE", rows.along_row ? 1 : threads / team},
+                        {"STORES_ITEMS", rows.stores_items},
+                        {"TURNS_UNROLL", length <= (gint64)MAX_UNROLLED_TURNS * team && !limits->is_cpu},
+                        {0}});
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){ROW_GLSL, NULL}, threads, xpu_div_up(count, threads / team));
-  shader->variant = g_strdup_printf("%s x%d /%d", rows.stores_items && !rows.is_softmax ? "normalisation" : "row", rows.lanes, team);
+  shader->variant = g_strdup_printf(
+      "%s x%d /%d", rows.stores_items && !rows.is_softmax ? "normalisation" : "row", rows.lanes, team);
   return shader;
 }

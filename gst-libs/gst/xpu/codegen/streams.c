@@ -51,9 +51,10 @@ static gboolean fits(const XpuTile *tile, const XpuTileShape *shape, const XpuLi
   gint64 blocks = (gint64)tile->tm * tile->tn;
   gint64 registers = 16 * blocks + 4 * (shape->a_vectors + shape->b_vectors) * (1 + tile->prefetches);
   return shape->threads <= MIN(MAX_THREADS, limits->max_workgroup_size) &&
-         shape->shared_bytes <= limits->shared_memory_bytes && blocks <= MAX_BLOCKS && registers <= MAX_REGISTERS &&
-         registers * shape->threads <= MAX_WORKGROUP_REGISTERS &&
-         (!limits->quads.emulated || tile->bk / XPU_SLICE_TERMS * shape->bands * blocks <= MAX_EMULATED_PRODUCTS);
+         shape->shared_bytes <= limits->shared_memory_bytes && blocks <= MAX_BLOCKS &&
+         registers <= MAX_REGISTERS && registers * shape->threads <= MAX_WORKGROUP_REGISTERS &&
+         (!limits->quads.emulated ||
+          tile->bk / XPU_SLICE_TERMS * shape->bands * blocks <= MAX_EMULATED_PRODUCTS);
 }
 
 /* Whether a smaller or a simpler tile would do the same with less. */
@@ -62,7 +63,8 @@ static gboolean is_wasteful(const XpuProduct *product, const XpuTile *tile, cons
   return (tile->tm * tile->wm > 1 && shape->rows >= 2 * product->m) ||
          4 * shape->column_tiles * shape->columns > 5 * xpu_round_up(product->n, XPU_BLOCK_COLUMNS) ||
          2 * shape->steps * tile->bk * tile->wk > 3 * shape->slices * XPU_SLICE_TERMS ||
-         (tile->prefetches && shape->steps < 3) ||
+         (tile->prefetches &&
+          (shape->steps < 3 || (tile->tm * tile->tn > 2 && tile->bk > XPU_SLICE_TERMS))) ||
          (tile->holds_early ? shape->passes > MAX_HELD_PASSES : shape->passes <= FEW_PASSES);
 }
 
@@ -85,10 +87,12 @@ static void list_steps(GArray *tiles, const XpuProduct *product, XpuTile tile, c
 
 void xpu_streams_list(GArray *tiles, const XpuProduct *product, const XpuLimits *limits)
 {
-  static const int teams[][3] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {4, 1, 1}, {2, 2, 1}, {1, 4, 1}, {8, 1, 1}, {4, 2, 1}, {2, 4, 1},
-                                 {1, 1, 2}, {2, 1, 2}, {1, 2, 2}, {2, 2, 2}, {1, 1, 3}, {2, 1, 3}, {1, 1, 4}, {2, 1, 4},
-                                 {1, 2, 4}, {1, 1, 6}, {1, 1, 8}, {2, 1, 8}, {1, 1, 9}, {1, 1, 12}, {1, 1, 16}};
-  gboolean has_bands = product->known_weights && product->node->kind == XPU_NODE_CONV && product->node->window.size[0] > 1;
+  static const int teams[][3] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {4, 1, 1}, {2, 2, 1},  {1, 4, 1},
+                                 {8, 1, 1}, {4, 2, 1}, {2, 4, 1}, {1, 1, 2}, {2, 1, 2},  {1, 2, 2},
+                                 {2, 2, 2}, {1, 1, 3}, {2, 1, 3}, {1, 1, 4}, {2, 1, 4},  {1, 2, 4},
+                                 {1, 1, 6}, {1, 1, 8}, {2, 1, 8}, {1, 1, 9}, {1, 1, 12}, {1, 1, 16}};
+  gboolean has_bands =
+      product->known_weights && product->node->kind == XPU_NODE_CONV && product->node->window.size[0] > 1;
   for (guint i = 0; i < G_N_ELEMENTS(teams); i++)
     for (int tm = 1; tm <= 4; tm++)
       for (int tn = 1; tn <= 3; tn++) {

@@ -13,7 +13,8 @@ gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *pr
   const XpuShape *weights = &node->inputs[1]->shape;
   *product = (XpuProduct){
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
-  product->may_sum_halves = product->fp16 && product->known_weights && plan->limits.fp16_arithmetic && !plan->limits.is_cpu && !plan->ir->needs_exact_products;
+  product->may_sum_halves = product->fp16 && product->known_weights && plan->limits.fp16_arithmetic &&
+                            !plan->limits.is_cpu && !plan->ir->needs_exact_products;
   product->depthwise = step->unrolled;
   product->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
   if (node->kind == XPU_NODE_CONV) {
@@ -46,8 +47,9 @@ gboolean xpu_tile_streams(const XpuTile *tile)
 char *xpu_tile_describe(const XpuTile *tile)
 {
   static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips", "packed"};
-  return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm, tile->wn,
-                         tile->wk, tile->bk, tile->prefetches ? " ahead" : "", tile->holds_early ? " early" : "");
+  return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm,
+                         tile->wn, tile->wk, tile->bk, tile->prefetches ? " ahead" : "",
+                         tile->holds_early ? " early" : "");
 }
 
 static void shape_patch(const XpuProduct *product, const XpuTile *tile, int fragment_rows,
@@ -93,7 +95,8 @@ XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, cons
   /* Each row has a spare vector, which spreads a column over the memory banks. */
   shape.shared_bytes = staged_rows * ((cooperative ? vectors : 2 * vectors) + 1) * VECTOR_BYTES;
   if (tile->kind == XPU_TILE_PACKED)
-    shape.shared_bytes = ((gint64)shape.rows * (vectors + 1) + (gint64)tile->bk * tile->wn + 1) * VECTOR_BYTES;
+    shape.shared_bytes =
+        ((gint64)shape.rows * (vectors + 1) + (gint64)tile->bk * tile->wn + 1) * VECTOR_BYTES;
   if (cooperative) /* The sums leave through the same memory. */
     shape.shared_bytes = MAX(shape.shared_bytes, (gint64)workers * limits->fragment_m *
                                                      (tile->tn * limits->fragment_n / 4 + 1) * VECTOR_BYTES);
@@ -192,7 +195,8 @@ GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits)
 /* Tiles that differ only in their teams run much alike. */
 static gpointer likeness(const XpuTile *tile)
 {
-  return GUINT_TO_POINTER((((tile->bk * 16 + tile->tm) * 16 + tile->tn) * 16 + tile->kind) * 2 + tile->prefetches);
+  return GUINT_TO_POINTER((((tile->bk * 16 + tile->tm) * 16 + tile->tn) * 16 + tile->kind) * 2 +
+                          tile->prefetches);
 }
 
 GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count)

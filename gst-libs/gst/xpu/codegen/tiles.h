@@ -9,10 +9,10 @@ typedef struct {
   const XpuNode *node;
   gint64 groups, m, n, k; /* k is a multiple of XPU_LANES */
   gint64 channels, depth, taps;
-  gint64 bytes; /* of the tensors that its kernel reads and writes */
+  gint64 bytes;             /* of the tensors that its kernel reads and writes */
   const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
   gboolean fp16;
-  gboolean known_weights; /* so they can be packed beforehand */
+  gboolean known_weights;  /* so they can be packed beforehand */
   gboolean may_sum_halves; /* as packed.glsl does */
 } XpuProduct;
 
@@ -20,7 +20,15 @@ typedef struct {
 gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product);
 
 /* Named after their templates, which describe them. Strips are stream.glsl's. */
-typedef enum { XPU_TILE_GATHER, XPU_TILE_PATCH, XPU_TILE_SHARED, XPU_TILE_DIRECT, XPU_TILE_STREAM, XPU_TILE_STRIPS, XPU_TILE_PACKED } XpuTileKind;
+typedef enum {
+  XPU_TILE_GATHER,
+  XPU_TILE_PATCH,
+  XPU_TILE_SHARED,
+  XPU_TILE_DIRECT,
+  XPU_TILE_STREAM,
+  XPU_TILE_STRIPS,
+  XPU_TILE_PACKED
+} XpuTileKind;
 
 /* Of quads.glsl. */
 enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_QUADS_LANES = 32 };
@@ -32,13 +40,15 @@ static inline gint64 xpu_quads_shared_bytes(const XpuLimits *limits)
 }
 
 /* A workgroup is wm x wn x wk workers, along the rows, the columns and the sum. Each holds tm x tn blocks of
- * the result, and a step of the loop goes bk deep. In the cooperative kinds a worker is a subgroup, and a block is a cooperative matrix or one of quads.glsl; in the others they are an invocation, and one row of XPU_LANES. */
+ * the result, and a step of the loop goes bk deep. In the cooperative kinds a worker is a subgroup, and a
+ * block is a cooperative matrix or one of quads.glsl; in the others they are an invocation, and one row of
+ * XPU_LANES. */
 typedef struct {
   XpuTileKind kind;
   int tm, tn, wm, wn, wk, bk;
   gboolean prefetches;  /* a stream loads each step's operands during the step before */
   gboolean holds_early; /* and what its store needs before the first step */
-  double cost; /* only for comparing tiles of one product */
+  double cost;          /* only for comparing tiles of one product */
 } XpuTile;
 
 /* What follows from a tile. The templates get these numbers and work none of them out again. */
@@ -62,8 +72,8 @@ char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
 GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits);
-/* At most @count of them, the cheapest first. The rest are unlike one another, in case the cost model is wrong
- * about the device. */
+/* At most @count of them, the cheapest first. The rest are unlike one another, in case the cost model is
+ * wrong about the device. */
 GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count);
 
 /* In cost.c. */

@@ -4,9 +4,9 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { MAX_LINES = 16, TEAMS = 32 };
-/* For each compute unit: the invocations that keep it busy, and those that it runs at once. */
-enum { ENOUGH_INVOCATIONS = 256, MOST_INVOCATIONS = 1024 };
+enum { MAX_LINES = 16, MAX_UNROLLED_COLUMNS = 3, TEAMS = 32 };
+/* An invocation's loads mostly wait for one another, unless a compute unit has about so many to turn to. */
+enum { INVOCATIONS_THAT_HIDE_A_LOAD = 800 };
 
 typedef struct {
   const XpuNode *node;
@@ -27,7 +27,8 @@ static void write_load(XpuWriter *writer, const Window *window)
   XpuPosition position = {0};
   XpuScalar values[XPU_LANES];
   const char *inside = NULL;
-  gboolean reachable = xpu_write_line_position(code, node, xpu_index_variable(code, "column", node->window.size[1]), position, &inside);
+  gboolean reachable = xpu_write_line_position(
+      code, node, xpu_index_variable(code, "column", node->window.size[1]), position, &inside);
   for (int i = 0; i < XPU_LANES; i++) {
     XpuScalar padding = xpu_writer_literal(writer, x->type, takes_max ? -INFINITY : 0);
     position[1] =
@@ -40,7 +41,8 @@ static void write_load(XpuWriter *writer, const Window *window)
     else
       values[i] = xpu_write_masked(writer, values[i], inside);
   }
-  xpu_write_return_vector(writer, values, FALSE, "load(uint image, uint y, uint x, uint column, uint vector)");
+  xpu_write_return_vector(writer, values, FALSE,
+                          "load(uint image, uint y, uint x, uint column, uint vector)");
 }
 
 static void write_load_weights(XpuWriter *writer, const Window *window)
@@ -63,9 +65,12 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   XpuCode *code = writer->code;
   const gint64 *dims = window->node->shape.dims;
   const XpuIndex *channel = channel_of(code, window, 0);
-  XpuLanes lanes = {{xpu_index_variable(code, "image", dims[0]), channel, xpu_index_variable(code, "y", dims[2]),
-                     xpu_index_variable(code, "x", dims[3])},
-                    1, XPU_LANES, channel, dims[1]};
+  XpuLanes lanes = {{xpu_index_variable(code, "image", dims[0]), channel,
+                     xpu_index_variable(code, "y", dims[2]), xpu_index_variable(code, "x", dims[3])},
+                    1,
+                    XPU_LANES,
+                    channel,
+                    dims[1]};
   xpu_write_vector_result(writer, &lanes, signature);
 }
 
@@ -74,25 +79,33 @@ static gint64 count_strips(const XpuNode *node, int height)
   return node->shape.dims[0] * xpu_div_up(node->shape.dims[2], height) * node->shape.dims[3];
 }
 
-/* The strips that load the fewest vectors, of those that keep the device busy. */
-static void choose_strips(Window *window, const XpuLimits *limits)
+/* Counts the vectors that pass through the caches and shared memory. */
+static double cost_of(const Window *window, const XpuLimits *limits)
 {
   const XpuNode *node = window->node;
-  gint64 units = xpu_limits_units(limits), columns = node->window.size[1], least = G_MAXINT64;
   gint64 weights = node->kind == XPU_NODE_CONV ? 2 * node->window.size[0] : 0;
-  int most_height = limits->is_cpu || columns <= 3 ? 4 : 7; /* Few columns are unrolled, which takes registers. */
-  if (!limits->is_cpu && columns * TEAMS <= MIN(limits->max_workgroup_size, 512) &&
-      count_strips(node, 1) * window->vectors * columns <= units * MOST_INVOCATIONS) {
-    window->team = (int)columns;
-    return;
-  }
-  for (int height = 1; height <= most_height; height++) {
-    gint64 strips = count_strips(node, height), lines = xpu_window_lines(&node->window, height);
-    if (lines > MAX_LINES || (height > 1 && !limits->is_cpu && strips * window->vectors < units * ENOUGH_INVOCATIONS))
+  gint64 vectors =
+      node->window.size[1] / window->team * (xpu_window_lines(&node->window, window->height) + weights) +
+      (gint64)window->height * (window->team > 1 ? 5 : 2);
+  double invocations = (double)count_strips(node, window->height) * (double)window->vectors * window->team;
+  return (double)vectors *
+         hypot(invocations / xpu_limits_units(limits), limits->is_cpu ? 0 : INVOCATIONS_THAT_HIDE_A_LOAD);
+}
+
+static void choose_strips(Window *window, const XpuLimits *limits)
+{
+  gint64 columns = window->node->window.size[1], team_threads = columns * TEAMS;
+  gboolean has_teams = !limits->is_cpu && team_threads <= MIN(limits->max_workgroup_size, 512);
+  int most_height = limits->is_cpu || columns <= MAX_UNROLLED_COLUMNS ? 4 : 7; /* for want of registers */
+  for (Window next = *window; next.height <= most_height; next.height++) {
+    if (next.height > 1 && xpu_window_lines(&window->node->window, next.height) > MAX_LINES)
       break;
-    if (strips * (lines + weights + height) < least) {
-      least = strips * (lines + weights + height);
-      window->height = height;
+    gboolean team_fits =
+        has_teams && team_threads * next.height * XPU_LANES * 4 <= limits->shared_memory_bytes;
+    for (int shares = 0; shares <= team_fits; shares++) {
+      next.team = shares ? (int)columns : 1;
+      if (cost_of(&next, limits) < cost_of(window, limits))
+        *window = next;
     }
   }
 }
@@ -116,19 +129,23 @@ XpuShader *xpu_kernel_window(XpuWriter *writer)
   gint64 strips = count_strips(node, window.height), lines = xpu_window_lines(&node->window, window.height);
   gint64 workgroups = limits->is_cpu ? xpu_div_up(strips, teams) * window.vectors
                                      : xpu_div_up(strips * window.vectors, teams);
-  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{kind, 1},
-                                                         {"STRIPS", strips},
-                                                         {"VECTORS", window.vectors},
-                                                         {"TM", window.height},
-                                                         {"TEAM", window.team},
-                                                         {"WINDOW_H", size[0]},
-                                                         {"WINDOW_W", size[1]},
-                                                         {"UNROLL_LINES", lines <= MAX_LINES},
-                                                         {"UNROLL_COLUMNS", !limits->is_cpu && size[1] <= 3 && lines <= MAX_LINES},
-                                                         {"SHARED_CHANNELS", limits->is_cpu},
-                                                         {0}});
+  xpu_glsl_define_all(
+      writer->defines,
+      (XpuGlslDefine[]){
+          {kind, 1},
+          {"STRIPS", strips},
+          {"VECTORS", window.vectors},
+          {"TM", window.height},
+          {"TEAM", window.team},
+          {"WINDOW_H", size[0]},
+          {"WINDOW_W", size[1]},
+          {"UNROLL_LINES", lines <= MAX_LINES},
+          {"UNROLL_COLUMNS", !limits->is_cpu && size[1] <= MAX_UNROLLED_COLUMNS && lines <= MAX_LINES},
+          {"SHARED_CHANNELS", limits->is_cpu},
+          {0}});
   xpu_kernel_define_strips(writer, node);
-  XpuShader *shader = xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);
+  XpuShader *shader =
+      xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);
   shader->variant = g_strdup_printf("window x%d /%d", window.height, window.team);
   shader->flops = xpu_node_flops(node);
   return shader;

@@ -50,7 +50,8 @@ void xpu_writer_end_function(XpuWriter *writer, const char *signature)
     for (guint i = 0; i < writer->n_held; i++)
       g_string_append_printf(values, ", v%u", i);
     xpu_code_do(writer->code, NULL, "return Held(%s)", values->str);
-    g_string_append_printf(writer->functions, "\nstruct Held { uint never_empty;%s };\n", writer->held_members->str);
+    g_string_append_printf(writer->functions, "\nstruct Held { uint never_empty;%s };\n",
+                           writer->held_members->str);
   }
   writer->holding = XPU_HOLDING_NOTHING;
   writer->n_held = 0;
@@ -242,7 +243,8 @@ XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosit
                                    use_array(writer, binding, view), vector->text);
   const char *name = condition ? xpu_code_let(code, type, "%s ? %s : %s(0)", condition, load, type)
                                : xpu_code_let(code, type, "%s", load);
-  XpuScalar scalar = lane_of(code, view, writer->holding ? hold(writer, type, name) : name, (int)lane->constant);
+  XpuScalar scalar =
+      lane_of(code, view, writer->holding ? hold(writer, type, name) : name, (int)lane->constant);
   scalar.zero_unless = condition;
   return scalar;
 }

@@ -154,7 +154,8 @@ gboolean xpu_node_is_depthwise(const XpuNode *node)
 
 gboolean xpu_node_is_broadcast(const XpuNode *node)
 {
-  return node->kind == XPU_NODE_VIEW && xpu_shape_count(&node->shape) > xpu_shape_count(&node->inputs[0]->shape);
+  return node->kind == XPU_NODE_VIEW &&
+         xpu_shape_count(&node->shape) > xpu_shape_count(&node->inputs[0]->shape);
 }
 
 double xpu_node_flops(const XpuNode *node)
@@ -162,7 +163,8 @@ double xpu_node_flops(const XpuNode *node)
   if (!xpu_node_contracts(node))
     return 0;
   const XpuShape *weights = &node->inputs[1]->shape;
-  gint64 terms = node->kind == XPU_NODE_CONV ? xpu_shape_product(weights, 1, 4) : weights->dims[weights->rank - 2];
+  gint64 terms =
+      node->kind == XPU_NODE_CONV ? xpu_shape_product(weights, 1, 4) : weights->dims[weights->rank - 2];
   return 2 * (double)xpu_shape_count(&node->shape) * (double)terms;
 }
 

@@ -89,7 +89,7 @@ typedef struct {
    * Products are then rounded before they are added to, as on a CPU. */
   gboolean needs_exact_products;
   gint64 joined_constants; /* how many fewer there are since siblings were joined */
-  gint64 file_bytes; /* of the model, which its allowance grows with: see fold.h */
+  gint64 file_bytes;       /* of the model, which its allowance grows with: see fold.h */
   gint64 spent_bytes, spent_steps;
 } XpuIr;
 

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
   gboolean stored;   /* otherwise each kernel that needs it computes it */
   gboolean in_place; /* a stored concat whose pieces are written straight into it */
+  gboolean attends;  /* the last product of an attention that is one kernel */
   gboolean unrolled; /* a depthwise convolution that is written out as straight-line code */
   XpuRegion *region; /* of a stored node */
   XpuLayout layout;  /* of a stored node or a constant */
@@ -40,14 +41,14 @@ typedef struct {
 /* One kernel: computes @root from stored values, into @layout of @region. */
 typedef struct {
   const XpuNode *root;
-  /* The last node in it that needs a loop, or NULL. Only maps lead from it to the root, and in a normalisation
-   * broadcasts. */
+  /* The last node in it that needs a loop, or NULL. Only maps lead from it to the root, and in a
+   * normalisation broadcasts. */
   const XpuNode *anchor;
   /* Those before it: a normalisation's reductions, or attention's first product and its softmax. */
   const XpuNode *inner[XPU_MAX_INNER_LOOPS];
   guint n_inner;
   const XpuNode *unrolled; /* see XpuValue; or NULL */
-  gboolean copies; /* the root is itself stored elsewhere, or is an input */
+  gboolean copies;         /* the root is itself stored elsewhere, or is an input */
   XpuRegion *region;
   XpuLayout layout;
   GPtrArray *reads;  /* XpuRegion */

@@ -64,9 +64,9 @@ static void take_groups_of_loops(Fuser *fuser)
     if (!plan->options.fp16 || !plan->limits.quads.known)
       continue;
     group = xpu_group_attention(fuser->uses, node);
-    /* The product that ends one attention cannot also open the next. */
-    if (!group.count || fuser->facts[group.members[0]->inputs[0]->id].attention)
+    if (!group.count || xpu_plan_value(plan, group.members[0])->attends)
       continue;
+    xpu_plan_value(plan, node)->attends = TRUE;
     take_group(fuser, &group, group.count);
     g_ptr_array_add(fuser->attentions, g_memdup2(&group, sizeof group));
     for (int j = 0; j < group.count; j++)
@@ -74,19 +74,22 @@ static void take_groups_of_loops(Fuser *fuser)
   }
 }
 
-/* The columns of a product that reads each element of its first operand once for each of them, or G_MAXINT64. */
+/* The columns of a product that reads each element of its first operand once for each of them, or G_MAXINT64.
+ */
 static gint64 pointwise_columns(const XpuNode *node)
 {
   if (node->kind == XPU_NODE_MATMUL)
     return node->shape.dims[node->shape.rank - 1];
-  gboolean is_pointwise = node->kind == XPU_NODE_CONV && node->window.groups == 1 && node->window.size[0] * node->window.size[1] == 1;
+  gboolean is_pointwise = node->kind == XPU_NODE_CONV && node->window.groups == 1 &&
+                          node->window.size[0] * node->window.size[1] == 1;
   return is_pointwise ? node->shape.dims[1] : G_MAXINT64;
 }
 
 /* Where a layer is too small to fill the device, a barrier costs more than computing it again. */
 static gboolean is_small(const Fuser *fuser, const XpuNode *node)
 {
-  return xpu_shape_count(&node->shape) <= (gint64)SMALL_ELEMENTS_FOR_EACH_UNIT * xpu_limits_units(&fuser->plan->limits);
+  return xpu_shape_count(&node->shape) <=
+         (gint64)SMALL_ELEMENTS_FOR_EACH_UNIT * xpu_limits_units(&fuser->plan->limits);
 }
 
 static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
@@ -94,13 +97,14 @@ static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
   const XpuNode *conv = layer->members[0];
   const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
   const XpuLimits *limits = &fuser->plan->limits;
-  if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1)
+  if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output ||
+      uses->users->len != 1)
     return FALSE;
   const XpuNode *user = uses->users->pdata[0];
-  return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant && pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE &&
-         conv->inputs[1]->is_constant && !xpu_node_moves(conv->inputs[0]) && conv->shape.dims[1] == conv->inputs[0]->shape.dims[1] &&
-         conv->window.size[0] * conv->window.size[1] <= MAX_UNROLLED_TAPS &&
-         is_small(fuser, conv);
+  return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant &&
+         pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE && conv->inputs[1]->is_constant &&
+         !xpu_node_moves(conv->inputs[0]) && conv->shape.dims[1] == conv->inputs[0]->shape.dims[1] &&
+         conv->window.size[0] * conv->window.size[1] <= MAX_UNROLLED_TAPS && is_small(fuser, conv);
 }
 
 static void grow_epilogue(Fuser *fuser, const XpuNode *anchor)
@@ -273,6 +277,8 @@ static void limit_kernel(Fuser *fuser, const XpuNode *node);
 /* Attention's kernel is whole, or is three. */
 static void break_up(Fuser *fuser, const XpuGroup *attention)
 {
+  const XpuUses *last = &fuser->uses[attention->members[attention->count - 1]->id];
+  xpu_plan_value(fuser->plan, last->users->pdata[0])->attends = FALSE;
   for (int i = 0; i < attention->count; i++) {
     const XpuNode *member = attention->members[i];
     fuser->facts[member->id].attention = NULL;

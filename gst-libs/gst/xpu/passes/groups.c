@@ -30,8 +30,8 @@ static int by_id(gconstpointer a, gconstpointer b)
   return (int)(*(XpuNode *const *)a)->id - (int)(*(XpuNode *const *)b)->id;
 }
 
-/* Takes users in graph order for as long as they are admitted. Whenever none is left waiting, the newest member
- * is the only one that is needed outside, so the group may end there. */
+/* Takes users in graph order for as long as they are admitted. Whenever none is left waiting, the newest
+ * member is the only one that is needed outside, so the group may end there. */
 static XpuGroup grow(const XpuUses *uses, const XpuNode *first, Admits *admits)
 {
   g_autoptr(GPtrArray) waiting = g_ptr_array_new();
@@ -81,7 +81,8 @@ static gboolean stays_in_rows(const XpuGroup *group, const XpuNode *node)
            xpu_type_is_float(node->type) && count_kind(group, XPU_NODE_REDUCE) <= XPU_MAX_INNER_LOOPS;
   if (node->kind != XPU_NODE_VIEW)
     return node->kind == XPU_NODE_MAP;
-  gboolean spreads = xpu_shape_equal(&node->shape, rows) && xpu_shape_equal(&node->inputs[0]->shape, &first->shape);
+  gboolean spreads =
+      xpu_shape_equal(&node->shape, rows) && xpu_shape_equal(&node->inputs[0]->shape, &first->shape);
   for (int i = 0; spreads && i < rows->rank; i++)
     spreads = first->shape.dims[i] == 1 || (node->view[i].axis == i && node->view[i].step == 1);
   return spreads;
@@ -94,7 +95,8 @@ XpuGroup xpu_group_normalisation(const XpuUses *uses, const XpuNode *reduce)
   /* One team makes a whole row, so rows must be many and short, and should lie together. */
   XpuShape row = xpu_node_reduced_shape(reduce);
   gint64 length = xpu_shape_count(&row);
-  if (length > MAX_NORMALISED_ROW || (row.dims[row.rank - 1] != length && !(row.rank == 4 && row.dims[1] == length)))
+  if (length > MAX_NORMALISED_ROW ||
+      (row.dims[row.rank - 1] != length && !(row.rank == 4 && row.dims[1] == length)))
     return (XpuGroup){0};
   XpuGroup group = grow(uses, reduce, stays_in_rows);
   return count_kind(&group, XPU_NODE_VIEW) ? group : (XpuGroup){0};
@@ -112,7 +114,8 @@ static gboolean find_scores(const XpuUses *uses, const XpuNode *node, int room, 
   if (!room || !has_one_use(uses, node))
     return FALSE;
   gboolean found = node->kind == XPU_NODE_MATMUL;
-  for (guint i = 0; !found && (node->kind == XPU_NODE_MAP || node->kind == XPU_NODE_RESHAPE) && i < node->n_inputs; i++)
+  for (guint i = 0;
+       !found && (node->kind == XPU_NODE_MAP || node->kind == XPU_NODE_RESHAPE) && i < node->n_inputs; i++)
     found = find_scores(uses, node->inputs[i], room - 1, group);
   if (found)
     group->members[group->count++] = node;

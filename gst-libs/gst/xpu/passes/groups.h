@@ -23,12 +23,13 @@ typedef struct {
 
 /* @anchor and the maps that follow it. */
 XpuGroup xpu_group_epilogue(const XpuUses *uses, const XpuNode *anchor);
-/* From a reduction along short rows: the maps that bring its result back to the rows, further reductions along
- * them, and so on. Empty if there are none. */
+/* From a reduction along short rows: the maps that bring its result back to the rows, further reductions
+ * along them, and so on. Empty if there are none. */
 XpuGroup xpu_group_normalisation(const XpuUses *uses, const XpuNode *reduce);
-/* All that leads from a product of queries and keys, through a softmax, to the first operand of @product. Empty
- * if that is not so. */
+/* All that leads from a product of queries and keys, through a softmax, to the first operand of @product.
+ * Empty if that is not so. */
 XpuGroup xpu_group_attention(const XpuUses *uses, const XpuNode *product);
 
-/* The node that only reaches @node, through moves that repeat nothing; NULL if something else needs it too. */
+/* The node that only reaches @node, through moves that repeat nothing; NULL if something else needs it too.
+ */
 const XpuNode *xpu_group_sole_source(const XpuUses *uses, const XpuNode *node);

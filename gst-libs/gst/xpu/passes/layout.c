@@ -21,13 +21,13 @@ static int same_axis(const XpuShape *from, int axis, const XpuShape *to)
   return NO_AXIS;
 }
 
-static int axis_wanted_of(const XpuNode *node, guint input, int wanted)
+static int axis_wanted_of(const XpuPlan *plan, const XpuNode *node, guint input, int wanted)
 {
   const XpuShape *shape = &node->inputs[input]->shape;
   switch (node->kind) {
   case XPU_NODE_CONV: return input == 1 && xpu_node_is_depthwise(node) ? 0 : CHANNELS;
   case XPU_NODE_POOL: return CHANNELS;
-  case XPU_NODE_MATMUL: return shape->rank - 1 - (int)input;
+  case XPU_NODE_MATMUL: return shape->rank - 1 - (xpu_plan_value(plan, node)->attends ? 0 : (int)input);
   case XPU_NODE_RESHAPE: return same_axis(&node->shape, wanted, shape);
   case XPU_NODE_GATHER: return input == 0 ? wanted : NO_AXIS;
   case XPU_NODE_VIEW:
@@ -66,7 +66,7 @@ static void gather_facts(const XpuPlan *plan, Facts *facts)
     for (guint j = 0; j < node->n_inputs; j++) {
       Facts *input = &facts[node->inputs[j]->id];
       if (input->wanted == NO_AXIS)
-        input->wanted = axis_wanted_of(node, j, facts[i].wanted);
+        input->wanted = axis_wanted_of(plan, node, j, facts[i].wanted);
     }
   }
   for (guint i = 0; i < ir->nodes->len; i++) {

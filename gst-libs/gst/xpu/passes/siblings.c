@@ -1,5 +1,6 @@
 /* Joins convolutions or products that read the same operand in the same way, so that it is loaded once. They
- * must be followed by the same maps, which are joined too: each sibling's result is then a slice of the whole. */
+ * must be followed by the same maps, which are joined too: each sibling's result is then a slice of the
+ * whole. */
 #include "ir/compose.h"
 #include "ir/fold.h"
 #include "passes/groups.h"
@@ -37,7 +38,8 @@ static gboolean can_be_joined(const XpuUses *uses, const XpuGroup *layer)
   const XpuNode *product = layer->members[0];
   const XpuUses *last = &uses[layer->members[layer->count - 1]->id];
   const XpuNode *weights = product->inputs[1];
-  if (weights->kind != XPU_NODE_CONSTANT || (product->kind == XPU_NODE_CONV ? product->window.groups != 1 : weights->shape.rank != 2) ||
+  if (weights->kind != XPU_NODE_CONSTANT ||
+      (product->kind == XPU_NODE_CONV ? product->window.groups != 1 : weights->shape.rank != 2) ||
       product->shape.dims[channel_axis(product)] % XPU_LANES || last->is_output)
     return FALSE;
   for (guint i = 0; i < last->users->len; i++)
@@ -65,7 +67,8 @@ static gboolean are_alike(const XpuGroup *a, const XpuGroup *b)
     if (x->op != y->op || x->type != y->type)
       return FALSE;
     for (guint j = 0; j < x->n_inputs; j++)
-      if (member_index(a, x->inputs[j]) != member_index(b, y->inputs[j]) || x->inputs[j]->type != y->inputs[j]->type)
+      if (member_index(a, x->inputs[j]) != member_index(b, y->inputs[j]) ||
+          x->inputs[j]->type != y->inputs[j]->type)
         return FALSE;
   }
   return TRUE;
@@ -76,7 +79,8 @@ static gboolean are_one_number(XpuNode *const *broadcasts, int count)
   gboolean same = TRUE;
   for (int i = 0; i < count; i++) {
     const XpuTensor *value = broadcasts[i]->inputs[0]->value;
-    same &= value->count == 1 && xpu_tensor_get(value, 0) == xpu_tensor_get(broadcasts[0]->inputs[0]->value, 0);
+    same &=
+        value->count == 1 && xpu_tensor_get(value, 0) == xpu_tensor_get(broadcasts[0]->inputs[0]->value, 0);
   }
   return same;
 }
@@ -128,13 +132,15 @@ static void join(XpuIr *ir, const XpuGroup *layers, int count, XpuNode **replace
   for (int i = 0; i < count; i++) {
     const XpuNode *last = layers[i].members[layers[i].count - 1];
     gint64 length = last->shape.dims[channel_axis(first)];
-    replacements[last->id] = xpu_build_slice(ir, joined[layers[0].count - 1], channel_axis(first), start, length, 1);
+    replacements[last->id] =
+        xpu_build_slice(ir, joined[layers[0].count - 1], channel_axis(first), start, length, 1);
     start += length;
   }
 }
 
 /* Finds the siblings of user @index of @operand among the users that follow it. */
-static int find_siblings(XpuUses *uses, const XpuNode *operand, guint index, gint64 most_elements, XpuGroup *layers)
+static int find_siblings(XpuUses *uses, const XpuNode *operand, guint index, gint64 most_elements,
+                         XpuGroup *layers)
 {
   const GPtrArray *users = uses[operand->id].users;
   int count = 0;
@@ -144,7 +150,8 @@ static int find_siblings(XpuUses *uses, const XpuNode *operand, guint index, gin
       continue;
     layers[count] = xpu_group_epilogue(uses, user);
     gint64 elements = MAX(xpu_shape_count(&user->shape), xpu_shape_count(&user->inputs[1]->shape));
-    if (elements <= most_elements / MAX_SIBLINGS && can_be_joined(uses, &layers[count]) && (!count || are_alike(&layers[0], &layers[count]))) {
+    if (elements <= most_elements / MAX_SIBLINGS && can_be_joined(uses, &layers[count]) &&
+        (!count || are_alike(&layers[0], &layers[count]))) {
       uses[user->id].is_taken = TRUE;
       count++;
     }
@@ -161,7 +168,8 @@ gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits)
   for (guint i = 0; i < n_nodes; i++)
     for (guint j = 0; uses[i].users->len > 1 && j < MIN(uses[i].users->len, MAX_USERS_TRIED); j++) {
       XpuGroup layers[MAX_SIBLINGS];
-      int count = find_siblings(uses, xpu_ir_node(ir, i), j, MIN(limits->max_binding_bytes / 4, XPU_MAX_ELEMENTS), layers);
+      int count = find_siblings(uses, xpu_ir_node(ir, i), j,
+                                MIN(limits->max_binding_bytes / 4, XPU_MAX_ELEMENTS), layers);
       for (int k = 0; count > 1 && k < count; k++)
         spare_bytes -= xpu_tensor_bytes(XPU_TYPE_FLOAT32, &layers[k].members[0]->inputs[1]->shape);
       if (count > 1 && spare_bytes > 0)

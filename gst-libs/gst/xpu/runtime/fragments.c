@@ -37,7 +37,8 @@ gboolean xpu_fragments_map(XpuDevice *device, XpuFragmentMap *map, GError **erro
     memory->halves[i] = xpu_half_from_float((float)i);
   }
   g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(device);
-  xpu_graph_add_kernel(graph, &(XpuLaunch){kernel, .bindings = {{buffer, 0, sizeof *memory}}, .grid = {1, 1, 1}});
+  xpu_graph_add_kernel(graph,
+                       &(XpuLaunch){kernel, .bindings = {{buffer, 0, sizeof *memory}}, .grid = {1, 1, 1}});
   if (!xpu_graph_run(graph, error))
     return FALSE;
   *map = memory->map;

@@ -1,12 +1,13 @@
-/* Finds out which element of a cooperative matrix each lane holds. Vulkan hides that, and it has changed between
- * versions of one driver, so the device is asked. */
+/* Finds out which element of a cooperative matrix each lane holds. Vulkan hides that, and it has changed
+ * between versions of one driver, so the device is asked. */
 #pragma once
 
 #include "runtime/device.h"
 
 enum { XPU_FRAGMENT_ELEMENTS = 256 };
 
-/* For each use of a matrix, for each lane's elements in turn: the element's number when counted row by row. */
+/* For each use of a matrix, for each lane's elements in turn: the element's number when counted row by row.
+ */
 typedef struct {
   guint32 numbers[XPU_N_FRAGMENT_USES][XPU_FRAGMENT_ELEMENTS];
 } XpuFragmentMap;

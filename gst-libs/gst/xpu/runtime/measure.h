@@ -10,5 +10,6 @@ typedef struct {
 
 /* Host time of a submit-and-wait on random inputs that are on the device already, after a warm-up. */
 gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error);
-/* The median device time of each kernel, when each runs alone and in its turn. A device that @is_warm was busy a moment ago. */
+/* The median device time of each kernel, when each runs alone and in its turn. A device that @is_warm was
+ * busy a moment ago. */
 double *xpu_measure_kernels(XpuModel *model, gboolean is_warm, GError **error);

@@ -40,17 +40,21 @@ static gboolean generate_shader(guint index, gpointer data, GError **error)
 
 static gint64 traffic_bytes(const XpuStep *step, const XpuShader *shader)
 {
-  return (gint64)g_bytes_get_size(shader->constants) + step->read_bytes + xpu_layout_content_bytes(&step->layout);
+  return (gint64)g_bytes_get_size(shader->constants) + step->read_bytes +
+         xpu_layout_content_bytes(&step->layout);
 }
 
-static XpuKernel *compile(XpuDevice *device, const char *name, const XpuStep *step, const XpuShader *shader, GError **error)
+static XpuKernel *compile(XpuDevice *device, const char *name, const XpuStep *step, const XpuShader *shader,
+                          GError **error)
 {
   XpuGpuProgram program = {shader->source, shader->n_bindings, 0, shader->subgroup_size,
-                           .is_long = xpu_gpu_jobs(device->gpu, shader->flops, traffic_bytes(step, shader)) > 1};
+                           .is_long =
+                               xpu_gpu_jobs(device->gpu, shader->flops, traffic_bytes(step, shader)) > 1};
   return xpu_kernel_new(device, name, &program, 1, error);
 }
 
-gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuTile *tile, GError **error)
+gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
+                              const XpuTile *tile, GError **error)
 {
   g_autoptr(XpuShader) shader = xpu_codegen(plan, step, tile, error);
   g_autoptr(XpuKernel) kernel = shader ? compile(device, step->root->name, step, shader, error) : NULL;
@@ -64,7 +68,8 @@ static gboolean compile_shader(guint index, gpointer data, GError **error)
   XpuModelKernel *kernel = &build->model->kernels[index];
   if (build->originals[index] != index)
     return TRUE;
-  kernel->kernel = compile(build->model->device, kernel->name, build->plan->steps->pdata[index], shader, error);
+  kernel->kernel =
+      compile(build->model->device, kernel->name, build->plan->steps->pdata[index], shader, error);
   return kernel->kernel != NULL;
 }
 

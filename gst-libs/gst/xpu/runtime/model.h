@@ -82,7 +82,8 @@ XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *opt
 XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
 XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error);
 /* Puts the kernel of one step in the disk cache. */
-gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuTile *tile, GError **error);
+gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
+                              const XpuTile *tile, GError **error);
 XpuModel *xpu_model_ref(XpuModel *model);
 void xpu_model_unref(XpuModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuModel, xpu_model_unref)

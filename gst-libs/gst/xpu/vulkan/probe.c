@@ -156,11 +156,13 @@ static void read_limits(const Probe *probe)
   adapter->subgroup_operations = v11.subgroupSupportedOperations;
   adapter->max_allocation = (gint64)MIN(v11.maxMemoryAllocationSize, G_MAXINT64);
   gboolean is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  gboolean may_keep_subnormals = v12.shaderDenormPreserveFloat16 && v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  gboolean may_keep_subnormals = v12.shaderDenormPreserveFloat16 &&
+                                 v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   adapter->info.limits = (XpuLimits){
       .is_cpu = is_cpu,
       .fp16_storage = features.storageBuffer16BitAccess != 0,
-      .fp16_arithmetic = newer.shaderFloat16 && (is_cpu || may_keep_subnormals) && !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC),
+      .fp16_arithmetic = newer.shaderFloat16 && (is_cpu || may_keep_subnormals) &&
+                         !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC),
       .asks_for_subnormals = may_keep_subnormals,
       .subgroup_size = (int)v11.subgroupSize,
       .shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0,

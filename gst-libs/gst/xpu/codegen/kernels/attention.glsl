@@ -1,4 +1,4 @@
-// softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has TM blocks
+// softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has a block
 // of 16 queries, and takes the keys 32 at a time. It weights the values by powers relative to the highest score so
 // far, and scales its sums down when that rises. The workgroup's subgroups lie WM along the queries, and WK along
 // the keys. Where they all need the same keys, each fetches one of STAGED blocks for all, into shared memory.
@@ -7,11 +7,12 @@ const uint KEY_BLOCKS = DIV_UP(KEYS, 32u), SLICES = DIV_UP(DEPTH, 32u), SPANS = 
 const float LOWEST = -3.402823466e38;
 
 uint g, first_query;
-Sums sums[TM][SPANS * 2u][2];
-float peaks[TM][2], totals[TM][2];
+Sums sums[SPANS * 2u][2];
+uvec4 queries[2][SLICES];
+float peaks[2], totals[2];
 
 uint part_of_keys() { return subgroup_index() % WK; }
-uint query(uint i, uint side) { return first_query + i * 16u + side * 8u + row_in_block(); }
+uint query(uint side) { return first_query + side * 8u + row_in_block(); }
 
 // A lane loads 8 columns of 8 keys' values, and needs each column's 8 terms together. So a block's columns
 // are not neighbours, and result_vector() sorts them out.
@@ -25,31 +26,31 @@ uvec4 column_of(uvec4 values[8], uint column)
   return terms;
 }
 
-// An item is one vector of a lane's results: [TM][side][SPANS][2].
-const uint ITEMS = TM * SPANS * 4u;
+// An item is one vector of a lane's results: [side][SPANS][2].
+const uint ITEMS = SPANS * 4u;
 
 vec8 result_vector(uint item)
 {
-  uint i = item / (SPANS * 4u), side = item / (SPANS * 2u) % 2u, span = item / 2u % SPANS;
+  uint side = item / (SPANS * 2u), span = item / 2u % SPANS;
   vec8 vector;
   UNROLL for (uint e = 0u; e < 8u; e++)
-    vector[e / 4u][e % 4u] = row_of(sums[i][span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
+    vector[e / 4u][e % 4u] = row_of(sums[span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
   return vector;
 }
 
 // Turns a row of scores into weights.
-uvec4 weigh(uint i, uint side, vec8 scores)
+uvec4 weigh(uint side, vec8 scores)
 {
   vec4 highest = max(scores[0], scores[1]);
-  float peak = max(max(max(highest.x, highest.y), max(highest.z, highest.w)), peaks[i][side]);
+  float peak = max(max(max(highest.x, highest.y), max(highest.z, highest.w)), peaks[side]);
   peak = max(peak, subgroupShuffleXor(peak, 1u));
   peak = max(peak, subgroupShuffleXor(peak, 2u));
-  float scale = exp(peaks[i][side] - peak);
+  float scale = exp(peaks[side] - peak);
   vec4 low = exp(scores[0] - peak), high = exp(scores[1] - peak);
-  peaks[i][side] = peak;
-  totals[i][side] = totals[i][side] * scale + dot(low + high, vec4(1.0));
+  peaks[side] = peak;
+  totals[side] = totals[side] * scale + dot(low + high, vec4(1.0));
   UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    scale_row(sums[i][j], side, scale);
+    scale_row(sums[j], side, scale);
   return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
 }
 
@@ -75,27 +76,24 @@ Block fetch(uint own_block)
   return block;
 }
 
-void attend(uvec4 queries[TM][2][SLICES], uint own_block, Block block)
+void attend(uint own_block, Block block)
 {
-  uvec4 weights[TM][2];
-  UNROLL for (uint i = 0u; i < TM; i++) {
-    Sums products[2] = {NO_SUMS, NO_SUMS};
-    UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-      multiply_add(queries[i][0][slice], queries[i][1][slice], block.terms[slice], products);
-    UNROLL for (uint side = 0u; side < 2u; side++)
-      weights[i][side] = weigh(i, side, score(g, min(query(i, side), QUERIES - 1u), own_block * 4u + place_in_quad(),
-                                              row_of(products, side)));
-  }
+  Sums products[2] = {NO_SUMS, NO_SUMS};
+  uvec4 weights[2];
+  UNROLL for (uint slice = 0u; slice < SLICES; slice++)
+    multiply_add(queries[0][slice], queries[1][slice], block.terms[slice], products);
+  UNROLL for (uint side = 0u; side < 2u; side++)
+    weights[side] = weigh(side, score(g, min(query(side), QUERIES - 1u), own_block * 4u + place_in_quad(),
+                                      row_of(products, side)));
   UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    UNROLL for (uint i = 0u; i < TM; i++)
-      multiply_add(weights[i][0], weights[i][1], block.terms[SLICES + j], sums[i][j]);
+    multiply_add(weights[0], weights[1], block.terms[SLICES + j], sums[j]);
 }
 
 #if STAGED
 const uint BLOCK_VECTORS = (SLICES + SPANS * 2u) * 4u;
 shared uvec4 stage[STAGED][BLOCK_VECTORS][32];
 
-void attend_to_all(uvec4 queries[TM][2][SLICES])
+void attend_to_all()
 {
   [[dont_unroll]] for (uint first = 0u; first < KEY_BLOCKS; first += STAGED) {
     uint count = min(KEY_BLOCKS - first, STAGED);
@@ -110,21 +108,21 @@ void attend_to_all(uvec4 queries[TM][2][SLICES])
     [[dont_unroll]] for (uint next = 0u; next < count; next++) {
       UNROLL for (uint i = 0u; i < BLOCK_VECTORS; i++)
         block.terms[i / 4u][i % 4u] = stage[next][i][lane_index()];
-      attend(queries, first + next, block);
+      attend(first + next, block);
     }
   }
 }
 #else
-void attend_to_all(uvec4 queries[TM][2][SLICES])
+void attend_to_all()
 {
   [[dont_unroll]] for (uint step = 0u; step < DIV_UP(KEY_BLOCKS, WK); step++)
-    attend(queries, step * WK + part_of_keys(), fetch(step * WK + part_of_keys()));
+    attend(step * WK + part_of_keys(), fetch(step * WK + part_of_keys()));
 }
 #endif
 
 #if WK > 1
 shared vec4 parts[THREADS / 32u][ITEMS][2][32];
-shared vec2 part_weights[THREADS / 32u][TM * 2u][8]; // each row's peak and total
+shared vec2 part_weights[THREADS / 32u][2][8]; // each row's peak and total
 
 void share_parts()
 {
@@ -132,21 +130,21 @@ void share_parts()
     parts[subgroup_index()][item][0][lane_index()] = result_vector(item)[0];
     parts[subgroup_index()][item][1][lane_index()] = result_vector(item)[1];
   }
-  UNROLL for (uint row = 0u; row < TM * 2u; row++)
+  UNROLL for (uint side = 0u; side < 2u; side++)
     if (place_in_quad() == 0u)
-      part_weights[subgroup_index()][row][row_in_block()] = vec2(peaks[row / 2u][row % 2u], totals[row / 2u][row % 2u]);
+      part_weights[subgroup_index()][side][row_in_block()] = vec2(peaks[side], totals[side]);
   barrier();
 }
 
-vec8 finish(uint item, uint row)
+vec8 finish(uint item, uint side)
 {
   uint first = subgroup_index() - part_of_keys();
   float peak = LOWEST, total = 0.0;
   vec8 vector = vec8(0.0);
   UNROLL for (uint i = 0u; i < WK; i++)
-    peak = max(peak, part_weights[first + i][row][row_in_block()].x);
+    peak = max(peak, part_weights[first + i][side][row_in_block()].x);
   UNROLL for (uint i = 0u; i < WK; i++) {
-    vec2 part = part_weights[first + i][row][row_in_block()];
+    vec2 part = part_weights[first + i][side][row_in_block()];
     float scale = exp(part.x - peak);
     total += scale * part.y;
     vector += scale * vec8(parts[first + i][item][0][lane_index()], parts[first + i][item][1][lane_index()]);
@@ -155,39 +153,37 @@ vec8 finish(uint item, uint row)
 }
 #else
 void share_parts() {}
-vec8 finish(uint item, uint row) { return result_vector(item) / totals[row / 2u][row % 2u]; }
+vec8 finish(uint item, uint side) { return result_vector(item) / totals[side]; }
 #endif
 
 void main()
 {
-  const uint QUERY_TILES = DIV_UP(QUERIES, 16u * TM * WM);
+  const uint QUERY_TILES = DIV_UP(QUERIES, 16u * WM);
   uint tile = workgroup_index();
   if (tile >= WORKGROUPS)
     return;
   g = tile / QUERY_TILES;
-  first_query = (tile % QUERY_TILES * WM + subgroup_index() / WK) * (16u * TM);
+  first_query = (tile % QUERY_TILES * WM + subgroup_index() / WK) * 16u;
 
-  uvec4 queries[TM][2][SLICES];
-  UNROLL for (uint row = 0u; row < TM * 2u; row++) {
-    uint i = row / 2u, side = row % 2u;
-    peaks[i][side] = LOWEST;
-    totals[i][side] = 0.0;
+  UNROLL for (uint side = 0u; side < 2u; side++) {
+    peaks[side] = LOWEST;
+    totals[side] = 0.0;
     UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-      sums[i][j][side] = NO_SUMS;
+      sums[j][side] = NO_SUMS;
     UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-      queries[i][side][slice] = load_query(g, min(query(i, side), QUERIES - 1u), slice, place_in_quad());
+      queries[side][slice] = load_query(g, min(query(side), QUERIES - 1u), slice, place_in_quad());
   }
-  attend_to_all(queries);
+  attend_to_all();
 
-  UNROLL for (uint row = 0u; row < TM * 2u; row++) {
-    totals[row / 2u][row % 2u] += subgroupShuffleXor(totals[row / 2u][row % 2u], 1u);
-    totals[row / 2u][row % 2u] += subgroupShuffleXor(totals[row / 2u][row % 2u], 2u);
+  UNROLL for (uint side = 0u; side < 2u; side++) {
+    totals[side] += subgroupShuffleXor(totals[side], 1u);
+    totals[side] += subgroupShuffleXor(totals[side], 2u);
   }
   share_parts();
   UNROLL for (uint pass = 0u; pass < DIV_UP(ITEMS, WK); pass++) {
-    uint item = pass * WK + part_of_keys(), row = item / (SPANS * 2u);
-    uint m = query(row / 2u, row % 2u), n8 = item / 2u % SPANS * 8u + place_in_quad() * 2u + item % 2u;
+    uint item = pass * WK + part_of_keys(), side = item / (SPANS * 2u);
+    uint m = query(side), n8 = item / 2u % SPANS * 8u + place_in_quad() * 2u + item % 2u;
     if (WITHIN(item, ITEMS, WK) && m < QUERIES && WITHIN(n8, DIV_UP(WIDTH, 8u), 8u))
-      store(g, m, n8, finish(item, row));
+      store(g, m, n8, finish(item, side));
   }
 }

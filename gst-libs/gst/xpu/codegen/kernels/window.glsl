@@ -1,6 +1,6 @@
 // A pool or a depthwise convolution. An invocation has one vector of channels of a strip: TM output pixels below
 // one another. It takes the window a column at a time, so each line that it loads serves every pixel whose window
-// covers it. Where there are few strips, a TEAM of invocations shares the columns out.
+// covers it. Where there are few strips, a TEAM of invocations shares out the columns, and then the pixels.
 //
 // Neighbouring invocations take neighbouring vectors, or with SHARED_CHANNELS the same vector of neighbouring
 // strips, so that a CPU reads each weight once for all its SIMD lanes.
@@ -23,12 +23,12 @@ vec8 combine(vec8 a, vec8 b) { return a + b; }
 #endif
 
 #if TEAM > 1
-shared vec4 parts[2][THREADS];
+shared vec4 parts[TM][2][THREADS];
 #endif
 
 void main()
 {
-  uint member = gl_LocalInvocationID.x / TEAMS, team = gl_LocalInvocationID.x % TEAMS;
+  uint member = TEAM > 1u ? gl_LocalInvocationID.x / TEAMS : 0u, team = gl_LocalInvocationID.x % TEAMS;
 #if SHARED_CHANNELS
   uint vector = workgroup_index() % VECTORS, own_strip = workgroup_index() / VECTORS * TEAMS + team;
 #else
@@ -38,7 +38,7 @@ void main()
     return;
   uint strip = min(own_strip, STRIPS - 1u);
   uint image = strip / (OUT_W * STRIPS_DOWN), top = strip / OUT_W % STRIPS_DOWN * TM, x = strip % OUT_W;
-  Held first = hold(image, top, x, vector);
+  Held first = hold(image, min(top + member, OUT_H - 1u), x, vector);
 
   vec8 totals[TM];
   UNROLL for (uint i = 0u; i < TM; i++)
@@ -63,16 +63,22 @@ void main()
 #endif
   }
 
-#if TEAM > 1 // and TM is 1
-  parts[0][gl_LocalInvocationID.x] = totals[0][0];
-  parts[1][gl_LocalInvocationID.x] = totals[0][1];
+#if TEAM > 1
+  UNROLL for (uint i = 0u; i < TM * 2u; i++)
+    parts[i / 2u][i % 2u][gl_LocalInvocationID.x] = totals[i / 2u][i % 2u];
   barrier();
-  if (member > 0u || own_strip >= STRIPS)
-    return;
-  UNROLL for (uint i = 1u; i < TEAM; i++)
-    totals[0] = combine(totals[0], vec8(parts[0][i * TEAMS + team], parts[1][i * TEAMS + team]));
 #endif
-  UNROLL for (uint i = 0u; i < TM; i++)
-    if (WITHIN(top + i, OUT_H, TM))
-      store(image, top + i, x, vector, totals[i], i == 0u ? first : hold(image, top + i, x, vector));
+  UNROLL for (uint pass = 0u; pass < DIV_UP(TM, TEAM); pass++) {
+    uint i = pass * TEAM + member;
+    if (i >= TM || own_strip >= STRIPS || !WITHIN(top + i, OUT_H, TM))
+      return;
+#if TEAM > 1
+    vec8 total = IDENTITY;
+    UNROLL for (uint other = 0u; other < TEAM; other++)
+      total = combine(total, vec8(parts[i][0][other * TEAMS + team], parts[i][1][other * TEAMS + team]));
+#else
+    vec8 total = totals[pass];
+#endif
+    store(image, top + i, x, vector, total, pass == 0u ? first : hold(image, top + i, x, vector));
+  }
 }
