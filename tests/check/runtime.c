@@ -173,7 +173,7 @@ GST_START_TEST(crosscheck_blames_only_the_kernel_that_differs)
   middle->inputs[1]->value->floats[0] += 1;
   g_autoptr(XpuModel) rival = xpu_model_from_plan(device, plan, NULL, NULL);
   rival->kernels[0].grid[0] = 0; /* so it writes nothing */
-  g_autofree double *differences = xpu_crosscheck(plan, model, rival, NULL);
+  g_autofree double *differences = xpu_crosscheck(plan, (gboolean[]){TRUE, TRUE, TRUE}, model, rival, NULL);
   fail_unless(differences[0] > 0.1 && differences[1] > 0.1 && differences[2] == 0);
 }
 GST_END_TEST;

@@ -109,7 +109,7 @@ static gboolean run(const Options *options, GError **error)
   Report report = {model, (double)(g_get_monotonic_time() - start) / 1e3};
   if (!model || !xpu_measure_model(model, &report.timing, error))
     return FALSE;
-  g_autofree double *kernel_ms = profiles ? xpu_measure_kernels(model, FALSE, error) : NULL;
+  g_autofree double *kernel_ms = profiles ? xpu_measure_kernels(model, NULL, error) : NULL;
   if (profiles && (!kernel_ms || !xpu_measure_peaks(model->device, options->precision, &report.peaks, error)))
     return FALSE;
   report.kernel_ms = kernel_ms;

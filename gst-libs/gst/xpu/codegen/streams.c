@@ -57,15 +57,24 @@ static gboolean fits(const XpuTile *tile, const XpuTileShape *shape, const XpuLi
           tile->bk / XPU_SLICE_TERMS * shape->bands * blocks <= MAX_EMULATED_PRODUCTS);
 }
 
-/* Whether a smaller or a simpler tile would do the same with less. */
+/* Whether too much of it is padding. */
 static gboolean is_wasteful(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape)
 {
   return (tile->tm * tile->wm > 1 && shape->rows >= 2 * product->m) ||
          4 * shape->column_tiles * shape->columns > 5 * xpu_round_up(product->n, XPU_BLOCK_COLUMNS) ||
-         2 * shape->steps * tile->bk * tile->wk > 3 * shape->slices * XPU_SLICE_TERMS ||
-         (tile->prefetches &&
-          (shape->steps < 3 || (tile->tm * tile->tn > 2 && tile->bk > XPU_SLICE_TERMS))) ||
-         (tile->holds_early ? shape->passes > MAX_HELD_PASSES : shape->passes <= FEW_PASSES);
+         2 * shape->steps * tile->bk * tile->wk > 3 * shape->slices * XPU_SLICE_TERMS;
+}
+
+/* Loading early hides latency and costs registers. The cost model cannot tell which wins, since the driver
+ * allots the registers, so the choices that lose when measured are left out. */
+static gboolean loads_in_good_time(const XpuTile *tile, const XpuTileShape *shape)
+{
+  gboolean is_small = tile->tm * tile->tn <= 2, is_shallow = tile->bk == XPU_SLICE_TERMS;
+  if (tile->holds_early ? shape->passes > MAX_HELD_PASSES : shape->passes <= FEW_PASSES)
+    return FALSE;
+  if (tile->prefetches)
+    return shape->steps >= 3 && (is_small || is_shallow);
+  return !(shape->strips && is_small && is_shallow && shape->steps >= 6);
 }
 
 static void list_steps(GArray *tiles, const XpuProduct *product, XpuTile tile, const XpuLimits *limits)
@@ -77,7 +86,8 @@ static void list_steps(GArray *tiles, const XpuProduct *product, XpuTile tile, c
     for (int flags = 0; flags < 4; flags++) {
       tile.prefetches = flags & 1;
       tile.holds_early = flags >> 1;
-      if (!fits(&tile, &shape, limits) || is_wasteful(product, &tile, &shape))
+      if (!fits(&tile, &shape, limits) || is_wasteful(product, &tile, &shape) ||
+          !loads_in_good_time(&tile, &shape))
         continue;
       tile.cost = xpu_tile_cost(product, &tile, &shape, limits);
       g_array_append_val(tiles, tile);

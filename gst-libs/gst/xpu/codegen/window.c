@@ -6,7 +6,7 @@
 
 enum { MAX_LINES = 16, MAX_UNROLLED_COLUMNS = 3, TEAMS = 32 };
 /* An invocation's loads mostly wait for one another, unless a compute unit has about so many to turn to. */
-enum { INVOCATIONS_THAT_HIDE_A_LOAD = 800 };
+enum { INVOCATIONS_THAT_HIDE_A_LOAD = 600 };
 
 typedef struct {
   const XpuNode *node;
@@ -86,7 +86,7 @@ static double cost_of(const Window *window, const XpuLimits *limits)
   gint64 weights = node->kind == XPU_NODE_CONV ? 2 * node->window.size[0] : 0;
   gint64 vectors =
       node->window.size[1] / window->team * (xpu_window_lines(&node->window, window->height) + weights) +
-      (gint64)window->height * (window->team > 1 ? 5 : 2);
+      (gint64)window->height * (window->team > 1 ? 9 : 2);
   double invocations = (double)count_strips(node, window->height) * (double)window->vectors * window->team;
   return (double)vectors *
          hypot(invocations / xpu_limits_units(limits), limits->is_cpu ? 0 : INVOCATIONS_THAT_HIDE_A_LOAD);

@@ -3,6 +3,7 @@
 
 #include "runtime/model.h"
 
-/* For each step, the xpu_tensor_difference() of @rival's result from @model's. Both get the same operands, so
- * neither rounding nor a fault carries over to the next step. */
-double *xpu_crosscheck(const XpuPlan *plan, XpuModel *model, const XpuModel *rival, GError **error);
+/* For each step that it @compares, the xpu_tensor_difference() of @rival's result from @model's. Both get the
+ * same operands, so neither rounding nor a fault carries over to the next step. The others get 0. */
+double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *model, const XpuModel *rival,
+                       GError **error);

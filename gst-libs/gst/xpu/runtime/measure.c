@@ -1,7 +1,6 @@
 #include "runtime/measure.h"
 
 #include "base/error.h"
-#include "runtime/workspace.h"
 
 /* A GPU that was idle takes about a second to reach its full clocks. */
 static const double WARM_UP_MS = 1000, MEASURE_MS = 1000;
@@ -24,14 +23,15 @@ static gboolean run_once(XpuGraph *graph, GError **error)
   return run && xpu_run_wait_until(run, XPU_FOREVER, XPU_FOREVER) && xpu_run_check(run, error);
 }
 
-static gboolean warm_up(XpuModel *model, gboolean timed, gboolean is_warm, XpuGraph *graph, GError **error)
+static gboolean warm_up(XpuModel *model, gboolean timed, const XpuWorkspace *warm, XpuGraph *graph,
+                        GError **error)
 {
-  g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(model, error);
-  if (!workspace || !xpu_workspace_write_noise(workspace, error))
+  g_autoptr(XpuWorkspace) own = warm ? NULL : xpu_workspace_new(model, error);
+  if (!warm && (!own || !xpu_workspace_write_noise(own, error)))
     return FALSE;
-  xpu_graph_add_model(graph, model, workspace->views, timed);
+  xpu_graph_add_model(graph, model, (warm ? warm : own)->views, timed);
   /* A CPU is at its full clocks already. */
-  double length = is_warm || xpu_device_info(model->device)->limits.is_cpu ? WARM_UP_MS / 10 : WARM_UP_MS;
+  double length = warm || xpu_device_info(model->device)->limits.is_cpu ? WARM_UP_MS / 10 : WARM_UP_MS;
   for (double start = now_ms(); now_ms() - start < length;)
     if (!run_once(graph, error))
       return FALSE;
@@ -43,7 +43,7 @@ gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error)
   g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(model->device);
   g_autofree double *times = g_new0(double, MAX_RUNS);
   guint runs = 0;
-  if (!warm_up(model, FALSE, FALSE, graph, error))
+  if (!warm_up(model, FALSE, NULL, graph, error))
     return FALSE;
   for (double first = now_ms(); runs < MIN_RUNS || (runs < MAX_RUNS && now_ms() - first < MEASURE_MS);
        runs++) {
@@ -57,7 +57,7 @@ gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error)
   return TRUE;
 }
 
-double *xpu_measure_kernels(XpuModel *model, gboolean is_warm, GError **error)
+double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **error)
 {
   const XpuGpuInfo *info = xpu_device_info(model->device);
   if (!info->has_timestamps) {
@@ -67,7 +67,7 @@ double *xpu_measure_kernels(XpuModel *model, gboolean is_warm, GError **error)
   }
   g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(model->device);
   g_autofree double *samples = g_new0(double, (gsize)PROFILE_RUNS *(model->n_kernels + 1));
-  if (!warm_up(model, TRUE, is_warm, graph, error))
+  if (!warm_up(model, TRUE, warm, graph, error))
     return NULL;
   for (gsize run = 0; run < PROFILE_RUNS; run++) {
     if (!run_once(graph, error))

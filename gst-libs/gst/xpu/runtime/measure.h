@@ -1,7 +1,7 @@
 /* Timing models. It occupies the device and a core while it lasts. */
 #pragma once
 
-#include "runtime/model.h"
+#include "runtime/workspace.h"
 
 typedef struct {
   double median_ms, min_ms, p90_ms;
@@ -10,6 +10,7 @@ typedef struct {
 
 /* Host time of a submit-and-wait on random inputs that are on the device already, after a warm-up. */
 gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error);
-/* The median device time of each kernel, when each runs alone and in its turn. A device that @is_warm was
- * busy a moment ago. */
-double *xpu_measure_kernels(XpuModel *model, gboolean is_warm, GError **error);
+/* The median device time of each kernel, when each runs alone and in its turn. A caller that keeps the device
+ * busy with models of one plan can lend a @warm workspace with inputs in it, which saves most of the warm-up.
+ */
+double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **error);

@@ -22,7 +22,7 @@ gboolean xpu_measure_peaks(XpuDevice *device, XpuPrecision precision, XpuPeaks *
   for (int i = 0; i < 4; i++)
     xpu_ir_add_output(ir, "speck", speck);
   g_autoptr(XpuModel) model = xpu_model_new(device, ir, &(XpuModelOptions){.precision = precision}, error);
-  g_autofree double *times = model ? xpu_measure_kernels(model, FALSE, error) : NULL;
+  g_autofree double *times = model ? xpu_measure_kernels(model, NULL, error) : NULL;
   if (!times)
     return FALSE;
   *peaks = (XpuPeaks){.dispatch_ms = INFINITY};

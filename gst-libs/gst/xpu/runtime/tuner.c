@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   XpuTunedLayer result;
   char *key;
-  const XpuStep *step;
+  const XpuStep *step;   /* the first */
   Candidate *candidates; /* the usual one first */
   guint n_candidates;
   Candidate *current;
@@ -34,6 +34,7 @@ typedef struct {
   GPtrArray *layers;
   Layer **layer_of; /* by step, or NULL */
   guint n_rounds;
+  XpuWorkspace *workspace;
 } Tuner;
 
 static void layer_free(gpointer data)
@@ -121,7 +122,12 @@ static gboolean run_round(Tuner *tuner, guint round, GError **error)
     layer->current->runs++;
   }
   g_autoptr(XpuModel) model = compile(tuner, FALSE, error);
-  g_autofree double *times = model ? xpu_measure_kernels(model, round > 0, error) : NULL;
+  if (!model)
+    return FALSE;
+  if (round == 0 && !((tuner->workspace = xpu_workspace_new(model, error)) &&
+                      xpu_workspace_write_noise(tuner->workspace, error)))
+    return FALSE;
+  g_autofree double *times = xpu_measure_kernels(model, round ? tuner->workspace : NULL, error);
   for (guint i = 0; times && i < model->n_kernels; i++)
     if (tuner->layer_of[i])
       tuner->layer_of[i]->current->total_ms += times[i];
@@ -141,7 +147,13 @@ static void choose_winner(Layer *layer)
 static gboolean check_winners(Tuner *tuner, XpuModel *untuned, GError **error)
 {
   g_autoptr(XpuModel) tuned = compile(tuner, FALSE, error);
-  g_autofree double *differences = tuned ? xpu_crosscheck(tuner->plan, untuned, tuned, error) : NULL;
+  g_autofree gboolean *compares = g_new0(gboolean, tuner->plan->steps->len + 1);
+  for (guint i = 0; i < tuner->plan->steps->len; i++) {
+    const Layer *layer = tuner->layer_of[i];
+    compares[i] = layer && layer->current != layer->candidates && layer->step == tuner->plan->steps->pdata[i];
+  }
+  g_autofree double *differences =
+      tuned ? xpu_crosscheck(tuner->plan, compares, untuned, tuned, error) : NULL;
   for (guint i = 0; differences && i < tuned->n_kernels; i++) {
     Layer *layer = tuner->layer_of[i];
     if (layer && differences[i] > TOLERANCES[tuned->fp16]) {
@@ -194,7 +206,10 @@ gboolean xpu_tune(XpuDevice *device, const XpuPlan *plan, const XpuTunerOptions 
   g_autofree Layer **layer_of = g_new0(Layer *, plan->steps->len + 1);
   g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(XpuTunedLayer));
   Tuner tuner = {device, plan, options, layers, layer_of};
-  if (!xpu_winners_can_be_kept(error) || !find_layers(&tuner, error) || !search(&tuner, tuning, error))
+  gboolean has_winners =
+      xpu_winners_can_be_kept(error) && find_layers(&tuner, error) && search(&tuner, tuning, error);
+  xpu_workspace_free(tuner.workspace);
+  if (!has_winners)
     return FALSE;
   for (guint i = 0; i < layers->len; i++) {
     const Layer *layer = layers->pdata[i];
