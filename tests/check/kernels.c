@@ -106,7 +106,7 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
   if (test->subject->matrices != QUADS)
     limits.quads = (XpuQuads){0};
   else if (!limits.quads.known)
-    limits.quads = (XpuQuads){TRUE, .exchanged[XPU_FRAGMENT_SUMS] = test->seed % 2, .emulated = TRUE};
+    limits.quads = (XpuQuads){TRUE, .exchanged[XPU_FRAGMENT_SUMS] = test->seed % 2 != 0, .emulated = TRUE};
   if (test->seed % 3 == 1) {
     limits.max_workgroup_size = 128;
     limits.shared_memory_bytes = 16384;

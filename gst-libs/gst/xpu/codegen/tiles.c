@@ -34,19 +34,9 @@ gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *pr
   return TRUE;
 }
 
-gboolean xpu_tile_is_cooperative(const XpuTile *tile)
-{
-  return tile->kind == XPU_TILE_GATHER || tile->kind == XPU_TILE_PATCH || xpu_tile_streams(tile);
-}
-
-gboolean xpu_tile_streams(const XpuTile *tile)
-{
-  return tile->kind == XPU_TILE_STREAM || tile->kind == XPU_TILE_STRIPS;
-}
-
 char *xpu_tile_describe(const XpuTile *tile)
 {
-  static const char *const kinds[] = {"gather", "patch", "shared", "direct", "stream", "strips", "packed"};
+  static const char *const kinds[] = {"direct", "shared", "packed", "gather", "patch", "stream", "strips"};
   return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm,
                          tile->wn, tile->wk, tile->bk, tile->prefetches ? " ahead" : "",
                          tile->holds_early ? " early" : "");

@@ -21,13 +21,13 @@ gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *pr
 
 /* Named after their templates, which describe them. Strips are stream.glsl's. */
 typedef enum {
-  XPU_TILE_GATHER,
-  XPU_TILE_PATCH,
-  XPU_TILE_SHARED,
   XPU_TILE_DIRECT,
-  XPU_TILE_STREAM,
+  XPU_TILE_SHARED,
+  XPU_TILE_PACKED,
+  XPU_TILE_GATHER, /* from here on, on cooperative matrices */
+  XPU_TILE_PATCH,
+  XPU_TILE_STREAM, /* and from here on, on quads */
   XPU_TILE_STRIPS,
-  XPU_TILE_PACKED
 } XpuTileKind;
 
 /* Of quads.glsl. */
@@ -51,6 +51,16 @@ typedef struct {
   double cost;          /* only for comparing tiles of one product */
 } XpuTile;
 
+static inline gboolean xpu_tile_streams(const XpuTile *tile)
+{
+  return tile->kind >= XPU_TILE_STREAM;
+}
+
+static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
+{
+  return tile->kind >= XPU_TILE_GATHER;
+}
+
 /* What follows from a tile. The templates get these numbers and work none of them out again. */
 typedef struct {
   int rows, columns; /* of the workgroup's part of the result */
@@ -66,8 +76,6 @@ typedef struct {
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits);
-gboolean xpu_tile_is_cooperative(const XpuTile *tile);
-gboolean xpu_tile_streams(const XpuTile *tile);
 char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
