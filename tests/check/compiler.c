@@ -194,6 +194,30 @@ GST_START_TEST(only_small_layers_move_into_a_product_s_loads)
 }
 GST_END_TEST;
 
+GST_START_TEST(value_beyond_fp16_is_scaled_before_it_is_stored)
+{
+  XpuIr *ir = maker.ir;
+  XpuNode *pixels = xpu_build_input(ir, "x", XPU_TYPE_UINT16, &XPU_SHAPE(1, 8, 6, 6));
+  XpuNode *scaled =
+      xpu_build_with_number(ir, XPU_OP_MUL, xpu_build_cast(ir, pixels, XPU_TYPE_FLOAT32), 1.0 / 65535);
+  make_plan(layer(scaled, 8, 1));
+  fail_unless(step_at(0)->root == scaled);
+}
+GST_END_TEST;
+
+GST_START_TEST(attention_s_result_keeps_its_own_axes)
+{
+  XpuIr *ir = maker.ir;
+  XpuNode *queries = make_input(&maker, XPU_SHAPE(1, 2, 5, 8));
+  XpuNode *scores = xpu_build_reshape(
+      ir, xpu_build_matmul(ir, queries, make_input(&maker, XPU_SHAPE(1, 2, 8, 20))), &XPU_SHAPE(2, 5, 20));
+  make_plan(project(xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << 2),
+                                     make_input(&maker, XPU_SHAPE(2, 20, 64)))));
+  fail_unless(step_at(0)->n_inner == 2 && step_at(0)->layout.inner_axis == 2 &&
+              step_at(0)->layout.strides[1] == 64);
+}
+GST_END_TEST;
+
 GST_START_TEST(passes_can_run_again)
 {
   g_autoptr(GError) error = NULL;
@@ -310,6 +334,8 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, attention_block_is_four_kernels);
   tcase_add_loop_test(cases, attention_with_too_many_operands_is_split, 0, 12);
   tcase_add_loop_test(cases, only_small_layers_move_into_a_product_s_loads, 0, 2);
+  tcase_add_test(cases, value_beyond_fp16_is_scaled_before_it_is_stored);
+  tcase_add_test(cases, attention_s_result_keeps_its_own_axes);
   tcase_add_test(cases, passes_can_run_again);
   tcase_add_test(cases, feature_maps_move_as_whole_vectors);
   tcase_add_test(cases, wide_and_long_expressions_are_split);

@@ -243,7 +243,10 @@ void make_attention(Maker *maker)
   values.dims[values.rank - 1] = width;
   XpuNode *y =
       xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << (values.rank - 1)), make_input(maker, values));
-  xpu_ir_add_output(ir, "y", pick(maker, 0, 1) ? y : make_silu(maker, y));
+  y = pick(maker, 0, 1) ? y : make_silu(maker, y);
+  xpu_ir_add_output(
+      ir, "y",
+      pick(maker, 0, 2) ? xpu_build_matmul(ir, y, make_constant(maker, XPU_SHAPE(width, 3), 0.2)) : y);
 }
 
 /* A depthwise layer, perhaps squeeze-and-excitation, and a pointwise one. */

@@ -38,6 +38,7 @@ gint64 xpu_layout_padded_length(gint64 length)
 
 XpuLayout xpu_layout_padded(XpuStore store, const XpuShape *shape, int axis)
 {
+  g_assert(axis < shape->rank);
   if (axis < 0 || shape->dims[axis] == 1)
     return xpu_layout_dense(store, shape);
   return make_layout(store, shape, axis, xpu_layout_padded_length(shape->dims[axis]));

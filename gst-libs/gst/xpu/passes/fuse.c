@@ -35,6 +35,7 @@ typedef struct {
   Facts *facts;
   GPtrArray *attentions; /* XpuGroup */
   guint last_stamp;
+  gboolean has_split; /* a kernel that was too large */
 } Fuser;
 
 static gboolean is_anchor(const XpuNode *node)
@@ -100,6 +101,11 @@ static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
   if (!xpu_node_is_depthwise(conv) || !limits->quads.known || !fuser->plan->options.fp16 || uses->is_output ||
       uses->users->len != 1)
     return FALSE;
+  for (int i = 1; i < layer->count; i++)
+    for (guint j = 0; j < layer->members[i]->n_inputs; j++)
+      if (!layer->members[i]->inputs[j]->is_constant &&
+          xpu_group_find(layer, layer->members[i]->inputs[j]) < 0)
+        return FALSE;
   const XpuNode *user = uses->users->pdata[0];
   return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant &&
          pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE && conv->inputs[1]->is_constant &&
@@ -116,6 +122,16 @@ static void grow_epilogue(Fuser *fuser, const XpuNode *anchor)
   take_group(fuser, &group, unrolls ? group.count : group.count - 1);
 }
 
+/* What a product's loads read must be stored. A value that is stored only for that may be beyond fp16's
+ * range, which its scaling was to bring it into. */
+static gboolean is_stored_anyway(const Fuser *fuser, const XpuNode *node)
+{
+  while (!xpu_node_is_broadcast(node) && (node->kind == XPU_NODE_VIEW || node->kind == XPU_NODE_RESHAPE))
+    node = node->inputs[0];
+  return xpu_node_is_broadcast(node) || node->kind == XPU_NODE_INPUT ||
+         xpu_plan_value(fuser->plan, node)->stored;
+}
+
 /* A gate, as in squeeze-and-excitation, or a factor, is applied as the product loads its operand. */
 static void take_scalings(Fuser *fuser)
 {
@@ -126,7 +142,8 @@ static void take_scalings(Fuser *fuser)
     for (guint j = 0; j < n_operands; j++) {
       const XpuNode *map = xpu_group_sole_source(fuser->uses, node->inputs[j]);
       if (map && map->kind == XPU_NODE_MAP && map->op == XPU_OP_MUL && (attends || is_small(fuser, map)) &&
-          (xpu_node_is_broadcast(map->inputs[0]) || xpu_node_is_broadcast(map->inputs[1])))
+          (xpu_node_is_broadcast(map->inputs[0]) || xpu_node_is_broadcast(map->inputs[1])) &&
+          is_stored_anyway(fuser, map->inputs[0]) && is_stored_anyway(fuser, map->inputs[1]))
         take_group(fuser, &(XpuGroup){1, {map}}, 1);
     }
   }
@@ -303,6 +320,7 @@ static void limit_kernel(Fuser *fuser, const XpuNode *node)
         size.buffers <= fuser->plan->limits.max_bindings - RESERVED_BINDINGS)
       return;
     const XpuNode *largest = largest_fused_input(fuser, node);
+    fuser->has_split = TRUE;
     g_assert(largest || node->kind == XPU_NODE_CONCAT);
     if (largest && fuser->facts[largest->id].attention)
       break_up(fuser, fuser->facts[largest->id].attention);
@@ -332,7 +350,11 @@ void xpu_pass_fuse(XpuPlan *plan)
   if (!plan->options.no_fusion)
     take_scalings(&fuser);
   store_reused_values(&fuser);
-  for (guint i = 0; i < count; i++)
-    limit_kernel(&fuser, xpu_ir_node(ir, i));
+  /* What is stored for one kernel is one more buffer for an earlier one that shares it. */
+  do {
+    fuser.has_split = FALSE;
+    for (guint i = 0; i < count; i++)
+      limit_kernel(&fuser, xpu_ir_node(ir, i));
+  } while (fuser.has_split);
   xpu_uses_free(fuser.uses, count);
 }

@@ -25,6 +25,14 @@ void xpu_uses_free(XpuUses *uses, guint count)
   g_free(uses);
 }
 
+int xpu_group_find(const XpuGroup *group, const XpuNode *node)
+{
+  int index = group->count - 1;
+  while (index >= 0 && group->members[index] != node)
+    index--;
+  return index;
+}
+
 static int by_id(gconstpointer a, gconstpointer b)
 {
   return (int)(*(XpuNode *const *)a)->id - (int)(*(XpuNode *const *)b)->id;

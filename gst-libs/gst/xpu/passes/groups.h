@@ -21,6 +21,9 @@ typedef struct {
   const XpuNode *members[XPU_MAX_GROUP_NODES];
 } XpuGroup;
 
+/* The place of @node among the members, or -1. */
+int xpu_group_find(const XpuGroup *group, const XpuNode *node);
+
 /* @anchor and the maps that follow it. */
 XpuGroup xpu_group_epilogue(const XpuUses *uses, const XpuNode *anchor);
 /* From a reduction along short rows: the maps that bring its result back to the rows, further reductions

@@ -73,7 +73,7 @@ static void gather_facts(const XpuPlan *plan, Facts *facts)
     const XpuNode *node = xpu_ir_node(ir, i);
     facts[i].natural = natural_axis(node, facts);
     facts[i].insists = xpu_node_contracts(node) || node->kind == XPU_NODE_POOL;
-    for (guint j = 0; j < node->n_inputs; j++) {
+    for (guint j = 0; node->kind == XPU_NODE_MAP && j < node->n_inputs; j++) {
       guint input = node->inputs[j]->id;
       if (facts[input].insists && !plan->values[input].stored)
         facts[i] = (Facts){NO_AXIS, facts[input].natural, TRUE, facts[i].precise};

@@ -13,14 +13,6 @@ static int channel_axis(const XpuNode *product)
   return product->kind == XPU_NODE_CONV ? 1 : product->shape.rank - 1;
 }
 
-static int member_index(const XpuGroup *layer, const XpuNode *node)
-{
-  int index = layer->count - 1;
-  while (index >= 0 && layer->members[index] != node)
-    index--;
-  return index;
-}
-
 /* Whether @node is a constant that varies along @axis alone. */
 static gboolean is_per_channel(const XpuNode *node, int axis)
 {
@@ -48,7 +40,7 @@ static gboolean can_be_joined(const XpuUses *uses, const XpuGroup *layer)
   for (int i = 1; i < layer->count; i++)
     for (guint j = 0; j < layer->members[i]->n_inputs; j++) {
       const XpuNode *operand = layer->members[i]->inputs[j];
-      if (member_index(layer, operand) < 0 && !is_per_channel(operand, channel_axis(product)))
+      if (xpu_group_find(layer, operand) < 0 && !is_per_channel(operand, channel_axis(product)))
         return FALSE;
     }
   return TRUE;
@@ -67,7 +59,7 @@ static gboolean are_alike(const XpuGroup *a, const XpuGroup *b)
     if (x->op != y->op || x->type != y->type)
       return FALSE;
     for (guint j = 0; j < x->n_inputs; j++)
-      if (member_index(a, x->inputs[j]) != member_index(b, y->inputs[j]) ||
+      if (xpu_group_find(a, x->inputs[j]) != xpu_group_find(b, y->inputs[j]) ||
           x->inputs[j]->type != y->inputs[j]->type)
         return FALSE;
   }
@@ -123,7 +115,7 @@ static void join(XpuIr *ir, const XpuGroup *layers, int count, XpuNode **replace
     const XpuNode *map = layers[0].members[i];
     XpuNode *operands[3] = {0};
     for (guint j = 0; j < map->n_inputs; j++) {
-      int member = member_index(&layers[0], map->inputs[j]);
+      int member = xpu_group_find(&layers[0], map->inputs[j]);
       operands[j] = member >= 0 ? joined[member] : join_constants(ir, layers, count, i, j);
     }
     joined[i] = join_maps(ir, map, operands);
