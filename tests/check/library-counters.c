@@ -69,7 +69,7 @@ GST_START_TEST(failure_poisons_outputs_until_they_are_overwritten)
   g_autoptr(GstXpuCompletion) failed = MUST(gst_xpu_graph_submit(one, &error));
   MUST_FAIL(gst_xpu_completion_wait(failed, GST_CLOCK_TIME_NONE, &error), DEVICE, "failed to take work");
   MUST_FAIL(gst_xpu_buffer_map(b, GST_MAP_READ, &error), POISONED, "poisoned");
-  MUST_FAIL(gst_xpu_graph_submit(two, &error), POISONED, "poisoned");
+  MUST_FAIL(gst_xpu_graph_submit(two, &error), POISONED, "did not: gpu0 failed to take work");
   map_words(a)[3] = 5;
   expect_counters("c, allocations=3, live-bytes=192, peak-bytes=192, submissions=1, completions=1, "
                   "failures=1, rejections=1");
@@ -118,7 +118,7 @@ GST_START_TEST(full_queues_refuse_and_waiting_work_is_cancelled)
   expect_counters(
       "c, allocations=5, live-bytes=40, peak-bytes=40, submissions=64, completions=64, rejections=2, "
       "cancellations=3, failures=2, copied-bytes=480");
-  MUST_FAIL(gst_xpu_buffer_map(later, GST_MAP_READ, &error), POISONED, "poisoned");
+  MUST_FAIL(gst_xpu_buffer_map(later, GST_MAP_READ, &error), POISONED, "did not: the run was cancelled");
   fail_unless_equals_int(*(guint32 *)MUST(gst_xpu_buffer_map(late, GST_MAP_WRITE, &error)), 0);
   map_words(late);
 }

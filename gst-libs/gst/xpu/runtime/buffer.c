@@ -133,6 +133,7 @@ static void buffer_clear(gpointer data)
     refund(device->runtime, buffer->size);
   if (buffer->release_owner && !xpu_gpu_is_hung(device->gpu))
     buffer->release_owner(buffer->owner);
+  g_free(buffer->poison_cause);
   xpu_device_unref(device);
 }
 

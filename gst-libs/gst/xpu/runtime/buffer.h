@@ -18,6 +18,7 @@ typedef struct {
 
   /* Under the lock of the device's queue: the bytes that a run should have written, and did not. */
   gint64 poison_start, poison_end;
+  char *poison_cause; /* the message of the last such run's own fault */
 } XpuBuffer;
 
 /* Charges the budget, which may evict idle models. The contents are undefined. */

@@ -114,7 +114,7 @@ gint64 xpu_graph_account(XpuGraph *graph, const XpuSubmission *submission, gint6
 
 /* Poison, under the lock of the queue. Checking fails when the graph would read any. */
 gboolean xpu_poison_check(const XpuGraph *graph, GError **error);
-/* What the graph writes is now mended if it @ran, and else poisoned. */
-void xpu_poison_update(const XpuGraph *graph, gboolean ran);
+/* What the graph writes is now poisoned by its @fault, or mended if that is NULL. */
+void xpu_poison_update(const XpuGraph *graph, const GError *fault);
 /* Both, for one access that does take place. */
 gboolean xpu_poison_apply(const XpuAccess *access, GError **error);

@@ -1,7 +1,10 @@
 /* A run that fails, or is skipped, poisons what it should have written, so that nothing takes stale bytes for
- * its result. Each buffer keeps one range that covers its poison. Overwriting it mends it. */
+ * its result. Each buffer keeps one range that covers its poison. Overwriting it mends it. The cause goes
+ * with the poison, since a run that is spoilt by it may be the first to be reported. */
 #include "base/error.h"
 #include "runtime/nodes.h"
+
+#define POISONED "a buffer is poisoned, since the run that was to write it did not: "
 
 typedef struct {
   gint64 start, end;
@@ -26,8 +29,7 @@ static gboolean check(Range poison, const XpuAccess *access, GError **error)
 {
   gboolean reads = !access->writes || access->reads_too;
   return !reads || access->offset >= poison.end || access->offset + access->size <= poison.start ||
-         xpu_fail(error, XPU_ERROR_POISONED,
-                  "a buffer is poisoned: the run that was to write it failed or was cancelled");
+         xpu_fail(error, XPU_ERROR_POISONED, POISONED "%s", xpu_access_buffer(access)->poison_cause);
 }
 
 gboolean xpu_poison_check(const XpuGraph *graph, GError **error)
@@ -44,22 +46,28 @@ gboolean xpu_poison_check(const XpuGraph *graph, GError **error)
   return TRUE;
 }
 
-static void note_write(const XpuAccess *access, gboolean happened)
+static void note_write(const XpuAccess *access, const GError *fault)
 {
+  XpuBuffer *buffer = xpu_access_buffer(access);
   Range poison = poison_of(access), range = {access->offset, access->offset + access->size};
-  if (happened)
+  if (!fault)
     range = after_write(poison, access);
   else if (poison.end)
     range = (Range){MIN(range.start, poison.start), MAX(range.end, poison.end)};
-  xpu_access_buffer(access)->poison_start = range.start;
-  xpu_access_buffer(access)->poison_end = range.end;
+  buffer->poison_start = range.start;
+  buffer->poison_end = range.end;
+  if (!fault)
+    return;
+  g_free(buffer->poison_cause);
+  buffer->poison_cause =
+      g_strdup(fault->message + (g_str_has_prefix(fault->message, POISONED) ? strlen(POISONED) : 0));
 }
 
-void xpu_poison_update(const XpuGraph *graph, gboolean ran)
+void xpu_poison_update(const XpuGraph *graph, const GError *fault)
 {
   for (guint i = 0; i < graph->accesses->len; i++)
     if (xpu_graph_access(graph, i)->writes)
-      note_write(xpu_graph_access(graph, i), ran);
+      note_write(xpu_graph_access(graph, i), fault);
 }
 
 gboolean xpu_poison_apply(const XpuAccess *access, GError **error)
@@ -67,6 +75,6 @@ gboolean xpu_poison_apply(const XpuAccess *access, GError **error)
   if (!check(poison_of(access), access, error))
     return FALSE;
   if (access->writes)
-    note_write(access, TRUE);
+    note_write(access, NULL);
   return TRUE;
 }

@@ -222,7 +222,7 @@ static void feed(XpuQueue *queue)
     if (!run->error && queue->n_on_gpu == MAX_ON_GPU)
       return;
     gboolean started = !run->error && start(queue, run, &run->error);
-    xpu_poison_update(run->graph, started);
+    xpu_poison_update(run->graph, run->error);
     run->stage = started ? RUN_ON_GPU : RUN_SKIPPED;
     queue->n_on_gpu += started;
     g_cond_broadcast(&run->changed);
@@ -268,7 +268,7 @@ static XpuRun *take_ended(XpuQueue *queue)
     if (fault) {
       g_clear_error(&run->error);
       run->error = fault;
-      xpu_poison_update(run->graph, FALSE);
+      xpu_poison_update(run->graph, fault);
     } else if (run->stage == RUN_ON_GPU) {
       run->device_time = xpu_graph_account(run->graph, &run->submission, run->submitted);
     }

@@ -79,8 +79,8 @@ static void advance(Lane *lane, Progress *progress)
 {
   const XpuRelayed *relayed = &progress->relayed;
   const XpuGraph *region = next_region(progress);
-  gboolean runs = !*relayed->error && xpu_poison_check(region, relayed->error);
-  xpu_poison_update(region, runs && run_region(lane, progress));
+  gboolean ran = !*relayed->error && xpu_poison_check(region, relayed->error) && run_region(lane, progress);
+  xpu_poison_update(region, ran ? NULL : *relayed->error);
   g_cond_broadcast(&lane->relay->changed);
   if (++progress->next < relayed->graph->n_regions)
     return;
