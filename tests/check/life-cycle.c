@@ -2,6 +2,7 @@
 #include "faults.h"
 #include "pipelines.h"
 
+#include <glib/gstdio.h>
 #include <sys/wait.h>
 
 static guint count_files(void)
@@ -28,6 +29,28 @@ GST_START_TEST(restarts_leave_nothing)
   }
   /* After the first cycle, a driver's thread may still have been writing its cache. */
   g_assert_cmpuint(count_files(), <=, files);
+}
+GST_END_TEST;
+
+/* An interned name would stay for ever, and cameras that reconnect bring new ones. */
+GST_START_TEST(a_stream_leaves_its_name_only_in_the_trace)
+{
+  g_autofree char *path = NULL, *trace = NULL;
+  g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
+  g_autoptr(Player) player = player_new(DETECT " name=passing", 2);
+  g_autoptr(GstElement) runtime = gst_bin_get_by_name(GST_BIN(player->pipeline), "runtime");
+  g_object_set(runtime, "trace-file", path, NULL);
+  gst_element_set_locked_state(runtime, TRUE);
+  gst_element_set_state(runtime, GST_STATE_PLAYING);
+  for (int run = 0; run < 2; run++)
+    fail_if(player_finish(player));
+  gst_element_set_state(runtime, GST_STATE_NULL);
+  fail_unless(g_file_get_contents(path, &trace, NULL, NULL) && g_unlink(path) == 0);
+  g_auto(GStrv) round_headings = g_strsplit(trace, "{\"name\":\"passing\"}", -1);
+  g_auto(GStrv) round_frames = g_strsplit(trace, "\"ph\":\"b\"", -1);
+  fail_unless_equals_int(g_strv_length(round_headings), 1 + 1);
+  fail_unless_equals_int(g_strv_length(round_frames), 4 + 1);
+  fail_if(g_quark_try_string("passing"));
 }
 GST_END_TEST;
 
@@ -213,6 +236,7 @@ int main(int argc, char **argv)
   TCase *cases = tcase_create("life cycle");
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, restarts_leave_nothing);
+  tcase_add_test(cases, a_stream_leaves_its_name_only_in_the_trace);
   tcase_add_test(cases, state_may_change_at_any_moment);
   tcase_add_loop_test(cases, seeks_forwards_and_backwards_lose_no_frame, 0, 2);
   tcase_add_test(cases, caps_grow_shrink_and_change_format);

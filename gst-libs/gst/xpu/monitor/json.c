@@ -56,46 +56,47 @@ static void append_time(GString *json, const char *key, gint64 nanoseconds)
 }
 
 /* Each track is a process of its own, which gives it a heading. */
-static guint find_track(GString *json, GPtrArray *tracks, const char *track)
+static guint find_track(GString *json, GHashTable *tracks, const char *track)
 {
-  guint index = tracks->len;
-  if (g_ptr_array_find(tracks, track, &index))
-    return index + 1;
+  guint number = GPOINTER_TO_UINT(g_hash_table_lookup(tracks, track));
+  if (number)
+    return number;
+  number = g_hash_table_size(tracks) + 1;
   g_autofree char *name = quote(track);
-  g_ptr_array_add(tracks, (gpointer)track);
+  g_hash_table_insert(tracks, (gpointer)track, GUINT_TO_POINTER(number));
   g_string_append_printf(json,
                          "%s\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%u,\"args\":{\"name\":%s}}",
-                         tracks->len > 1 ? "," : "", tracks->len, name);
-  return tracks->len;
+                         number > 1 ? "," : "", number, name);
+  return number;
 }
 
 /* Printed directly: as a tree of nodes, a full trace would take hundreds of megabytes. */
 char *xpu_trace_to_json(const XpuTrace *trace)
 {
   GString *json = g_string_new("{\"metadata\":{\"version\":1},\"traceEvents\":[");
-  g_autoptr(GPtrArray) tracks = g_ptr_array_new();
+  g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
   g_autoptr(GHashTable) ends = g_hash_table_new(NULL, NULL); /* each track's last span */
   for (guint64 i = trace->count - MIN(trace->count, XPU_MAX_SPANS); i < trace->count; i++) {
     const XpuSpan *span = &trace->spans[i % XPU_MAX_SPANS];
-    const XpuSpan *before = span->overlaps ? NULL : g_hash_table_lookup(ends, span->track);
+    const XpuSpan *before = span->is_frame ? NULL : g_hash_table_lookup(ends, span->track);
     guint track = find_track(json, tracks, span->track);
     g_autofree char *name = quote(span->name);
     /* The clocks are matched anew for each run, and Perfetto drops a slice that begins inside another. */
     gint64 start = MAX(span->start, before ? before->end : 0), end = MAX(span->end, start);
-    for (int half = 0; half <= span->overlaps; half++) {
+    for (int half = 0; half <= span->is_frame; half++) {
       g_string_append_printf(json, ",\n{\"ph\":\"%s\",\"name\":%s,\"pid\":%u,\"tid\":%u",
-                             !span->overlaps ? "X"
+                             !span->is_frame ? "X"
                              : half          ? "e"
                                              : "b",
                              name, track, track);
       append_time(json, "ts", half ? end : start);
-      if (span->overlaps)
+      if (span->is_frame)
         g_string_append_printf(json, ",\"cat\":\"xpu\",\"id2\":{\"local\":\"%" G_GINT64_MODIFIER "x\"}", i);
       else
         append_time(json, "dur", end - start);
       g_string_append_c(json, '}');
     }
-    if (!span->overlaps && (!before || span->end > before->end))
+    if (!span->is_frame && (!before || span->end > before->end))
       g_hash_table_insert(ends, (gpointer)span->track, (gpointer)span);
   }
   return g_string_free(g_string_append(json, "\n]}\n"), FALSE);

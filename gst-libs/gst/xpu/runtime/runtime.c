@@ -63,13 +63,19 @@ static gboolean has_name(gconstpointer member, gconstpointer name)
   return g_str_equal(((const XpuMember *)member)->name, name);
 }
 
-void xpu_members_add(GPtrArray *list, XpuMember *member, const char *name)
+GRefString *xpu_members_unique_name(GPtrArray *list, const char *name)
 {
   g_autofree char *text = g_utf8_make_valid(name, -1);
   g_autoptr(GString) unique = g_string_new(text);
   for (guint number = 2; g_ptr_array_find_with_equal_func(list, unique->str, has_name, NULL); number++)
     g_string_printf(unique, "%s#%u", text, number);
-  *member = (XpuMember){1, g_intern_string(unique->str)};
+  return g_ref_string_new(unique->str);
+}
+
+void xpu_members_add(GPtrArray *list, XpuMember *member, const char *name)
+{
+  g_autoptr(GRefString) unique = xpu_members_unique_name(list, name);
+  *member = (XpuMember){1, g_intern_string(unique)};
   g_ptr_array_add(list, member);
 }
 

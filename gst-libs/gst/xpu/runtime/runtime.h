@@ -61,10 +61,11 @@ XpuTrace *xpu_runtime_swap_trace(XpuRuntime *runtime, XpuTrace *trace);
 /* What the things in the lists begin with. */
 typedef struct {
   guint users;
-  const char *name; /* interned, and unique in its list */
+  const char *name; /* unique in its list; interned, except that a stream's is a GRefString */
 } XpuMember;
 
 /* With the lock held. A @name that is taken gets a number. */
+GRefString *xpu_members_unique_name(GPtrArray *list, const char *name);
 void xpu_members_add(GPtrArray *list, XpuMember *member, const char *name);
 /* These take the lock. Releasing returns whether that was the last user, and so it has left the list. */
 gpointer xpu_member_ref(XpuRuntime *runtime, XpuMember *member);

@@ -12,7 +12,9 @@ XpuStream *xpu_stream_new(XpuDevice *device, const char *name, gconstpointer gro
   stream->group = group;
   xpu_tally_init(&stream->results, XPU_N_STREAM_SUMS, xpu_now());
   XPU_LOCKED(&runtime->lock);
-  xpu_members_add(runtime->streams, &stream->member, name);
+  /* Each new element has a name that none had before, so interning them would be a leak. */
+  stream->member = (XpuMember){1, xpu_members_unique_name(runtime->streams, name)};
+  g_ptr_array_add(runtime->streams, stream);
   return stream;
 }
 
@@ -21,6 +23,7 @@ void xpu_stream_unref(XpuStream *stream)
   if (!stream || !xpu_member_release(stream->runtime, stream->runtime->streams, &stream->member))
     return;
   xpu_tally_clear(&stream->results);
+  g_ref_string_release((GRefString *)stream->member.name);
   xpu_runtime_unref(stream->runtime);
   g_free(stream);
 }

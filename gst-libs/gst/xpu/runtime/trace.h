@@ -9,7 +9,7 @@ enum { XPU_MAX_SPANS = 100000 };
 typedef struct {
   const char *track, *name;
   gint64 start, end;
-  gboolean overlaps; /* others on its track */
+  gboolean is_frame; /* then it may overlap others on its track, which is a GRefString that the trace holds */
 } XpuSpan;
 
 typedef struct {
@@ -17,19 +17,7 @@ typedef struct {
   XpuSpan spans[XPU_MAX_SPANS];
 } XpuTrace;
 
-static inline XpuTrace *xpu_trace_new(void)
-{
-  return g_new0(XpuTrace, 1);
-}
-
-static inline void xpu_trace_free(XpuTrace *trace)
-{
-  g_free(trace);
-}
-
-/* @trace may be NULL. */
-static inline void xpu_trace_add(XpuTrace *trace, XpuSpan span)
-{
-  if (trace)
-    trace->spans[trace->count++ % XPU_MAX_SPANS] = span;
-}
+XpuTrace *xpu_trace_new(void);
+/* @trace may be NULL in these. */
+void xpu_trace_free(XpuTrace *trace);
+void xpu_trace_add(XpuTrace *trace, XpuSpan span);
