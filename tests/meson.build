@@ -48,6 +48,11 @@ foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime']
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach
 
+env = lavapipe
+env.set('GST_XPU_CACHE_DIR', build_dir / 'tuner-cache') # so that no other test meets its winners
+test('tuner', executable('tuner', 'check/tuner.c', '../gst-libs/gst/xpu/runtime/tuner.c',
+  dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'library', kwargs: common)
+
 test('tracking', executable('tracking', 'check/tracking.c', dependencies: [tracking_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
 
