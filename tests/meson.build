@@ -100,8 +100,7 @@ test('labels', executable('labels', 'check/labels.c', dependencies: [xpu_private
 scripts = {
   'library': ['devices', 'source'],
   'elements': ['decoders', 'filter', 'heads', 'monitoring', 'text_files', 'upstream'],
-  'models': ['attributes', 'exporters', 'limits', 'model_files', 'precision', 'random_graphs', 'selection',
-    'trained'],
+  'models': ['attributes', 'exporters', 'limits', 'model_files', 'precision', 'random_graphs', 'selection'],
   'tool': ['check', 'tool', 'tune'],
   'examples': ['manual'],
 }
@@ -114,6 +113,7 @@ test('operators', python, args: [files('test_operators.py'), '-k', 'our_cases'],
   kwargs: common)
 test('ONNX test data', python, args: [files('test_operators.py'), '-k', 'node_cases', '-k', 'converted'], env: lavapipe,
   suite: ['slow', 'onnx'], kwargs: common)
+test('trained models', python, args: files('test_trained.py'), env: lavapipe, suite: ['slow', 'trained'], kwargs: common)
 test('installed files', python, args: [files('test_library.py'), meson.project_build_root()], env: lavapipe,
   suite: 'library', timeout: common['timeout'], depends: [plugin, tool, library_examples])
 env = lavapipe
