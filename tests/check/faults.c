@@ -2,11 +2,11 @@
 #include "faults.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <vulkan/vulkan.h>
 
-#define REAL(name) ((PFN_##name)dlsym(RTLD_NEXT, #name))
-
 static int is_held, fails_submit, fails_allocations, is_lost, calls_left = -1, has_failed, tallies[N_TALLIES];
+static int will_unload, is_unloaded, has_mapped, calls_under_way;
 
 void hold_device(gboolean holds)
 {
@@ -39,6 +39,56 @@ int read_tally(Tally tally)
   return g_atomic_int_get(&tallies[tally]);
 }
 
+static void unload_driver(void)
+{
+  g_atomic_int_set(&is_unloaded, TRUE);
+  if (g_atomic_int_get(&has_mapped))
+    g_error("the driver goes, and the memory that it mapped with it");
+  if (g_atomic_int_get(&calls_under_way))
+    g_error("the driver goes in the middle of a call");
+}
+
+void unload_driver_at_exit(void)
+{
+  will_unload = TRUE;
+  if (atexit(unload_driver))
+    g_error("there is no room for an exit handler");
+}
+
+static void *find_real(const char *name)
+{
+  if (g_atomic_int_get(&is_unloaded))
+    g_error("%s is called after the driver has gone", name);
+  return dlsym(RTLD_NEXT, name);
+}
+
+/* Slowly, so that exit() is likely to meet one. */
+static void begin_call(void)
+{
+  if (!will_unload)
+    return;
+  g_atomic_int_inc(&calls_under_way);
+  g_usleep(3000);
+}
+
+static VkResult end_call(VkResult result)
+{
+  if (will_unload)
+    g_atomic_int_add(&calls_under_way, -1);
+  return result;
+}
+
+#define REAL(name) ((PFN_##name)find_real(#name))
+#define CALL(name, ...) (begin_call(), end_call(REAL(name)(__VA_ARGS__)))
+
+void vkGetPhysicalDeviceProperties2(VkPhysicalDevice adapter, VkPhysicalDeviceProperties2 *chain)
+{
+  REAL(vkGetPhysicalDeviceProperties2)(adapter, chain);
+  for (VkBaseOutStructure *link = chain->pNext; link && will_unload; link = link->pNext)
+    if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+      ((VkPhysicalDeviceVulkan12Properties *)link)->driverID = VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+}
+
 static gboolean is_its_turn(void)
 {
   if (g_atomic_int_get(&calls_left) < 0 || g_atomic_int_add(&calls_left, -1) != 0)
@@ -47,7 +97,7 @@ static gboolean is_its_turn(void)
   return TRUE;
 }
 
-#define OR_FAIL(name, ...) (is_its_turn() ? VK_ERROR_OUT_OF_HOST_MEMORY : REAL(name)(__VA_ARGS__))
+#define OR_FAIL(name, ...) (is_its_turn() ? VK_ERROR_OUT_OF_HOST_MEMORY : CALL(name, __VA_ARGS__))
 
 #define CREATES(thing)                                                                                       \
   VkResult vkCreate##thing(VkDevice device, const Vk##thing##CreateInfo *info,                               \
@@ -107,6 +157,7 @@ VkResult vkAllocateDescriptorSets(VkDevice device, const VkDescriptorSetAllocate
 VkResult vkMapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
                      VkMemoryMapFlags flags, void **data)
 {
+  g_atomic_int_set(&has_mapped, TRUE);
   return OR_FAIL(vkMapMemory, device, memory, offset, size, flags, data);
 }
 
@@ -131,13 +182,13 @@ static VkResult or_lost(VkResult result)
 
 VkResult vkGetFenceStatus(VkDevice device, VkFence fence)
 {
-  return g_atomic_int_get(&is_held) ? VK_NOT_READY : or_lost(REAL(vkGetFenceStatus)(device, fence));
+  return g_atomic_int_get(&is_held) ? VK_NOT_READY : or_lost(CALL(vkGetFenceStatus, device, fence));
 }
 
 VkResult vkWaitForFences(VkDevice device, uint32_t n, const VkFence *fences, VkBool32 all, uint64_t timeout)
 {
   if (!g_atomic_int_get(&is_held))
-    return or_lost(REAL(vkWaitForFences)(device, n, fences, all, timeout));
+    return or_lost(CALL(vkWaitForFences, device, n, fences, all, timeout));
   g_usleep(1000);
   return VK_TIMEOUT;
 }

@@ -198,6 +198,8 @@ static void linger(void)
 /* While the first frame's kernels compile, or after some frames. */
 static int exit_while_playing(guint moment)
 {
+  if (moment >= 4)
+    unload_driver_at_exit();
   Player *player = player_new(EVERY_ELEMENT, -1);
   gst_element_set_state(player->pipeline, GST_STATE_PLAYING);
   if (moment % 2)

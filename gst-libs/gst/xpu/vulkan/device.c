@@ -151,24 +151,45 @@ void xpu_gpu_close(XpuGpu *gpu)
   gpu_free(gpu);
 }
 
+/* Each side writes before it reads the other's word, so a visit is either refused or waited for. */
+XpuVisit *xpu_visit_begin(XpuGpu *gpu)
+{
+  XpuVisit *visit = (XpuVisit *)gpu;
+  g_atomic_int_inc(&gpu->visits);
+  if (xpu_gpu_is_hung(gpu))
+    g_clear_pointer(&visit, xpu_visit_end);
+  return visit;
+}
+
+void xpu_visit_end(XpuVisit *visit)
+{
+  g_atomic_int_add(&((XpuGpu *)visit)->visits, -1);
+}
+
+static void abandon(XpuGpu *gpu, gint64 deadline)
+{
+  gboolean was_lost = !g_atomic_int_compare_and_exchange(&gpu->lost, FALSE, TRUE);
+  g_atomic_int_set(&gpu->hung, TRUE);
+  for (; g_atomic_int_get(&gpu->visits); g_usleep(200))
+    if (xpu_now() >= deadline)
+      return;
+  gint64 left = deadline - xpu_now();
+  VkFence idle;
+  if (!was_lost &&
+      vkCreateFence(gpu->device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &idle) ==
+          VK_SUCCESS &&
+      vkQueueSubmit(gpu->queue, 0, NULL, idle) == VK_SUCCESS &&
+      vkWaitForFences(gpu->device, 1, &idle, VK_TRUE, MAX(left, 0)) == VK_SUCCESS)
+    vkDestroyFence(gpu->device, idle, NULL);
+}
+
 void xpu_gpus_abandon(gint64 deadline)
 {
   XPU_LOCKED(&G_LOCK_NAME(open_gpus));
   for (GList *link = open_gpus; link; link = link->next) {
     XpuGpu *gpu = link->data;
-    if (!gpu->adapter.info.limits.is_cpu || xpu_gpu_is_lost(gpu))
-      continue;
-    g_mutex_lock(&gpu->queue_lock);
-    g_atomic_int_set(&gpu->lost, TRUE);
-    g_atomic_int_set(&gpu->hung, TRUE);
-    gint64 left = deadline - xpu_now();
-    VkFence idle;
-    if (vkCreateFence(gpu->device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, NULL, &idle) ==
-            VK_SUCCESS &&
-        vkQueueSubmit(gpu->queue, 0, NULL, idle) == VK_SUCCESS &&
-        vkWaitForFences(gpu->device, 1, &idle, VK_TRUE, MAX(left, 0)) == VK_SUCCESS)
-      vkDestroyFence(gpu->device, idle, NULL);
-    g_mutex_unlock(&gpu->queue_lock);
+    if (gpu->adapter.info.limits.is_cpu || gpu->adapter.unloads_at_exit)
+      abandon(gpu, deadline);
   }
 }
 

@@ -1,5 +1,5 @@
-/* exit() destroys the globals of the shader compilers while other threads go on. So before that, it waits
- * here for those that are compiling, and no more may start. */
+/* exit() destroys the globals of the shader compilers, and unloads some drivers, while other threads go on.
+ * So before that, it waits here for the threads that are using them, and no more may start. */
 #include "base/clock.h"
 #include "base/lock.h"
 #include "vulkan/private.h"
@@ -11,18 +11,18 @@ enum { PATIENCE_S = 30 };
 
 static GMutex lock;
 static GCond changed;
-static guint compiling;
+static guint holders;
 static gboolean is_exiting;
 static pid_t process;
 
-static void let_compilers_finish(void)
+static void let_threads_leave(void)
 {
   if (getpid() != process) /* A child of fork() has none of the threads. */
     return;
   gint64 deadline = xpu_now() + PATIENCE_S * XPU_SECOND;
   g_mutex_lock(&lock);
   is_exiting = TRUE;
-  while (compiling && xpu_now() < deadline)
+  while (holders && xpu_now() < deadline)
     xpu_cond_wait_until(&changed, &lock, deadline);
   g_mutex_unlock(&lock);
   xpu_gpus_abandon(deadline);
@@ -31,20 +31,31 @@ static void let_compilers_finish(void)
 void xpu_exit_watch(void)
 {
   XPU_LOCKED(&lock);
-  if (process != getpid() && atexit(let_compilers_finish) == 0)
+  if (process != getpid() && atexit(let_threads_leave) == 0)
     process = getpid();
+}
+
+static gboolean check_locked(GError **error)
+{
+  return !is_exiting || xpu_fail(error, XPU_ERROR_DEVICE, "the process is exiting");
+}
+
+gboolean xpu_exit_check(GError **error)
+{
+  XPU_LOCKED(&lock);
+  return check_locked(error);
 }
 
 gboolean xpu_exit_hold(GError **error)
 {
   XPU_LOCKED(&lock);
-  compiling += !is_exiting;
-  return !is_exiting || xpu_fail(error, XPU_ERROR_DEVICE, "the process is exiting");
+  holders += !is_exiting;
+  return check_locked(error);
 }
 
 void xpu_exit_release(void)
 {
   XPU_LOCKED(&lock);
-  if (!--compiling && is_exiting)
+  if (!--holders && is_exiting)
     g_cond_signal(&changed);
 }

@@ -95,7 +95,7 @@ static VkInstance get_instance(GError **error)
   return instance;
 }
 
-GArray *xpu_adapters_list(GError **error)
+static GArray *list_adapters(GError **error)
 {
   VkInstance instance = get_instance(error);
   if (!instance)
@@ -115,6 +115,15 @@ GArray *xpu_adapters_list(GError **error)
     xpu_adapter_probe(&adapter, instance);
     g_array_append_val(adapters, adapter);
   }
+  return adapters;
+}
+
+GArray *xpu_adapters_list(GError **error)
+{
+  if (!xpu_exit_hold(error))
+    return NULL;
+  GArray *adapters = list_adapters(error);
+  xpu_exit_release();
   return adapters;
 }
 

@@ -1,9 +1,11 @@
 /* Buffers: allocating, exporting and importing their memory. */
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/numbers.h"
 #include "vulkan/private.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define HOST_MEMORY (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
@@ -75,7 +77,8 @@ static XpuGpuMemory *make_memory(XpuGpu *gpu, gint64 size, gboolean on_host, Xpu
   VkExportMemoryAllocateInfo export = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, NULL,
                                        HANDLE_TYPES[kind]};
   VkMemoryRequirements needs;
-  VkResult result = create_buffer(memory, size, &needs);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result = visit ? create_buffer(memory, size, &needs) : VK_ERROR_DEVICE_LOST;
   if (result == VK_SUCCESS)
     result = allocate(memory, &needs, on_host, kind == XPU_FD_NONE ? NULL : &export);
   if (result == VK_SUCCESS && on_host)
@@ -84,8 +87,33 @@ static XpuGpuMemory *make_memory(XpuGpu *gpu, gint64 size, gboolean on_host, Xpu
   return xpu_memory_end(memory, result, doing, error);
 }
 
+/* Other elements' threads use frames until the process ends, so the driver must not take their pages away. */
+static XpuGpuMemory *make_lasting_memory(XpuGpu *gpu, gint64 size)
+{
+  gint64 alignment = gpu->adapter.info.host_import_alignment, page = sysconf(_SC_PAGESIZE);
+  if (!alignment || page % alignment)
+    return NULL;
+  size = xpu_round_up(size, page);
+  void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED)
+    return NULL;
+  madvise(data, size, MADV_HUGEPAGE);
+  /* After a fork, a write would go to a copy of the page that the device has. */
+  XpuGpuMemory *memory =
+      madvise(data, size, MADV_DONTFORK) == 0 ? xpu_gpu_import_host(gpu, data, size, NULL) : NULL;
+  if (memory)
+    memory->owns_data = TRUE;
+  else
+    munmap(data, size);
+  return memory;
+}
+
 XpuGpuMemory *xpu_gpu_memory_new(XpuGpu *gpu, gint64 size, XpuPlace place, GError **error)
 {
+  XpuGpuMemory *lasting =
+      place == XPU_PLACE_HOST && gpu->adapter.unloads_at_exit ? make_lasting_memory(gpu, size) : NULL;
+  if (lasting)
+    return lasting;
   return make_memory(gpu, size, place == XPU_PLACE_HOST,
                      place == XPU_PLACE_EXPORTED ? xpu_gpu_export_kind(gpu) : XPU_FD_NONE, error);
 }
@@ -97,11 +125,14 @@ XpuGpuMemory *xpu_gpu_memory_new_mapped_dma_buf(XpuGpu *gpu, gint64 size, GError
 
 void xpu_gpu_memory_free(XpuGpuMemory *memory)
 {
-  if (memory && !xpu_gpu_is_hung(memory->gpu)) {
+  g_autoptr(XpuVisit) visit = memory ? xpu_visit_begin(memory->gpu) : NULL;
+  if (visit) {
     vkDestroyImageView(memory->gpu->device, memory->view, NULL);
     vkDestroyImage(memory->gpu->device, memory->image, NULL);
     vkDestroyBuffer(memory->gpu->device, memory->buffer, NULL);
     vkFreeMemory(memory->gpu->device, memory->memory, NULL);
+    if (memory->owns_data)
+      munmap(memory->data, memory->size);
   }
   g_free(memory);
 }
@@ -122,7 +153,9 @@ int xpu_gpu_memory_export(const XpuGpuMemory *memory, GError **error)
   VkMemoryGetFdInfoKHR info = {VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, NULL, memory->memory,
                                memory->handle_type};
   int fd = -1;
-  VkResult result = XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryFdKHR)(gpu->device, &info, &fd);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result =
+      visit ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryFdKHR)(gpu->device, &info, &fd) : VK_ERROR_DEVICE_LOST;
   result = result == VK_SUCCESS && fd < 0 ? VK_ERROR_INVALID_EXTERNAL_HANDLE : result;
   return xpu_vk_check(gpu, result, "export memory", error) ? fd : -1;
 }
@@ -132,7 +165,9 @@ static gboolean can_export(XpuGpu *gpu, XpuFdKind kind)
   VkPhysicalDeviceExternalBufferInfo info = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
                                              .usage = USAGE, .handleType = HANDLE_TYPES[kind]};
   VkExternalBufferProperties answer = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
-  vkGetPhysicalDeviceExternalBufferProperties(gpu->adapter.handle, &info, &answer);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  if (visit)
+    vkGetPhysicalDeviceExternalBufferProperties(gpu->adapter.handle, &info, &answer);
   VkExternalMemoryFeatureFlags features = answer.externalMemoryProperties.externalMemoryFeatures;
   if (!(features & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT) ||
       features & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)
@@ -182,7 +217,10 @@ XpuGpuMemory *xpu_gpu_import_dma_buf(XpuGpu *gpu, int fd, GError **error)
   XpuGpuMemory *memory = xpu_memory_begin(gpu, XPU_VK_DMA_BUF);
   VkMemoryRequirements needs;
   gint64 size = lseek(fd, 0, SEEK_END);
-  VkResult result = size > 0 ? create_buffer(memory, size, &needs) : VK_ERROR_INVALID_EXTERNAL_HANDLE;
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result = !visit     ? VK_ERROR_DEVICE_LOST
+                    : size > 0 ? create_buffer(memory, size, &needs)
+                               : VK_ERROR_INVALID_EXTERNAL_HANDLE;
   if (result == VK_SUCCESS)
     result = xpu_memory_import_fd(memory, fd, needs);
   return xpu_memory_end(memory, result, "import a dma-buf", error);
@@ -195,8 +233,10 @@ XpuGpuMemory *xpu_gpu_import_host(XpuGpu *gpu, void *data, gint64 size, GError *
   VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL,
                                              HOST_POINTER, data};
   VkMemoryRequirements needs;
-  VkResult result = XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryHostPointerPropertiesEXT)(
-      gpu->device, HOST_POINTER, data, &allowed);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result = visit ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryHostPointerPropertiesEXT)(
+                                gpu->device, HOST_POINTER, data, &allowed)
+                          : VK_ERROR_DEVICE_LOST;
   if (result == VK_SUCCESS)
     result = create_buffer(memory, size, &needs);
   if (result == VK_SUCCESS) {

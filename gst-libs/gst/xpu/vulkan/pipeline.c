@@ -142,7 +142,8 @@ XpuGpuPipeline *xpu_gpu_pipeline_new(XpuGpu *gpu, const XpuGpuProgram *program, 
 
 void xpu_gpu_pipeline_free(XpuGpuPipeline *pipeline)
 {
-  if (pipeline && !xpu_gpu_is_hung(pipeline->gpu)) {
+  g_autoptr(XpuVisit) visit = pipeline ? xpu_visit_begin(pipeline->gpu) : NULL;
+  if (visit) {
     vkDestroyPipeline(pipeline->gpu->device, pipeline->handle, NULL);
     vkDestroyPipelineLayout(pipeline->gpu->device, pipeline->layout, NULL);
     vkDestroyDescriptorSetLayout(pipeline->gpu->device, pipeline->set_layout, NULL);

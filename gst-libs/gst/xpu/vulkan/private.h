@@ -16,6 +16,7 @@ typedef struct {
   gint64 max_allocation;
   guint32 queue_family, timestamp_bits, subgroup_operations;
   gboolean has_memory_fds;
+  gboolean unloads_at_exit; /* exit() unmaps the driver's code, and the memory that it mapped */
 } XpuAdapter;
 
 struct XpuGpu {
@@ -26,7 +27,7 @@ struct XpuGpu {
   shaderc_compiler_t compiler;
   char *driver_key;               /* changes whenever the driver's compiled pipelines would */
   guint users;                    /* under the lock of the open GPUs */
-  int lost, hung;                 /* atomic */
+  int lost, hung, visits;         /* atomic */
   int jobs_submitted, jobs_ended; /* atomic, and they wrap */
   gint64 patience;                /* with one job, in nanoseconds */
   GMutex export_lock;
@@ -40,6 +41,7 @@ struct XpuGpuMemory {
   VkDeviceMemory memory;
   gint64 size;
   void *data;
+  gboolean owns_data;
   VkBuffer buffer; /* or else: */
   VkImage image;
   VkImageView view;
@@ -90,11 +92,21 @@ gboolean xpu_vk_has_extension(const VkExtensionProperties *extensions, guint32 c
 
 /* Handlers run in reverse order, so this is called once the driver has registered its own. */
 void xpu_exit_watch(void);
-/* Between these, exit() waits. Holding fails once it has begun. */
+/* Fails once exit() has begun. */
+gboolean xpu_exit_check(GError **error);
+/* For compiling and for listing devices: between these, exit() waits. Holding fails as checking does. */
 gboolean xpu_exit_hold(GError **error);
 void xpu_exit_release(void);
-/* Waits for the work of CPU devices until @deadline, from xpu_now(), and gives them up. */
+/* Gives up the devices whose drivers will not outlast exit(), and waits for their visits and their work until
+ * @deadline, from xpu_now(). */
 void xpu_gpus_abandon(gint64 deadline);
+
+/* Any other call of an open GPU's driver is made during a visit. There is none to a hung or abandoned GPU,
+ * whose objects are therefore never destroyed. */
+typedef struct XpuVisit XpuVisit;
+XpuVisit *xpu_visit_begin(XpuGpu *gpu);
+void xpu_visit_end(XpuVisit *visit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuVisit, xpu_visit_end)
 
 /* Fills in @info. With @checks, it fails when the device cannot run the kernel. */
 gboolean xpu_spirv_reflect(const XpuGpu *gpu, GBytes *spirv, gboolean checks, XpuGpuPipelineInfo *info,

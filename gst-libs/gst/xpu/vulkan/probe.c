@@ -4,16 +4,21 @@
 
 #include <sys/sysmacros.h>
 
+enum { ANY_SIZE = -1 };
+
 /* Every driver workaround. */
 static const struct {
   VkDriverId driver;
   int matrix_subgroup_size; /* the only one that its cooperative matrices work with; 0 for none */
+  gboolean unloads_at_exit;
 } QUIRKS[] = {
     /* Other engines report wrong products on Adreno. */
     {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, 0},
     {VK_DRIVER_ID_MESA_TURNIP, 0},
     /* Mesa 26.1 advertises them with subgroups of 16 too, and crashes compiling them. */
     {VK_DRIVER_ID_MESA_LLVMPIPE, 8},
+    /* Seen in 580.178. */
+    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, ANY_SIZE, .unloads_at_exit = TRUE},
 };
 
 typedef struct {
@@ -176,7 +181,11 @@ static void read_limits(const Probe *probe)
   };
   gboolean avoid = xpu_switched_off(XPU_SWITCH_COOPERATIVE_MATRIX) || !features.storageBuffer16BitAccess;
   for (guint i = 0; i < G_N_ELEMENTS(QUIRKS); i++)
-    avoid |= v12.driverID == QUIRKS[i].driver && (int)v11.subgroupSize != QUIRKS[i].matrix_subgroup_size;
+    if (v12.driverID == QUIRKS[i].driver) {
+      int size = QUIRKS[i].matrix_subgroup_size;
+      avoid |= size != ANY_SIZE && size != (int)v11.subgroupSize;
+      adapter->unloads_at_exit = QUIRKS[i].unloads_at_exit;
+    }
   if (!avoid && can_run_matrix_kernels(probe))
     find_fragment(probe, &adapter->info.limits);
 }

@@ -15,20 +15,23 @@ XpuGpuClock *xpu_gpu_clock_new(XpuGpu *gpu, guint n_timestamps, GError **error)
   XpuGpuClock clock = {gpu, .count = n_timestamps};
   VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                 .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = n_timestamps};
-  VkResult result = vkCreateQueryPool(gpu->device, &info, NULL, &clock.pool);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result = visit ? vkCreateQueryPool(gpu->device, &info, NULL, &clock.pool) : VK_ERROR_DEVICE_LOST;
   return xpu_vk_check(gpu, result, "make timestamps", error) ? g_memdup2(&clock, sizeof clock) : NULL;
 }
 
 void xpu_gpu_clock_free(XpuGpuClock *clock)
 {
-  if (clock && !xpu_gpu_is_hung(clock->gpu))
+  g_autoptr(XpuVisit) visit = clock ? xpu_visit_begin(clock->gpu) : NULL;
+  if (visit)
     vkDestroyQueryPool(clock->gpu->device, clock->pool, NULL);
   g_free(clock);
 }
 
 void xpu_gpu_clock_reset(XpuGpuClock *clock)
 {
-  if (!xpu_gpu_is_hung(clock->gpu))
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(clock->gpu);
+  if (visit)
     vkResetQueryPool(clock->gpu->device, clock->pool, 0, clock->count);
 }
 
@@ -36,8 +39,9 @@ gboolean xpu_gpu_clock_read(const XpuGpuClock *clock, guint count, gint64 *times
 {
   const XpuAdapter *adapter = &clock->gpu->adapter;
   double period = adapter->properties.limits.timestampPeriod;
-  if (vkGetQueryPoolResults(clock->gpu->device, clock->pool, 0, count, count * sizeof *times, times,
-                            sizeof *times, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(clock->gpu);
+  if (!visit || vkGetQueryPoolResults(clock->gpu->device, clock->pool, 0, count, count * sizeof *times, times,
+                                      sizeof *times, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
     return FALSE;
   /* The counter wraps, and some count from 1970, which is more than a double holds exactly. */
   guint64 mask = G_MAXUINT64 >> (64 - MIN(adapter->timestamp_bits, 48)), first = times[0] & mask;
@@ -51,14 +55,16 @@ gboolean xpu_gpu_clock_read(const XpuGpuClock *clock, guint count, gint64 *times
 XpuGpuFence *xpu_gpu_fence_new(XpuGpu *gpu, GError **error)
 {
   XpuGpuFence fence = {gpu};
-  VkResult result = vkCreateFence(gpu->device, &(VkFenceCreateInfo){VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
-                                  NULL, &fence.handle);
+  VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  VkResult result = visit ? vkCreateFence(gpu->device, &info, NULL, &fence.handle) : VK_ERROR_DEVICE_LOST;
   return xpu_vk_check(gpu, result, "make a fence", error) ? g_memdup2(&fence, sizeof fence) : NULL;
 }
 
 void xpu_gpu_fence_free(XpuGpuFence *fence)
 {
-  if (fence && !xpu_gpu_is_hung(fence->gpu))
+  g_autoptr(XpuVisit) visit = fence ? xpu_visit_begin(fence->gpu) : NULL;
+  if (visit)
     vkDestroyFence(fence->gpu->device, fence->handle, NULL);
   g_free(fence);
 }
@@ -97,8 +103,9 @@ gboolean xpu_gpu_submit(XpuGpu *gpu, XpuGpuCommands *const *commands, guint coun
                         GError **error)
 {
   XPU_LOCKED(&gpu->queue_lock);
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
   VkResult result =
-      xpu_gpu_is_lost(gpu) ? VK_ERROR_DEVICE_LOST : vkResetFences(gpu->device, 1, &fence->handle);
+      !visit || xpu_gpu_is_lost(gpu) ? VK_ERROR_DEVICE_LOST : vkResetFences(gpu->device, 1, &fence->handle);
   if (result != VK_SUCCESS)
     return xpu_vk_check(gpu, result, "take work", error);
   int before = g_atomic_int_get(&gpu->jobs_submitted);
@@ -116,17 +123,19 @@ static gboolean give_up(const XpuGpuFence *fence, GError **error)
 {
   g_atomic_int_set(&fence->gpu->lost, TRUE);
   g_atomic_int_set(&fence->gpu->hung, TRUE);
-  xpu_fail(error, XPU_ERROR_DEVICE,
-           "%s has hung: its work has not ended within %.0f s. A kernel may loop for ever; if it is only "
-           "slow, raise GST_XPU_TIMEOUT.",
-           fence->gpu->adapter.info.name, (double)fence->gpu->patience / XPU_SECOND);
+  if (xpu_exit_check(error))
+    xpu_fail(error, XPU_ERROR_DEVICE,
+             "%s has hung: its work has not ended within %.0f s. A kernel may loop for ever; if it is only "
+             "slow, raise GST_XPU_TIMEOUT.",
+             fence->gpu->adapter.info.name, (double)fence->gpu->patience / XPU_SECOND);
   return TRUE;
 }
 
 gboolean xpu_gpu_wait(const XpuGpuFence *fence, gint64 timeout_ns, GError **error)
 {
   XpuGpu *gpu = fence->gpu;
-  if (xpu_gpu_is_hung(gpu))
+  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  if (!visit)
     return give_up(fence, error);
   gint64 left = fence->submitted + fence->patience - xpu_now();
   VkResult result = timeout_ns > 0 && left > 0
