@@ -81,7 +81,9 @@ static int soak(void)
   GstElement *keeper = play(1, 64);
   gint64 start = g_get_monotonic_time();
   Reading half = {0}, now = {0};
-  for (double done = 0; done < 1;) {
+  gboolean in_first_half = TRUE;
+  /* However short the soak, its second half has a round to measure. */
+  for (double done = 0; done < 1 || in_first_half;) {
     GThread *threads[STREAMS];
     for (int i = 0; i < STREAMS; i++)
       threads[i] =
@@ -90,7 +92,8 @@ static int soak(void)
       g_thread_join(threads[i]);
     double seconds = (double)(g_get_monotonic_time() - start) / G_USEC_PER_SEC;
     now = read_memory();
-    half = done < 0.5 ? now : half;
+    in_first_half = done < 0.5;
+    half = in_first_half ? now : half;
     done = wanted_seconds ? seconds / wanted_seconds : (double)frames_sent / wanted_frames;
     g_print("%4.0f s, %7d frames: heap %.2f MiB, resident %.2f MiB, device %.2f MiB\n", seconds, frames_sent,
             (double)now.heap / (1 << 20), (double)now.resident / (1 << 20), (double)now.device / (1 << 20));
