@@ -157,10 +157,20 @@ def wide_average(path):
     save(path, [make_node("Expand", ["x", "shape"], ["wide"]), pool], shape=[1, 1, 1 << 20])
 
 
+def transposed_places(path, shape, count):
+    places = [make_node("Expand", ["x", "shape"], ["square"]), make_node("TopK", ["square", "k"], ["top", "places"])]
+    save(path, [*places, *chain("Transpose", count, first="places")], shape=shape, k=shape[-1:])
+
+
 @refused_with("million steps")
 def long_way_back_to_a_count(path):
-    places = [make_node("Expand", ["x", "shape"], ["square"]), make_node("TopK", ["square", "k"], ["top", "places"])]
-    save(path, [*places, *chain("Transpose", 30_000, first="places")], shape=[4, 4], k=[4])
+    transposed_places(path, [4, 4], 30_000)
+
+
+@refused_with("million steps")
+def way_back_through_many_axes(path):
+    """With two axes, a chain of this length is within the limit."""
+    transposed_places(path, [2, 1, 2, 1, 1, 2, 1, 2], 5_000)
 
 
 @refused_with("copies of the weights beyond the limit of")

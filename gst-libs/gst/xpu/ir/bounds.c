@@ -6,7 +6,7 @@
 
 /* Shape arithmetic is short and on short lists. Whatever is not, is not followed. */
 enum { MAX_DEPTH = 400, MAX_ROW = 2 * XPU_MAX_RANK };
-enum { STEPS_PER_MOVE = 4, STEPS_PER_BOUND = 32 };
+enum { STEPS_PER_MOVE = 4, STEPS_PER_AXIS = 4, STEPS_PER_BOUND = 32 };
 
 typedef struct {
   XpuIr *ir;
@@ -114,10 +114,15 @@ static XpuNode *step_back(const XpuNode *node, gint64 *at)
   return *piece;
 }
 
+/* A move divides for each axis, and searches the pieces of a concat. */
+static gint64 steps_of_move(const XpuNode *node)
+{
+  return STEPS_PER_MOVE + (gint64)STEPS_PER_AXIS * node->shape.rank + node->n_inputs;
+}
+
 XpuNode *xpu_ir_origin(XpuIr *ir, XpuNode *node, gint64 *at)
 {
-  for (XpuNode *input;
-       xpu_fold_spend(ir, 0, STEPS_PER_MOVE + node->n_inputs) && (input = step_back(node, at));)
+  for (XpuNode *input; xpu_fold_spend(ir, 0, steps_of_move(node)) && (input = step_back(node, at));)
     node = input;
   return node;
 }
