@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 from support import save_model
 
@@ -56,6 +56,39 @@ rows[0, :, 5] = 32, 32, 20, 16, 0, 0.75
 nodes = [make_node("ReduceMin", ["x"], ["least"], keepdims=0), make_node("Max", ["rows", "none"], ["y"])]
 nodes.insert(1, make_node("Neg", ["least"], ["none"]))
 save_model(folder / "one-box.onnx", nodes, [1, 3, 64, 64], {"rows": rows})
+# The same with 301 small boxes along the top.
+rows = np.zeros((1, 6, 336), "f")
+rows[0, :, :301] = np.transpose([(2 * (i % 64) + 1, 2 * (i // 64) + 1, 2, 2, 0, 0.75) for i in range(301)])
+save_model(folder / "crowd.onnx", nodes, [1, 3, 128, 128], {"rows": rows})
+# A YOLO head with one box, round whatever is red and not blue.
+nodes = [
+    make_node("Conv", ["x", "tint"], ["tinted"]),
+    make_node("Greater", ["tinted", "half"], ["is_face"]),
+    make_node("Where", ["is_face", "reaches", "far"], ["candidates"]),
+    make_node("ReduceMax", ["candidates"], ["sides"], axes=[2, 3], keepdims=0),
+    make_node("MatMul", ["sides", "to_row"], ["sums"]),
+    make_node("Clip", ["sums", "zero", "limit"], ["row"]),
+    make_node("Unsqueeze", ["row", "last"], ["column"]),
+    make_node("Pad", ["column", "pads"], ["y"]),
+]
+down, across = np.indices((64, 64), "f")
+to_row = np.float32([[-0.5, 0, 1, 0, 0, 0], [0, -0.5, 0, 1, 0, 0], [0.5, 0, 1, 0, 0, 0], [0, 0.5, 0, 1, 0, 0]])
+constants = {
+    "tint": np.float32([1, 0, -1]).reshape(1, 3, 1, 1),
+    "reaches": np.stack([-across, -down, across + 1, down + 1, np.full((64, 64), 0.9, "f")])[None],
+    "to_row": np.vstack([to_row, np.eye(6, dtype="f")[5]]),
+    "last": [2],
+    "pads": [0, 0, 0, 0, 0, 83],
+} | {name: np.float32(value) for name, value in {"half": 0.5, "far": -99, "zero": 0, "limit": 64}.items()}
+save_model(folder / "faces.onnx", nodes, [1, 3, 64, 64], constants)
+
+# It gives its input, but a value above 0.66 is too large for fp16 on the way.
+steps = ["x", "large", "larger", "smaller", "y"]
+nodes = [make_node("Conv", [steps[i], "up" if i < 2 else "down"], [steps[i + 1]], steps[i + 1]) for i in range(4)]
+scales = {"up": np.eye(3, dtype="f")[..., None, None] * 320, "down": np.eye(3, dtype="f")[..., None, None] / 320}
+save_model(folder / "swelling.onnx", nodes, SHAPE, scales)
+save_model(folder / "swelling-dynamic.onnx", nodes, [1, 3, "height", "width"], scales)
+
 # Some 10 GFLOP in one convolution.
 wide = [make_node("Conv", ["x", "a"], ["wide"], pads=[1] * 4), make_node("Conv", ["wide", "b"], ["deep"], pads=[1] * 4)]
 ones = {"a": np.ones((128, 1, 3, 3), "f") / 9, "b": np.ones((128, 128, 3, 3), "f") / 9 / 128}
@@ -65,6 +98,13 @@ pictures = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, 3, "h", "w"]
 sums = [make_node("Add", ["x", "r1i"], ["y"]), make_node("Identity", ["y"], ["r1o"])]
 graph = helper.make_graph(sums, "recurrent", pictures[:2], pictures[2:])
 onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(folder / "recurrent.onnx"))
+
+# The same sum, through values that are too large for fp16 once it is above 0.66.
+nodes[0].input[0] = "sum"
+sums[0].output[0] = "sum"
+weights = [numpy_helper.from_array(value, name) for name, value in scales.items()]
+graph = helper.make_graph([sums[0], *nodes, sums[1]], "recurrent", pictures[:2], pictures[2:], weights)
+onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), str(folder / "swelling-sum.onnx"))
 
 (folder / "gain.xpu").write_text("version 1\nkernel gain.glsl input once\nkernel gain.glsl once output\n")
 (folder / "gain.glsl").write_text(

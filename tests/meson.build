@@ -56,13 +56,16 @@ test('tuner', executable('tuner', 'check/tuner.c', '../gst-libs/gst/xpu/runtime/
 test('tracking', executable('tracking', 'check/tracking.c', dependencies: [tracking_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
 
+test('pacing', executable('pacing', 'check/pacing.c', dependencies: [pacing_dep, check_dep]),
+  env: lavapipe, suite: 'library', kwargs: common)
+
 faults = declare_dependency(sources: 'check/faults.c', link_args: '-rdynamic',
   dependencies: vulkan_dep.partial_dependency(compile_args: true))
 library_test = executable('library', 'check/library.c', 'check/library-channel.c', 'check/library-counters.c',
   'check/library-graphs.c', 'check/library-kernels.c', dependencies: [xpu_dep, gst_deps, check_dep, faults])
 test('installed API', library_test, env: lavapipe, suite: 'library', kwargs: common)
 
-element_test_dep = declare_dependency(sources: files('check/elements.c'), dependencies: [xpu_dep, gst_deps, glib_dep, check_dep])
+element_test_dep = declare_dependency(sources: files('check/elements.c'), dependencies: [xpu_dep, xpu_private_dep, check_dep])
 test('streams', executable('streams', 'check/streams.c', dependencies: [element_test_dep, faults]),
   env: lavapipe, suite: 'elements', kwargs: common)
 
@@ -82,13 +85,13 @@ benchmark('soak', executable('bench-soak', 'bench/soak.c', dependencies: xpu_dep
 
 # "pixels" reads what preprocessing wrote from tensor metadata.
 element_tests = gst_deps[0].version().version_compare('>= 1.26') ? ['pixels'] : []
-foreach name : element_tests + ['xpufilter', 'xpuinfer', 'xpujson', 'xpuruntime', 'xputrack']
+foreach name : element_tests + ['hiding', 'xpufilter', 'xpuinfer', 'xpujson', 'xpuruntime', 'xputrack']
   program = executable(name, f'check/@name@.c', dependencies: element_test_dep)
   test(name, program, env: lavapipe, suite: 'elements', kwargs: common)
 endforeach
 
-test('xpuoverlay', executable('xpuoverlay', 'check/xpuoverlay.c', 'check/elements.c',
-  dependencies: [xpu_private_dep, overlay_dep, check_dep]), env: lavapipe, suite: 'elements', kwargs: common)
+test('xpuoverlay', executable('xpuoverlay', 'check/xpuoverlay.c',
+  dependencies: [element_test_dep, overlay_dep]), env: lavapipe, suite: 'elements', kwargs: common)
 
 test('keypoints', executable('keypoints', 'check/keypoints.c', dependencies: [xpu_private_dep, check_dep]),
   env: lavapipe, suite: 'elements', kwargs: common)
@@ -99,7 +102,7 @@ test('labels', executable('labels', 'check/labels.c', dependencies: [xpu_private
 
 scripts = {
   'library': ['devices', 'source'],
-  'elements': ['decoders', 'filter', 'heads', 'monitoring', 'text_files', 'upstream'],
+  'elements': ['decoders', 'filter', 'heads', 'monitoring', 'results', 'text_files', 'upstream'],
   'models': ['attributes', 'exporters', 'limits', 'model_files', 'precision', 'random_graphs', 'selection'],
   'tool': ['check', 'tool', 'tune'],
   'examples': ['manual'],

@@ -18,7 +18,7 @@ def refused_with(message):
     return lambda write: CASES.setdefault(write, message) and write
 
 
-def run_capped(model):
+def run_capped(model, cap=MEMORY_CAP, **environment):
     """Runs it on one float, with no more address space than the cap."""
     support.save_tensor(model.parent / "input_0.pb", np.ones(1, "f"))
     return subprocess.run(
@@ -27,8 +27,8 @@ def run_capped(model):
         text=True,
         timeout=600,
         # Each thread reserves address space that it never uses.
-        env=os.environ | {"MALLOC_ARENA_MAX": "1", "LP_NUM_THREADS": "2"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
+        env=os.environ | {"MALLOC_ARENA_MAX": "1", "LP_NUM_THREADS": "2"} | environment,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
     )
 
 

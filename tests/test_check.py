@@ -61,10 +61,18 @@ class CheckTest(scripted.TestCase):
         model = self.model(
             nodes, **{f"w{i}": np.full((8, 8 if i else 3, 1, 1), size / 4, "f") for i, size in enumerate(sizes)}
         )
+        done = self.check(model, "--precision=fp16")
+        self.assertIn("agrees", done.stdout)
+        self.assertEqual(done.stderr.count('node "third" gave a value beyond the range of fp16'), 1)
+
+    def test_node_that_magnifies_rounding_is_named(self):
+        nodes = [make_node("Conv", ["x", "w", "b"], ["a"], "first"), make_node("Conv", ["a", "v"], ["y"], "second")]
+        weights = np.random.default_rng(0).normal(size=(8, 3, 1, 1)).astype("f")
+        model = self.model(nodes, w=weights, b=np.full(8, 2e3, "f"), v=np.resize(np.float32([1, -1]), (8, 8, 1, 1)))
         self.assertIn("agrees", self.check(model, "--precision=fp32").stdout)
         done = self.check(model, "--precision=fp16", "--json", status=1)
-        self.assertRegex(done.stderr, 'diverges from plain C at node "fourth".*precision=fp32')
-        self.assertEqual([json.loads(done.stdout)[key] for key in ("verdict", "node")], ["diverges", "fourth"])
+        self.assertRegex(done.stderr, 'diverges from plain C at node "second".*precision=fp32')
+        self.assertEqual([json.loads(done.stdout)[key] for key in ("verdict", "node")], ["diverges", "second"])
 
     def test_near_tie_is_no_failure(self):
         nodes = [

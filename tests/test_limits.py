@@ -32,6 +32,20 @@ class LimitTest(support.TestCase):
         os.truncate(model, 1 << 30)
         self.assertIn("m.onnx: cannot be read: Cannot allocate memory", oversized.run_capped(model).stderr)
 
+    def test_memory_that_runs_out_while_compiling_is_an_error(self):
+        weights = {f"w{i}": np.full((4096, 4096), 1 / 4096, "f") for i in range(3)}
+        heavy = [make_node("Expand", ["x", "row"], ["a0"])]
+        heavy += [make_node("MatMul", [f"a{i}", f"w{i}"], [f"a{i + 1}" if i < 2 else "y"]) for i in range(3)]
+        model = oversized.save(self.folder / "m.onnx", heavy, row=[1, 4096], **weights)
+        low, high, refusals = 0, 4096, 0
+        while high - low > 32:  # The search for the least that is enough tries the last stages most.
+            middle = (low + high) // 2
+            done = oversized.run_capped(model, middle << 20, GST_XPU_CACHE_DIR="/dev/null", VK_INSTANCE_LAYERS="")
+            self.assertIn(done.returncode, (0, 1), f"{middle} MiB: {done.stderr}")
+            refusals += done.returncode and "m.onnx: " in done.stderr and " memory" in done.stderr
+            low, high = (middle, high) if done.returncode else (low, middle)
+        self.assertTrue(refusals and high < 4096)
+
     def test_frame_size(self):
         line = "videotestsrc num-buffers=1 ! video/x-raw,format=GRAY8,width=32768,height=2 ! xpuinfer decoder=none"
         self.assert_refused(f"{line} model-file={os.environ['XPU_TEST_MODELS']}/mixer.onnx", "width=(int)32768")

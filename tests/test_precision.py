@@ -48,5 +48,55 @@ class PrecisionTest(textual.TestCase):
         self.assert_matches(textual.parse("y = MatMul(x, corners)", x, {"corners": corners}), x, "fp16", 1e-6)
 
 
+class RangeTest(textual.TestCase):
+    def assert_falls_back(self, model, inputs):
+        self.assert_matches(model, inputs, "fp16", 1e-4)
+        self.assertEqual(self.start(model, inputs, "fp16").stderr.count("beyond the range of fp16"), 1)
+
+    def test_overflow_that_would_come_out_finite(self):
+        x = {"x": self.normal(1, 8, 9, 9)}
+        constants = {"up": self.normal(8, 8, 3, 3) * 100, "last": self.normal(8, 8, 1, 1), "big": 3e4}
+        for end in ("d = Div(g, big) n = Tanh(d)", "d = Sub(big, g) n = Relu(d)", "d = Div(g, big) n = Sigmoid(d)"):
+            with self.subTest(end):
+                steps = f"f = Conv(x, up) e = Conv(f, up) g = MaxPool<kernel_shape = [2, 2]>(e) {end} y = Conv(n, last)"
+                self.assert_falls_back(textual.parse(steps, x, constants), x)
+
+    def test_input_that_is_too_large(self):
+        x = {"x": self.normal(1, 40, 32) * 1e6}
+        model = textual.parse("f = MatMul(x, w) y = MatMul(f, w)", x, {"w": self.normal(32, 32)})
+        self.assert_falls_back(model, x)
+
+    def test_weights_outside_the_range(self):
+        x = {"x": self.normal(1, 8, 9, 9)}
+        for first, second in ((1e-7, 1e7), (1e6, 1e-6), (1e-9, 1)):
+            with self.subTest(first):
+                constants = {"a": self.normal(8, 8, 3, 3) * first, "b": self.normal(8, 8, 3, 3) * second}
+                model = textual.parse("f = Conv(x, a) r = Relu(f) y = Conv(r, b)", x, constants)
+                self.assert_matches(model, x, "fp16", 5e-3)
+
+    def test_values_that_fit_stay_in_fp16(self):
+        x = {"x": np.full((1, 3, 5, 7), 200, "f")}
+        constants = {"a": np.full((5, 3, 1, 1), 109.0), "b": np.full((2, 5, 1, 1), 0.125)}
+        done = self.start(textual.parse("f = Conv(x, a) y = Conv(f, b)", x, constants), x, "fp16")
+        self.assertEqual((done.returncode, "fp16" in done.stderr), (0, False), done.stderr)
+
+    def test_integers_are_right_or_an_error(self):
+        for steps, fitting, too_large in (
+            ("y = Mul(x, x)", 46_340, 46_341),
+            ("s = Mul(x, x) y = Div(s, x)", -46_340, 65_536),
+            ("y = Add(x, x)", -(2**30), 2**30),
+            ("y = ReduceSum(x)", 2**28, 2**29),
+            ("y = ReduceProd(x)", 70, 80),
+            ("f = Cast<to = 1>(x) s = Mul(f, f) y = Cast<to = 7>(s)", 4096, 65_536),
+        ):
+            with self.subTest(steps):
+                x = {"x": np.full(5, fitting)}
+                model = textual.parse(steps, x)
+                self.assert_matches(model, x)
+                done = self.start(model, {"x": np.full(5, too_large)})
+                self.assertEqual(done.returncode, 1)
+                self.assertIn("gave an integer beyond 32 bits", done.stderr)
+
+
 if __name__ == "__main__":
     support.main()

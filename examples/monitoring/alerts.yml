@@ -26,6 +26,15 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.stream }} skips over a tenth of its frames for want of time."}
+      - alert: XpuStreamLags
+        expr: xpu_stream_lag_seconds > 2
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.stream }} is over two seconds behind its camera."}
+      - alert: XpuResultsNotFinite
+        expr: increase(xpu_stream_not_finite_frames_total[5m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "The model of {{ $labels.stream }} gives numbers that are not finite."}
       - alert: XpuFramesCopied
         expr: rate(xpu_cpu_copied_bytes_total[5m]) > 0
         for: 15m

@@ -1,38 +1,58 @@
 #include "gstxpuasync.h"
 
 #include "gstxpuerror.h"
+#include "gstxpupacing.h"
 
 #include "base/error.h"
 #include "frames/imports.h"
 #include "frames/pools.h"
+#include "pacing/latency.h"
 
 /* Events take no slot on the device, but must not pile up behind a blocked sink either. */
 enum { MAX_QUEUED_ITEMS = 64 };
+/* The frames that an element holds: one for each job, and the one that it pushes. Frames that are skipped
+ * wait behind a slow job, so one that passes them on asks for more, up to half of what a V4L2 camera can
+ * have. */
+enum { LEAST_HELD = GST_XPU_MAX_JOBS + 1, MOST_HELD = 16 };
+
+typedef enum { ITEM_UNCOUNTED, ITEM_WORKED_ON, ITEM_SKIPPED } ItemKind;
 
 typedef struct {
   GstMiniObject *object; /* a GstBuffer or a GstEvent */
   gpointer job;          /* NULL for an event, and for a frame that goes on as it is */
-  gint64 arrived;        /* by xpu_now(), of a frame that counts as worked on; otherwise 0 */
-  gint64 started_us;     /* by working_time() */
+  ItemKind kind;         /* Events and empty buffers are not counted. */
+  XpuSkip reason;
+  gint64 arrived;      /* by xpu_now() */
+  gint64 started;      /* by working_time() */
+  gint64 debt, ticket; /* from the pacer */
+  gint64 live_time;    /* the running time of a live source's frame, or -1 */
 } Item;
 
 typedef struct {
   GstPad *sink, *source;
-  gboolean negotiated; /* these two are under the sink's stream lock */
+  GstXpuPacing pacing;
+  gboolean lacks_cost; /* of the job that is being finished */
+
+  /* Under the sink's stream lock: */
+  gboolean negotiated;
   GstSegment segment;
+  gboolean is_paced; /* the frame at hand, which came so: */
+  XpuArrival arrival;
+  gint64 waited; /* for room, by working_time(), since the last frame came */
 
   GMutex lock; /* never held while calling out */
   GCond changed;
   GQueue items;
-  guint n_jobs;
+  guint n_jobs, n_frames, most_frames; /* with the one that is being pushed */
+  GstClockTime frame_duration;
   gboolean pushing; /* the task has an item that is no longer queued */
   gboolean flushing;
   GstFlowReturn flow;     /* downstream's last answer, or our own error */
   gboolean flow_reported; /* upstream has been told of it */
   gboolean has_failed;    /* and has posted that, since the last flush */
-  GstClockTime latency;
-  GstClockTime earliest; /* the running time that a frame must reach, by downstream's last QoS event; or 0 */
-  gint64 blocked_us;     /* spent pushing, in all */
+  XpuLatency latency;
+  gint64 blocked;      /* spent pushing, in all */
+  gint64 push_started; /* 0 unless it pushes now */
 } GstXpuAsyncPrivate;
 
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE(GstXpuAsync, gst_xpu_async, GST_TYPE_XPU_ELEMENT)
@@ -49,20 +69,28 @@ static gboolean is_fatal(GstFlowReturn flow)
 /* A clock that leaves out the time spent downstream. A sink that waits for our latency must not add to it. */
 static gint64 working_time(const GstXpuAsyncPrivate *priv)
 {
-  return g_get_monotonic_time() - priv->blocked_us;
+  return (priv->push_started ? priv->push_started : xpu_now()) - priv->blocked;
 }
 
-/* The latency is the longest that a frame has taken, with room to spare so that it seldom has to change. */
-static void account_latency(GstXpuAsync *self, const Item *item)
+void gst_xpu_async_note_cost(GstXpuAsync *self, gint64 cost)
+{
+  PRIVATE(self)->lacks_cost = cost < 0;
+  if (cost > 0)
+    xpu_pacer_note_cost(PRIVATE(self)->pacing.pacer, cost);
+}
+
+/* A frame was also delayed before it came, by as much as the jobs before it had kept upstream waiting. */
+static void account_time(GstXpuAsync *self, const Item *item)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
+  gint64 now = xpu_now();
   g_mutex_lock(&priv->lock);
-  GstClockTime taken = MAX(working_time(priv) - item->started_us, 0) * GST_USECOND;
-  gboolean grew = taken > priv->latency;
-  if (grew)
-    priv->latency = taken + taken / 2;
+  gint64 taken = MAX(working_time(priv) - item->started, 0), n_sharing = priv->n_jobs + 1;
+  gboolean has_changed = xpu_latency_note(&priv->latency, now, item->debt + taken);
   g_mutex_unlock(&priv->lock);
-  if (grew)
+  if (priv->lacks_cost) /* The device has no timestamps. */
+    xpu_pacer_note_cost(priv->pacing.pacer, taken / n_sharing);
+  if (has_changed)
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
@@ -86,13 +114,16 @@ static GstFlowReturn finish_item(GstXpuAsync *self, Item *item, gboolean wanted)
   g_autoptr(GError) error = NULL;
   if (item->job) {
     klass->finish_job(self, item->job, wanted ? (GstBuffer **)&item->object : NULL, wanted ? &error : NULL);
+    xpu_pacer_end(priv->pacing.pacer, item->ticket, xpu_now());
     XPU_LOCKED(&priv->lock);
     priv->n_jobs--;
     g_cond_broadcast(&priv->changed);
   }
-  if (item->arrived && wanted && !error)
+  if (item->kind == ITEM_SKIPPED && wanted)
+    klass->pass_skipped(self, (GstBuffer **)&item->object, item->reason);
+  else if (item->kind == ITEM_WORKED_ON && wanted && !error)
     xpu_stream_count_frame(gst_xpu_element_stream(self), item->arrived, klass->gives_results);
-  else if (item->arrived)
+  else if (item->kind == ITEM_WORKED_ON)
     xpu_stream_count_skip(gst_xpu_element_stream(self), XPU_SKIP_FLUSHED);
   if (g_error_matches(error, XPU_ERROR, XPU_ERROR_CANCELLED))
     return GST_FLOW_FLUSHING;
@@ -151,14 +182,21 @@ static void push_next(gpointer data)
   flow = finished == GST_FLOW_OK ? flow : finished;
   gboolean goes_on = finished == GST_FLOW_OK && !is_fatal(flow);
   if (item->job && goes_on)
-    account_latency(self, item);
-  gint64 start = g_get_monotonic_time();
-  if (goes_on || GST_IS_EVENT(item->object))
+    account_time(self, item);
+  if (item->live_time >= 0 && goes_on)
+    xpu_stream_set_lag(gst_xpu_element_stream(self), gst_xpu_pacing_lag(&priv->pacing, item->live_time));
+  gboolean is_frame = GST_IS_BUFFER(item->object);
+  g_mutex_lock(&priv->lock);
+  priv->push_started = xpu_now();
+  g_mutex_unlock(&priv->lock);
+  if (goes_on || !is_frame)
     flow = push_object(self, g_steal_pointer(&item->object), flow);
   item_free(item);
 
   g_mutex_lock(&priv->lock);
-  priv->blocked_us += g_get_monotonic_time() - start;
+  priv->blocked += xpu_now() - priv->push_started;
+  priv->push_started = 0;
+  priv->n_frames -= is_frame;
   priv->flow_reported &= flow == priv->flow;
   priv->flow = flow;
   priv->pushing = FALSE;
@@ -166,20 +204,31 @@ static void push_next(gpointer data)
   g_mutex_unlock(&priv->lock);
 }
 
+static gboolean has_room(const GstXpuAsyncPrivate *priv, const Item *item)
+{
+  return priv->items.length < MAX_QUEUED_ITEMS &&
+         (!GST_IS_BUFFER(item->object) || priv->n_frames < priv->most_frames) &&
+         (item->kind != ITEM_WORKED_ON || priv->n_jobs < GST_XPU_MAX_JOBS);
+}
+
 /* FALSE when a flush ends the wait. */
-static gboolean wait_for_room(GstXpuAsync *self, gboolean for_job)
+static gboolean wait_for_room(GstXpuAsync *self, const Item *item)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
   XPU_LOCKED(&priv->lock);
-  while (!priv->flushing &&
-         (priv->items.length >= MAX_QUEUED_ITEMS || (for_job && priv->n_jobs >= GST_XPU_MAX_JOBS)))
+  while (!priv->flushing && !has_room(priv, item)) {
+    gint64 start = working_time(priv);
     g_cond_wait(&priv->changed, &priv->lock);
+    priv->waited += working_time(priv) - start;
+  }
   return !priv->flushing;
 }
 
 gboolean gst_xpu_async_drain(GstXpuAsync *self)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
+  if (GST_XPU_ASYNC_GET_CLASS(self)->hurry)
+    GST_XPU_ASYNC_GET_CLASS(self)->hurry(self);
   XPU_LOCKED(&priv->lock);
   while (!priv->flushing && (priv->items.length || priv->pushing))
     g_cond_wait(&priv->changed, &priv->lock);
@@ -197,6 +246,16 @@ gboolean gst_xpu_async_wait_for_fences(GstXpuAsync *self, GstBuffer *frame, gboo
   return xpu_imports_wait(frame, writes, is_flushing, self);
 }
 
+const GstSegment *gst_xpu_async_segment(GstXpuAsync *self)
+{
+  return &PRIVATE(self)->segment;
+}
+
+GstPad *gst_xpu_async_sink(GstXpuAsync *self)
+{
+  return PRIVATE(self)->sink;
+}
+
 GstPad *gst_xpu_async_source(GstXpuAsync *self)
 {
   return PRIVATE(self)->source;
@@ -207,6 +266,7 @@ static void enqueue(GstXpuAsyncPrivate *priv, const Item *item)
   XPU_LOCKED(&priv->lock);
   g_queue_push_tail(&priv->items, g_memdup2(item, sizeof *item));
   priv->n_jobs += item->job != NULL;
+  priv->n_frames += GST_IS_BUFFER(item->object);
   g_cond_broadcast(&priv->changed);
 }
 
@@ -217,9 +277,9 @@ static void set_flushing(GstXpuAsync *self, gboolean flushing)
   priv->flushing = flushing;
   priv->flow = GST_FLOW_OK;
   priv->has_failed &= flushing;
-  priv->earliest = 0;
   g_cond_broadcast(&priv->changed);
   g_mutex_unlock(&priv->lock);
+  gst_xpu_pacing_reset(&priv->pacing);
   GST_XPU_ASYNC_GET_CLASS(self)->set_flushing(self, flushing);
 }
 
@@ -242,88 +302,138 @@ static void discard_items(GstXpuAsync *self)
         GST_EVENT_TYPE(event) != GST_EVENT_EOS)
       gst_pad_store_sticky_event(priv->source, event);
   }
+  priv->waited = 0;
+  if (priv->pacing.pacer)
+    xpu_pacer_reset(priv->pacing.pacer);
+  XPU_LOCKED(&priv->lock);
+  priv->n_frames = 0;
 }
 
-static gboolean is_late(GstXpuAsync *self, GstBuffer *frame)
+gboolean gst_xpu_async_is_late(GstXpuAsync *self, GstBuffer *frame)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  const GstSegment *segment = &priv->segment;
-  g_mutex_lock(&priv->lock);
-  GstClockTime earliest = priv->earliest, pts = GST_BUFFER_PTS(frame);
-  g_mutex_unlock(&priv->lock);
-  if (!earliest || segment->format != GST_FORMAT_TIME)
-    return FALSE;
-  GstClockTime time = gst_segment_to_running_time(segment, GST_FORMAT_TIME, pts);
   gboolean obeys = FALSE;
-  g_object_get(self, "qos", &obeys, NULL);
-  if (!obeys || !GST_CLOCK_TIME_IS_VALID(time) || time > earliest)
+  if (priv->is_paced && (priv->arrival.is_live || priv->arrival.obeys_display))
+    g_object_get(self, "qos", &obeys, NULL);
+  if (!obeys || !xpu_pacer_is_late(priv->pacing.pacer, &priv->arrival))
     return FALSE;
-  gst_element_post_message(GST_ELEMENT(self),
-                           gst_message_new_qos(GST_OBJECT(self), FALSE, time,
-                                               gst_segment_to_stream_time(segment, GST_FORMAT_TIME, pts), pts,
-                                               GST_BUFFER_DURATION(frame)));
+  GstClockTime pts = GST_BUFFER_PTS(frame);
+  gst_element_post_message(
+      GST_ELEMENT(self), gst_message_new_qos(GST_OBJECT(self), priv->arrival.is_live, priv->arrival.time,
+                                             gst_segment_to_stream_time(&priv->segment, GST_FORMAT_TIME, pts),
+                                             pts, GST_BUFFER_DURATION(frame)));
   return TRUE;
 }
 
-/* Waits for room, and gives downstream's last answer, or GST_FLOW_FLUSHING. */
-static GstFlowReturn admit(GstXpuAsync *self, gboolean for_job, Item *item)
+static void note_arrival(GstXpuAsyncPrivate *priv, GstBuffer *frame)
+{
+  GstClockTime time =
+      priv->segment.format == GST_FORMAT_TIME
+          ? gst_segment_to_running_time(&priv->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(frame))
+          : GST_CLOCK_TIME_NONE;
+  priv->is_paced = gst_xpu_pacing_describe(&priv->pacing, time, &priv->arrival);
+  priv->arrival.waited = priv->waited;
+  priv->waited = 0;
+  if (priv->is_paced)
+    xpu_pacer_note_arrival(priv->pacing.pacer, &priv->arrival);
+}
+
+/* Counts the frame, and decides what becomes of it. */
+static Item classify(GstXpuAsync *self, GstBuffer *frame)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  if (!wait_for_room(self, for_job) ||
-      (for_job && !gst_xpu_async_wait_for_fences(self, GST_BUFFER(item->object), FALSE)))
+  XpuStream *stream = gst_xpu_element_stream(self);
+  Item item = {.kind = ITEM_UNCOUNTED, .arrived = xpu_now(), .live_time = -1};
+  if (gst_buffer_get_size(frame)) {
+    xpu_stream_count_arrival(stream, item.arrived);
+    note_arrival(priv, frame);
+    item.kind =
+        GST_XPU_ASYNC_GET_CLASS(self)->skips(self, &frame, &item.reason) ? ITEM_SKIPPED : ITEM_WORKED_ON;
+    item.live_time = priv->is_paced && priv->arrival.is_live ? priv->arrival.time : -1;
+  }
+  if (item.kind == ITEM_SKIPPED)
+    xpu_stream_count_skip(stream, item.reason);
+  item.object = GST_MINI_OBJECT(frame);
+  return item;
+}
+
+/* Waits for room, and gives downstream's last answer, or GST_FLOW_FLUSHING. */
+static GstFlowReturn admit(GstXpuAsync *self, Item *item, gboolean is_dropped)
+{
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
+  if ((is_dropped ? is_flushing(self) : !wait_for_room(self, item)) ||
+      (item->kind == ITEM_WORKED_ON && !gst_xpu_async_wait_for_fences(self, GST_BUFFER(item->object), FALSE)))
     return GST_FLOW_FLUSHING;
   XPU_LOCKED(&priv->lock);
-  item->started_us = working_time(priv);
+  item->started = working_time(priv);
   priv->flow_reported = TRUE;
   return priv->has_failed ? GST_FLOW_ERROR : priv->flow;
+}
+
+static GstFlowReturn start_work(GstXpuAsync *self, Item *item, GError **error)
+{
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
+  GstFlowReturn flow = GST_XPU_ASYNC_GET_CLASS(self)->start_job(self, GST_BUFFER(item->object), item->arrived,
+                                                                &item->job, error);
+  if (flow == GST_FLOW_OK && priv->is_paced) {
+    priv->arrival.now = xpu_now();
+    item->debt = xpu_pacer_debt(priv->pacing.pacer);
+    item->ticket = xpu_pacer_begin(priv->pacing.pacer, &priv->arrival, item->job != NULL);
+  }
+  return flow;
 }
 
 static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *frame)
 {
   GstXpuAsync *self = GST_XPU_ASYNC(parent);
-  GstXpuAsyncClass *klass = GST_XPU_ASYNC_GET_CLASS(self);
-  XpuStream *stream = gst_xpu_element_stream(self);
   g_autoptr(GError) error = NULL;
-  gint64 now = xpu_now();
-  gboolean is_empty = !gst_buffer_get_size(frame), late = !is_empty && is_late(self, frame);
-  XpuSkip reason = XPU_SKIP_LATE;
   if (!PRIVATE(self)->negotiated) {
     gst_buffer_unref(frame);
     return GST_FLOW_NOT_NEGOTIATED;
   }
-  gboolean is_skipped = !is_empty && (klass->skips ? klass->skips(self, &frame, late, &reason) : late);
-  Item item = {GST_MINI_OBJECT(frame), .arrived = is_empty || is_skipped ? 0 : now};
-  if (!is_empty)
-    xpu_stream_count_arrival(stream, now);
-  if (is_skipped)
-    xpu_stream_count_skip(stream, reason);
-  GstFlowReturn flow = admit(self, item.arrived != 0, &item);
-  GstFlowReturn started = is_fatal(flow) || flow == GST_FLOW_FLUSHING ? flow
-                          : item.arrived ? klass->start_job(self, frame, now, &item.job, &error)
-                                         : GST_FLOW_OK;
-  if (started == GST_FLOW_OK && !(is_skipped && klass->changes_frames)) {
+  Item item = classify(self, frame);
+  gboolean is_dropped = item.kind == ITEM_SKIPPED && GST_XPU_ASYNC_GET_CLASS(self)->changes_frames;
+  /* Any other answer is only passed upstream, and the frame goes on. */
+  GstFlowReturn answer = admit(self, &item, is_dropped);
+  GstFlowReturn failure = is_fatal(answer) || answer == GST_FLOW_FLUSHING ? answer : GST_FLOW_OK;
+  if (failure == GST_FLOW_OK && item.kind == ITEM_WORKED_ON)
+    failure = start_work(self, &item, &error);
+  if (failure == GST_FLOW_OK && !is_dropped) {
     enqueue(PRIVATE(self), &item);
-    return flow;
+    return answer;
   }
-  gst_buffer_unref(frame);
-  if (item.arrived)
-    xpu_stream_count_skip(stream, XPU_SKIP_FLUSHED);
+  gst_mini_object_unref(item.object);
+  if (item.kind == ITEM_WORKED_ON)
+    xpu_stream_count_skip(gst_xpu_element_stream(self), XPU_SKIP_FLUSHED);
   if (error) {
     gst_xpu_async_drain(self); /* The frames before this one are not lost with it. */
     post_error(self, error);
   }
-  return started == GST_FLOW_OK ? flow : started;
+  return failure == GST_FLOW_OK ? answer : failure;
+}
+
+/* A frame rate of 0 is variable, and most such cameras give 30. */
+static GstClockTime frame_duration_of(const GstCaps *caps)
+{
+  int frames = 0, seconds = 1;
+  if (caps && gst_caps_get_size(caps))
+    gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "framerate", &frames, &seconds);
+  return frames > 0 ? gst_util_uint64_scale_int(GST_SECOND, seconds, frames) : GST_SECOND / 30;
 }
 
 static gboolean set_caps(GstXpuAsync *self, GstEvent *event)
 {
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
   g_autoptr(GError) error = NULL;
   GstCaps *caps;
   gst_event_parse_caps(event, &caps);
-  PRIVATE(self)->negotiated = GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
+  g_mutex_lock(&priv->lock);
+  priv->frame_duration = frame_duration_of(caps);
+  g_mutex_unlock(&priv->lock);
+  priv->negotiated = GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
   if (error)
     gst_xpu_post_error(GST_ELEMENT(self), error);
-  return PRIVATE(self)->negotiated;
+  return priv->negotiated;
 }
 
 static gboolean start_flush(GstXpuAsync *self, GstEvent *event)
@@ -383,7 +493,10 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     return (type == GST_EVENT_FLUSH_START ? start_flush : stop_flush)(self, event);
   if (!GST_EVENT_IS_SERIALIZED(event))
     return gst_pad_event_default(pad, parent, event);
-  if (!wait_for_room(self, FALSE) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
+  Item item = {.object = GST_MINI_OBJECT(event), .kind = ITEM_UNCOUNTED, .live_time = -1};
+  if (GST_XPU_ASYNC_GET_CLASS(self)->see_event)
+    GST_XPU_ASYNC_GET_CLASS(self)->see_event(self, type);
+  if (!wait_for_room(self, &item) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
     gst_event_unref(event);
     return FALSE;
   }
@@ -391,29 +504,24 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     forget_flow(priv, GST_FLOW_EOS);
   if (type == GST_EVENT_SEGMENT)
     gst_event_copy_segment(event, &priv->segment);
-  if (type == GST_EVENT_CAPS && GST_XPU_ASYNC_GET_CLASS(self)->changes_frames)
+  if (type == GST_EVENT_CAPS && GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) {
     gst_event_unref(event);
-  else
-    enqueue(priv, &(Item){GST_MINI_OBJECT(type == GST_EVENT_CAPS ? extend_caps_event(self, event) : event)});
+    return TRUE;
+  }
+  if (type == GST_EVENT_CAPS)
+    item.object = GST_MINI_OBJECT(extend_caps_event(self, event));
+  enqueue(priv, &item);
   return TRUE;
-}
-
-static void note_qos(GstXpuAsyncPrivate *priv, GstEvent *event)
-{
-  GstClockTimeDiff lateness;
-  GstClockTime time;
-  gst_event_parse_qos(event, NULL, NULL, &lateness, &time);
-  XPU_LOCKED(&priv->lock);
-  priv->earliest = GST_CLOCK_TIME_IS_VALID(time) && lateness > 0 ? time + lateness : 0;
 }
 
 static gboolean source_event(GstPad *pad, GstObject *parent, GstEvent *event)
 {
   if (GST_EVENT_TYPE(event) == GST_EVENT_RECONFIGURE)
     forget_flow(PRIVATE(GST_XPU_ASYNC(parent)), GST_FLOW_NOT_LINKED);
-  if (GST_EVENT_TYPE(event) == GST_EVENT_QOS)
-    note_qos(PRIVATE(GST_XPU_ASYNC(parent)), event);
-  return gst_pad_event_default(pad, parent, event);
+  if (gst_xpu_pacing_note_event(&PRIVATE(GST_XPU_ASYNC(parent))->pacing, event))
+    return gst_pad_event_default(pad, parent, event);
+  gst_event_unref(event);
+  return TRUE;
 }
 
 static GstCaps *pass_caps(GstXpuAsync *self, GstPad *pad, GstCaps *filter)
@@ -452,6 +560,40 @@ static gboolean accept_caps(GstPad *pad, GstQuery *query)
   return TRUE;
 }
 
+/* The frames that downstream keeps of those that pass as they are. */
+static guint count_held_downstream(GstXpuAsync *self, const GstCaps *caps)
+{
+  g_autoptr(GstCaps) own = gst_pad_get_current_caps(PRIVATE(self)->source);
+  guint held = 0;
+  if (!caps || !own || !gst_caps_is_equal(caps, own))
+    return 0;
+  g_autoptr(GstQuery) query = gst_query_new_allocation(own, FALSE);
+  if (gst_pad_peer_query(PRIVATE(self)->source, query) && gst_query_get_n_allocation_pools(query) > 0)
+    gst_query_parse_nth_allocation_pool(query, 0, NULL, NULL, &held, NULL);
+  return held;
+}
+
+/* Cameras and stateless decoders make a fixed ring of what this declares, and stall when that is empty. */
+static void propose_allocation(GstXpuAsync *self, GstQuery *query)
+{
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
+  guint wanted = LEAST_HELD, downstream = 0;
+  GstCaps *caps;
+  gst_query_parse_allocation(query, &caps, NULL);
+  if (GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) {
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
+    downstream = count_held_downstream(self, caps);
+  } else {
+    gst_pad_peer_query(priv->source, query);
+    guint needed = xpu_pacer_frames_to_hold(priv->pacing.pacer, (gint64)frame_duration_of(caps));
+    wanted = CLAMP(needed, LEAST_HELD, MOST_HELD);
+  }
+  guint granted = xpu_pools_propose(gst_xpu_element_device(self), query, wanted + downstream);
+  XPU_LOCKED(&priv->lock);
+  priv->most_frames = CLAMP(granted, 1, wanted);
+}
+
 static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
 {
   GstXpuAsync *self = GST_XPU_ASYNC(parent);
@@ -461,28 +603,28 @@ static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query)
     return accept_caps(pad, query);
   if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION)
     return answer_query(pad, self, query);
-  if (GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) {
-    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
-    gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
-  } else {
-    gst_pad_peer_query(PRIVATE(self)->source, query);
-  }
-  xpu_pools_propose(gst_xpu_element_device(self), query, GST_XPU_MAX_JOBS + 1);
+  propose_allocation(self, query);
   return TRUE;
 }
 
 static gboolean source_query(GstPad *pad, GstObject *parent, GstQuery *query)
 {
-  GstXpuAsyncPrivate *priv = PRIVATE(GST_XPU_ASYNC(parent));
-  if (!answer_query(pad, GST_XPU_ASYNC(parent), query))
+  GstXpuAsync *self = GST_XPU_ASYNC(parent);
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
+  if (GST_XPU_ASYNC_GET_CLASS(self)->see_query)
+    GST_XPU_ASYNC_GET_CLASS(self)->see_query(self, query);
+  if (!answer_query(pad, self, query))
     return FALSE;
   if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
     XPU_LOCKED(&priv->lock);
     gboolean live;
     GstClockTime least, most;
     gst_query_parse_latency(query, &live, &least, &most);
-    gst_query_set_latency(query, live, least + priv->latency,
-                          GST_CLOCK_TIME_IS_VALID(most) ? most + priv->latency : most);
+    least += priv->latency.reported;
+    /* It can store only the frames that it holds. Beyond that it skips, so the pipeline is still possible. */
+    if (GST_CLOCK_TIME_IS_VALID(most))
+      most = MAX(most + priv->most_frames * priv->frame_duration, least);
+    gst_query_set_latency(query, live, least, most);
   }
   return TRUE;
 }
@@ -508,7 +650,8 @@ static gboolean activate_sink(GstPad *pad, GstObject *parent, GstPadMode mode, g
   gst_segment_init(&priv->segment, GST_FORMAT_UNDEFINED);
   GST_PAD_STREAM_UNLOCK(pad);
   XPU_LOCKED(&priv->lock);
-  priv->latency = 0;
+  priv->latency = (XpuLatency){0};
+  priv->most_frames = LEAST_HELD;
   return TRUE;
 }
 
@@ -533,10 +676,21 @@ static void constructed(GObject *object)
   gst_pad_set_activatemode_function(priv->source, activate_source);
   gst_pad_set_event_function(priv->source, source_event);
   gst_pad_set_query_function(priv->source, source_query);
+  gst_xpu_pacing_init(&priv->pacing, GST_ELEMENT(object), priv->sink, priv->source);
+}
+
+static void set_device(GstXpuElement *element, XpuDevice *device)
+{
+  GstXpuPacing *pacing = &PRIVATE(GST_XPU_ASYNC(element))->pacing;
+  xpu_pacer_free(pacing->pacer);
+  pacing->pacer =
+      device ? xpu_pacer_new(xpu_device_info(device)->name, GST_XPU_ASYNC_GET_CLASS(element)->changes_frames)
+             : NULL;
 }
 
 static void finalize(GObject *object)
 {
+  gst_xpu_pacing_clear(&PRIVATE(GST_XPU_ASYNC(object))->pacing);
   g_mutex_clear(&PRIVATE(GST_XPU_ASYNC(object))->lock);
   g_cond_clear(&PRIVATE(GST_XPU_ASYNC(object))->changed);
   G_OBJECT_CLASS(gst_xpu_async_parent_class)->finalize(object);
@@ -546,11 +700,15 @@ static void gst_xpu_async_class_init(GstXpuAsyncClass *klass)
 {
   G_OBJECT_CLASS(klass)->constructed = constructed;
   G_OBJECT_CLASS(klass)->finalize = finalize;
+  GST_XPU_ELEMENT_CLASS(klass)->set_device = set_device;
   gst_xpu_element_class_add_properties(
-      klass, (GParamSpec *[]){g_param_spec_boolean("qos", "QoS",
-                                                   "Do no work on frames that downstream says are late", TRUE,
-                                                   GST_XPU_PLAYING),
-                              NULL});
+      klass,
+      (GParamSpec *[]){
+          g_param_spec_boolean(
+              "qos", "QoS",
+              "Do no work on frames that would be late for a display, or put a live source behind the clock",
+              TRUE, GST_XPU_PLAYING),
+          NULL});
 }
 
 static void gst_xpu_async_init(GstXpuAsync *self)
@@ -558,4 +716,5 @@ static void gst_xpu_async_init(GstXpuAsync *self)
   g_mutex_init(&PRIVATE(self)->lock);
   g_cond_init(&PRIVATE(self)->changed);
   PRIVATE(self)->flushing = TRUE;
+  PRIVATE(self)->most_frames = LEAST_HELD;
 }

@@ -39,6 +39,20 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
   g_value_copy(stored ? stored : g_param_spec_get_default_value(spec), value);
 }
 
+void gst_xpu_element_revert_property(gpointer self, const char *name, const GValue *rejected,
+                                     const GValue *earlier)
+{
+  GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(self), name);
+  GST_OBJECT_LOCK(self);
+  GValue *stored = g_hash_table_lookup(PRIVATE(self)->values, spec);
+  gboolean reverts = stored && gst_value_compare(stored, rejected) == GST_VALUE_EQUAL;
+  if (reverts)
+    g_value_copy(earlier, stored);
+  GST_OBJECT_UNLOCK(self);
+  if (reverts)
+    g_object_notify_by_pspec(self, spec);
+}
+
 void gst_xpu_element_class_add_properties(gpointer klass, GParamSpec *const *specs)
 {
   G_OBJECT_CLASS(klass)->set_property = set_property;
@@ -79,6 +93,7 @@ gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
                                     device,
                                     xpu_stream_new(device, name, top),
                                     {xpu_caps_for_device(device, FALSE), xpu_caps_for_device(device, TRUE)}});
+  GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, device);
   return TRUE;
 }
 
@@ -86,6 +101,7 @@ static void stop(GstXpuElement *self)
 {
   GstXpuElementPrivate old = {0};
   GST_XPU_ELEMENT_GET_CLASS(self)->stop(self);
+  GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, NULL);
   swap_state(self, &old);
   gst_clear_caps(&old.caps[0]);
   gst_clear_caps(&old.caps[1]);

@@ -16,6 +16,8 @@ struct _GstXpuElementClass {
    * also follows a start that failed. */
   gboolean (*start)(GstXpuElement *self, GError **error);
   void (*stop)(GstXpuElement *self);
+  /* When it has opened a device, and with NULL after it has stopped. */
+  void (*set_device)(GstXpuElement *self, XpuDevice *device);
 };
 
 #define GST_XPU_READY (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
@@ -23,6 +25,9 @@ struct _GstXpuElementClass {
 
 /* Installs properties, up to a NULL, that are only stored. Read them with g_object_get(). */
 void gst_xpu_element_class_add_properties(gpointer klass, GParamSpec *const *specs);
+/* Gives a property its @earlier value again, and notifies, unless it has been set since it was @rejected. */
+void gst_xpu_element_revert_property(gpointer self, const char *name, const GValue *rejected,
+                                     const GValue *earlier);
 /* Adds the two pad templates, for XPU_FRAME_CAPS. */
 void gst_xpu_element_class_add_pads(gpointer klass);
 

@@ -19,3 +19,13 @@ void gst_xpu_post_error(GstElement *element, const GError *error)
   gst_element_message_full(element, GST_MESSAGE_ERROR, codes[kind].domain(), codes[kind].code,
                            g_utf8_make_valid(error->message, -1), NULL, __FILE__, G_STRFUNC, __LINE__);
 }
+
+void gst_xpu_post_warning(gpointer element, const char *format, ...)
+{
+  va_list args;
+  va_start(args, format);
+  g_autofree char *text = g_strdup_vprintf(format, args);
+  va_end(args);
+  gst_element_message_full(element, GST_MESSAGE_WARNING, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
+                           g_utf8_make_valid(text, -1), NULL, __FILE__, G_STRFUNC, __LINE__);
+}

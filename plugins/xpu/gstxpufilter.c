@@ -22,6 +22,7 @@ struct _GstXpuFilter {
   XpuFilter *filter;
   gboolean has_effect;
   GstStructure *accepted; /* all the params that were, so that new caps do not undo them */
+  GValue last_params;     /* the property when it was last accepted */
   int has_changed;        /* atomic: params or strength */
 };
 
@@ -48,21 +49,26 @@ static void stop(GstXpuElement *element)
   GST_XPU_ELEMENT_CLASS(gst_xpu_filter_parent_class)->stop(element);
   g_clear_pointer(&GST_XPU_FILTER(element)->filter, xpu_filter_free);
   gst_clear_structure(&GST_XPU_FILTER(element)->accepted);
+  g_value_unset(&GST_XPU_FILTER(element)->last_params);
 }
 
 static gboolean apply_parameters(GstXpuFilter *self, GError **error)
 {
-  g_autoptr(GstStructure) values = NULL;
+  g_auto(GValue) params = G_VALUE_INIT;
   float strength;
-  g_object_get(self, "params", &values, "strength", &strength, NULL);
-  if (self->has_effect) {
-    gst_clear_structure(&values);
-    values = gst_structure_new("effect", "strength", G_TYPE_FLOAT, strength, NULL);
-  }
+  g_object_get_property(G_OBJECT(self), "params", &params);
+  g_object_get(self, "strength", &strength, NULL);
+  g_autoptr(GstStructure) values = self->has_effect
+                                       ? gst_structure_new("effect", "strength", G_TYPE_FLOAT, strength, NULL)
+                                       : g_value_dup_boxed(&params);
   if (!xpu_filter_set_parameters(self->filter, values, error)) {
+    if (self->accepted) /* or else the next start would fail */
+      gst_xpu_element_revert_property(self, "params", &params, &self->last_params);
     g_prefix_error(error, "params: ");
     return FALSE;
   }
+  g_value_unset(&self->last_params);
+  g_value_copy(&params, g_value_init(&self->last_params, GST_TYPE_STRUCTURE));
   self->accepted = self->accepted ? self->accepted : gst_structure_new_empty("params");
   for (int i = 0; values && i < gst_structure_n_fields(values); i++) {
     const char *name = gst_structure_nth_field_name(values, i);

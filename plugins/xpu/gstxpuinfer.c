@@ -8,14 +8,20 @@
  * ]|
  */
 #include "gstxpuasync.h"
+#include "gstxpudetectors.h"
 #include "gstxpuelements.h"
 #include "gstxpuenums.h"
+#include "gstxpuerror.h"
 #include "gstxpumodel.h"
 
+#include "analytics/metadata.h"
+#include "analytics/objects.h"
+#include "analytics/settle.h"
 #include "base/error.h"
 #include "filters/prelude.h"
-#include "vision/metadata.h"
 #include "vision/modelinfo.h"
+
+enum { DEFAULT_MAX_DETECTIONS = 300 };
 
 G_DECLARE_FINAL_TYPE(GstXpuInfer, gst_xpu_infer, GST, XPU_INFER, GstXpuAsync)
 
@@ -27,12 +33,19 @@ struct _GstXpuInfer {
   GPtrArray *retired;      /* earlier ones, which may still have jobs */
   char *loaded_file;
   GThreadPool *loader; /* of new models, while it runs */
+  GThread *reverter;   /* which is putting model-file back */
   gboolean is_flushing, is_negotiated;
   XpuVideo video;
 
   /* For the streaming thread: */
   guint since_inferred; /* frames */
   XpuPrelude *prelude;
+  GstXpuClassCheck *class_check;
+  gboolean is_draining;
+
+  /* For the source pad's task: */
+  XpuMark last; /* of the last inference */
+  gboolean has_warned_of_limit, has_warned_of_nan;
 };
 
 G_DEFINE_TYPE(GstXpuInfer, gst_xpu_infer, GST_TYPE_XPU_ASYNC)
@@ -84,6 +97,31 @@ static gboolean prepare_for_caps(GstXpuInfer *self, XpuInference *inference, GEr
   return !is_negotiated || xpu_inference_prepare(inference, &video, error);
 }
 
+/* Downstream has chosen its decoder by the tensors in the caps. */
+static gboolean check_same_tensors(GstXpuInfer *self, XpuInference *inference, const char *file,
+                                   GError **error)
+{
+  g_autoptr(XpuInference) old = get_inference(self);
+  g_autoptr(GstCaps) before = gst_caps_new_empty_simple("video/x-raw"), after = gst_caps_copy(before);
+  xpu_inference_extend_caps(old, before);
+  xpu_inference_extend_caps(inference, after);
+  return gst_caps_is_strictly_equal(before, after) ||
+         xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                  "%s gives other tensors than the caps have announced. Stop the pipeline to change to it",
+                  file);
+}
+
+/* Or else the next start, as after a camera has reconnected, would fail. */
+static void revert_model_file(GstXpuInfer *self, const char *file)
+{
+  g_auto(GValue) rejected = G_VALUE_INIT, loaded = G_VALUE_INIT;
+  g_value_set_string(g_value_init(&rejected, G_TYPE_STRING), file);
+  g_value_set_string(g_value_init(&loaded, G_TYPE_STRING), self->loaded_file);
+  g_atomic_pointer_set(&self->reverter, g_thread_self());
+  gst_xpu_element_revert_property(self, "model-file", &rejected, &loaded);
+  g_atomic_pointer_set(&self->reverter, NULL);
+}
+
 /* On the loader's thread, while the old model goes on. */
 static void change_model(gpointer unused, gpointer data)
 {
@@ -91,11 +129,13 @@ static void change_model(gpointer unused, gpointer data)
   g_autoptr(GError) error = NULL;
   g_autofree char *file = NULL;
   g_autoptr(XpuInference) inference = read_model(self, &file, &error);
-  if (inference && xpu_inference_load(inference, gst_xpu_element_device(self), &error) &&
+  if (inference && check_same_tensors(self, inference, file, &error) &&
+      xpu_inference_load(inference, gst_xpu_element_device(self), &error) &&
       prepare_for_caps(self, inference, &error)) {
     install(self, inference, file);
     return;
   }
+  revert_model_file(self, file);
   g_autofree char *text = g_strdup_printf("%s. %s stays in use.", error->message, self->loaded_file);
   gst_element_message_full(data, GST_MESSAGE_WARNING, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_OPEN_READ,
                            g_utf8_make_valid(text, -1), NULL, __FILE__, G_STRFUNC, __LINE__);
@@ -105,6 +145,8 @@ static void change_model(gpointer unused, gpointer data)
 static void notify(GObject *object, GParamSpec *spec)
 {
   GstXpuInfer *self = GST_XPU_INFER(object);
+  if (g_atomic_pointer_get(&self->reverter) == g_thread_self())
+    return;
   XPU_LOCKED(&self->lock);
   if (self->loader && g_str_equal(spec->name, "model-file") && !g_thread_pool_unprocessed(self->loader))
     g_thread_pool_push(self->loader, self, NULL);
@@ -113,15 +155,26 @@ static void notify(GObject *object, GParamSpec *spec)
 static gboolean start(GstXpuElement *element, GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(element);
-  g_autofree char *file = NULL, *graph_file = NULL;
+  g_autofree char *file = NULL, *graph_file = NULL, *object_class = NULL;
   g_autoptr(XpuInference) inference = read_model(self, &file, error);
   if (!inference || !gst_xpu_element_open(element, error) ||
       !xpu_inference_load(inference, gst_xpu_element_device(self), error))
     return FALSE;
-  g_object_get(self, "graph-file", &graph_file, NULL);
+  g_object_get(self, "graph-file", &graph_file, "object-class", &object_class, NULL);
   if (graph_file &&
       !(self->prelude = xpu_prelude_new(gst_xpu_element_device(self), graph_file, GST_XPU_MAX_JOBS, error)))
     return FALSE;
+  gboolean is_nested = xpu_inference_looks_into_objects(inference);
+  if (object_class && *object_class && !is_nested)
+    gst_xpu_post_warning(self, "object-class has no effect without inference-region=roi-list. To report only "
+                               "some labels, set keep-labels.");
+  self->class_check = gst_xpu_class_check_new(is_nested ? object_class : NULL);
+  self->last = (XpuMark){.element = gst_util_seqnum_next(),
+                         .detects = xpu_inference_detects(inference),
+                         .is_nested = is_nested,
+                         .has_findings = TRUE};
+  self->is_draining = self->has_warned_of_limit = self->has_warned_of_nan = FALSE;
+  gst_xpu_async_note_cost(GST_XPU_ASYNC(self), xpu_inference_lone_time(inference));
   install(self, inference, file);
   XPU_LOCKED(&self->lock);
   g_autofree char *latest = NULL;
@@ -144,6 +197,7 @@ static void stop(GstXpuElement *element)
   g_ptr_array_set_size(self->retired, 0);
   g_clear_pointer(&self->inference, xpu_inference_unref);
   g_clear_pointer(&self->prelude, xpu_prelude_free);
+  g_clear_pointer(&self->class_check, gst_xpu_class_check_free);
   g_clear_pointer(&self->loaded_file, g_free);
   self->is_negotiated = FALSE;
 }
@@ -185,35 +239,97 @@ static void extend_caps(GstXpuAsync *base, GstCaps *caps)
     xpu_inference_extend_caps(inference, caps);
 }
 
-static void mark(GstXpuInfer *self, GstBuffer **frame, gboolean inferred)
+static void see_query(GstXpuAsync *base, GstQuery *query)
 {
-  g_autofree char *name = gst_element_get_name(self);
-  *frame = xpu_metadata_make_writable(*frame);
-  xpu_metadata_mark(*frame, name, inferred);
+  g_autoptr(XpuInference) inference =
+      GST_QUERY_TYPE(query) == GST_QUERY_CUSTOM ? get_inference(GST_XPU_INFER(base)) : NULL;
+  if (inference)
+    gst_xpu_detectors_answer(query, inference);
 }
 
-static gboolean skips(GstXpuAsync *base, GstBuffer **frame, gboolean is_late, XpuSkip *reason)
+/* A batch may be submitted here, so no lock is held. */
+static void set_draining(GstXpuInfer *self, gboolean draining)
+{
+  g_mutex_lock(&self->lock);
+  g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_inference_unref);
+  for (guint i = 0; i < self->retired->len; i++)
+    g_ptr_array_add(all, xpu_inference_ref(self->retired->pdata[i]));
+  if (self->inference)
+    g_ptr_array_add(all, xpu_inference_ref(self->inference));
+  self->is_draining = draining;
+  g_mutex_unlock(&self->lock);
+  for (guint i = 0; i < all->len; i++)
+    xpu_inference_set_draining(all->pdata[i], draining);
+}
+
+static void hurry(GstXpuAsync *base)
+{
+  set_draining(GST_XPU_INFER(base), TRUE);
+}
+
+static void see_event(GstXpuAsync *base, GstEventType type)
+{
+  GstXpuInfer *self = GST_XPU_INFER(base);
+  if (type == GST_EVENT_SEGMENT ||
+      type == GST_EVENT_CAPS) /* The last results say nothing of what comes now. */
+    self->since_inferred = 0;
+  if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE)
+    hurry(base);
+  if (type == GST_EVENT_EOS)
+    gst_xpu_class_check_end(self->class_check, GST_ELEMENT(self));
+}
+
+static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
   g_autoptr(XpuInference) inference = get_inference(self);
   guint interval;
   gboolean when_busy;
   g_object_get(self, "inference-interval", &interval, "skip-when-busy", &when_busy, NULL);
-  gboolean is_early = self->since_inferred && self->since_inferred < interval;
-  if (!is_early && !is_late && !(when_busy && xpu_inference_is_busy(inference))) {
-    self->since_inferred = 1;
-    return FALSE;
+  *frame = xpu_metadata_make_writable(*frame);
+  XpuGeometry geometry = xpu_results_settle(frame, self->video.info.width, self->video.info.height);
+  xpu_geometry_set(*frame, &geometry);
+  if (self->since_inferred && self->since_inferred < interval) {
+    self->since_inferred++;
+    *reason = XPU_SKIP_INTERVAL;
+    return TRUE;
   }
-  self->since_inferred += is_early;
-  *reason = is_early ? XPU_SKIP_INTERVAL : is_late ? XPU_SKIP_LATE : XPU_SKIP_BUSY;
-  mark(self, frame, FALSE);
-  return TRUE;
+  *reason = gst_xpu_async_is_late(base, *frame) ? XPU_SKIP_LATE : XPU_SKIP_BUSY;
+  if (*reason == XPU_SKIP_LATE || (when_busy && xpu_inference_is_busy(inference)))
+    return TRUE;
+  self->since_inferred = 1;
+  return FALSE;
+}
+
+/* @frame is writable. */
+static void add_mark(GstXpuInfer *self, GstBuffer *frame, XpuMark mark)
+{
+  g_autofree char *name = gst_element_get_name(self);
+  mark.stream = name;
+  xpu_marks_add(frame, &mark);
+}
+
+static void pass_skipped(GstXpuAsync *base, GstBuffer **frame, XpuSkip reason)
+{
+  GstXpuInfer *self = GST_XPU_INFER(base);
+  g_autoptr(XpuInference) inference = get_inference(self);
+  XpuMark mark = self->last;
+  mark.coverage = reason == XPU_SKIP_INTERVAL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
+  mark.n_objects = 0;
+  *frame = xpu_metadata_make_writable(*frame);
+  xpu_inference_attach_blank(inference, *frame);
+  add_mark(self, *frame, mark);
 }
 
 static GstFlowReturn start_job(GstXpuAsync *base, GstBuffer *frame, gint64 arrived, gpointer *job,
                                GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
+  if (!gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
+                                 error))
+    return GST_FLOW_ERROR;
+  if (self->is_draining)
+    set_draining(self, FALSE);
   g_autoptr(XpuInference) inference = get_inference(self);
   XpuOrder order = {&self->video,
                     frame,
@@ -238,12 +354,54 @@ static GPtrArray *take_retired(GstXpuInfer *self, XpuJob *job)
   return retired;
 }
 
+static void report_doubt(GstXpuInfer *self, XpuCoverage coverage)
+{
+  guint limit;
+  if (coverage == XPU_COVERAGE_NOT_FINITE) {
+    xpu_stream_count_doubt(gst_xpu_element_stream(self), XPU_DOUBT_NOT_FINITE);
+    if (!self->has_warned_of_nan)
+      gst_xpu_post_warning(
+          self, "the model gave numbers that are not finite, so such frames count as not inferred. "
+                "Check mean and std, and the model with `gst-xpu-1.0 check`.");
+    self->has_warned_of_nan = TRUE;
+  } else if (coverage == XPU_COVERAGE_TRUNCATED) {
+    xpu_stream_count_doubt(gst_xpu_element_stream(self), XPU_DOUBT_TRUNCATED);
+    g_object_get(self, "max-detections", &limit, NULL);
+    if (!self->has_warned_of_limit &&
+        limit == DEFAULT_MAX_DETECTIONS) /* Any other was the user's own choice. */
+      gst_xpu_post_warning(
+          self,
+          "a frame has more objects than max-detections=%u or the model's own limit, and the "
+          "weakest are left out. Raise max-detections or threshold.",
+          limit);
+    self->has_warned_of_limit = TRUE;
+  }
+}
+
 static gboolean finish_job(GstXpuAsync *base, gpointer job, GstBuffer **frame, GError **error)
 {
-  G_GNUC_UNUSED g_autoptr(GPtrArray) retired = take_retired(GST_XPU_INFER(base), job);
+  GstXpuInfer *self = GST_XPU_INFER(base);
+  G_GNUC_UNUSED g_autoptr(GPtrArray) retired = take_retired(self, job);
+  XpuJobReport report;
   if (frame)
-    mark(GST_XPU_INFER(base), frame, TRUE);
-  return xpu_job_finish(job, frame ? *frame : NULL, error);
+    *frame = xpu_metadata_make_writable(*frame);
+  self->last.detects = xpu_inference_detects(xpu_job_inference(job));
+  self->last.first_object = frame ? xpu_objects_count(*frame) : 0;
+  self->last.serial++;
+  gboolean done = xpu_job_finish(job, frame ? *frame : NULL, &report, error);
+  g_autofree char *notice = report.notice;
+  if (notice)
+    gst_xpu_post_warning(self, "%s", notice);
+  gst_xpu_async_note_cost(base, report.device_time);
+  self->last.has_findings = !done || !frame || report.has_findings || report.coverage != XPU_COVERAGE_FULL;
+  if (!done || !frame)
+    return done;
+  guint n_objects = xpu_geometry_get(*frame)->n_objects = xpu_objects_count(*frame);
+  self->last.n_objects = n_objects - self->last.first_object;
+  self->last.coverage = report.coverage;
+  add_mark(self, *frame, self->last);
+  report_doubt(self, report.coverage);
+  return TRUE;
 }
 
 static void finalize(GObject *object)
@@ -272,8 +430,8 @@ static void install_properties(GstXpuInferClass *klass)
                          "A box is dropped when it overlaps a better one of its class by more than this", 0,
                          1, 0.45F, GST_XPU_PLAYING),
       g_param_spec_uint("max-detections", "Maximum detections",
-                        "The most objects or classes to report for a frame", 1, XPU_MAX_RESULTS, 300,
-                        GST_XPU_PLAYING),
+                        "The most objects or classes to report for a frame", 1, XPU_MAX_RESULTS,
+                        DEFAULT_MAX_DETECTIONS, GST_XPU_PLAYING),
       g_param_spec_uint("inference-interval", "Inference interval", "Run the model on one frame in this many",
                         1, G_MAXUINT, 1, GST_XPU_PLAYING),
       g_param_spec_boolean("skip-when-busy", "Skip when busy",
@@ -314,7 +472,11 @@ static void gst_xpu_infer_class_init(GstXpuInferClass *klass)
   async->set_flushing = set_flushing;
   async->set_caps = set_caps;
   async->extend_caps = extend_caps;
+  async->see_query = see_query;
+  async->see_event = see_event;
+  async->hurry = hurry;
   async->skips = skips;
+  async->pass_skipped = pass_skipped;
   async->start_job = start_job;
   async->finish_job = finish_job;
 }

@@ -3,31 +3,40 @@
  *
  * Passes video through, and writes its analytics metadata as lines of JSON, to a file or out of a pad.
  */
+#include "gstxpucontext.h"
 #include "gstxpuelements.h"
 #include "gstxpujsonfile.h"
 #include "gstxpujsonpad.h"
+#include "gstxpujsontime.h"
 #include "gstxpujsontracks.h"
+#include "gstxputopology.h"
 
-#include "vision/metadata.h"
+#include "analytics/settle.h"
 
 #include <errno.h>
 #include <gst/base/gstbasetransform.h>
 
-enum { PROP_LOCATION = 1, PROP_STREAM_NAME, PROP_INCLUDE_TENSORS, PROP_EMIT };
+enum { PROP_LOCATION = 1, PROP_STREAM_NAME, PROP_INCLUDE_TENSORS, PROP_EMIT, PROP_APPEND };
 typedef enum { EMIT_FRAMES, EMIT_TRACKS } Emit;
+typedef enum { APPEND_NEVER, APPEND_ALWAYS, APPEND_IF_LIVE } Append;
 
 G_DECLARE_FINAL_TYPE(GstXpuJson, gst_xpu_json, GST, XPU_JSON, GstBaseTransform)
 
 struct _GstXpuJson {
   GstBaseTransform parent;
-  char *location, *stream_name; /* these five are under the object lock */
+  char *location, *stream_name; /* these six are under the object lock */
   gboolean include_tensors;
   Emit emit;
+  Append append;
   GstXpuJsonPad *pad;
 
   GstXpuJsonFile file;
   char *open_name; /* for messages */
   gboolean write_failed;
+  gboolean knows_liveness, is_live;
+  GstBus *bus; /* the pipeline's, while it runs */
+  gulong error_watch;
+  int pipeline_failed; /* atomic */
   int width, height;
   guint64 n_frames;
   GstXpuJsonLine last;      /* of the last frame */
@@ -49,6 +58,38 @@ static GType emit_get_type(void)
   if (g_once_init_enter(&type))
     g_once_init_leave(&type, g_enum_register_static("GstXpuJsonEmit", values));
   return type;
+}
+
+static GType append_get_type(void)
+{
+  static const GEnumValue values[] = {
+      {APPEND_IF_LIVE, "For a live source, whose frames never come again", "auto"},
+      {APPEND_ALWAYS, "Add to the file", "true"},
+      {APPEND_NEVER, "Replace the file", "false"},
+      {0},
+  };
+  static gsize type;
+  if (g_once_init_enter(&type))
+    g_once_init_leave(&type, g_enum_register_static("GstXpuJsonAppend", values));
+  return type;
+}
+
+static void note_error(GstBus *bus, GstMessage *message, gpointer self)
+{
+  g_atomic_int_set(&GST_XPU_JSON(self)->pipeline_failed, TRUE);
+}
+
+/* A source that fails sends EOS too, so only the bus tells whether a run has ended well. */
+static void watch_for_errors(GstXpuJson *self)
+{
+  g_autoptr(GstElement) top = gst_xpu_context_top(GST_ELEMENT(self));
+  g_atomic_int_set(&self->pipeline_failed, FALSE);
+  self->bus = gst_element_get_bus(top);
+  if (!self->bus)
+    return;
+  gst_bus_enable_sync_message_emission(self->bus);
+  self->error_watch =
+      g_signal_connect_object(self->bus, "sync-message::error", G_CALLBACK(note_error), self, 0);
 }
 
 static GstXpuJsonPad *get_pad(GstXpuJson *self)
@@ -78,7 +119,9 @@ static gboolean start(GstBaseTransform *base)
                       ("%s: cannot be opened for writing: %s", self->open_name, g_strerror(errno)), (NULL));
     return FALSE;
   }
-  self->write_failed = self->flushed = FALSE;
+  if (location)
+    watch_for_errors(self);
+  self->write_failed = self->flushed = self->knows_liveness = FALSE;
   self->n_frames = 0;
   self->tracks = emit == EMIT_TRACKS ? gst_xpu_json_tracks_new() : NULL;
   return TRUE;
@@ -95,9 +138,33 @@ static void fail_write(GstXpuJson *self, int cause)
   self->write_failed = TRUE;
 }
 
+static gboolean is_live(GstXpuJson *self)
+{
+  if (!self->knows_liveness)
+    self->knows_liveness = gst_xpu_topology_find_liveness(self->parent.sinkpad, &self->is_live);
+  return self->knows_liveness && self->is_live;
+}
+
+/* Where it cannot tell, it destroys nothing. */
+static gboolean appends(GstXpuJson *self)
+{
+  GST_OBJECT_LOCK(self);
+  Append append = self->append;
+  GST_OBJECT_UNLOCK(self);
+  return append == APPEND_IF_LIVE ? is_live(self) || !self->knows_liveness : append == APPEND_ALWAYS;
+}
+
+static void begin_file(GstXpuJson *self)
+{
+  if (self->file.location && !self->file.has_begun && !gst_xpu_json_file_begin(&self->file, appends(self)))
+    fail_write(self, errno);
+}
+
 /* After a failure nothing more is written, so that the file has no hole. */
 static gboolean write_lines(GstXpuJson *self, const GPtrArray *lines)
 {
+  if (lines->len)
+    begin_file(self);
   for (guint i = 0; i < lines->len && self->file.fd >= 0 && !self->write_failed; i++)
     if (!gst_xpu_json_file_write(&self->file, lines->pdata[i]))
       fail_write(self, errno);
@@ -120,6 +187,11 @@ static gboolean stop(GstBaseTransform *base)
   if (!gst_xpu_json_file_close(&self->file))
     fail_write(self, errno);
   g_clear_pointer(&self->tracks, gst_xpu_json_tracks_free);
+  if (self->bus) {
+    g_clear_signal_handler(&self->error_watch, self->bus);
+    gst_bus_disable_sync_message_emission(self->bus);
+    gst_clear_object(&self->bus);
+  }
   return TRUE;
 }
 
@@ -139,7 +211,7 @@ static GstFlowReturn deliver(GstXpuJson *self, const GPtrArray *lines, GstClockT
   g_autoptr(GstXpuJsonPad) pad = get_pad(self);
   if (!write_lines(self, lines))
     return GST_FLOW_ERROR;
-  if (self->file.fd < 0 && !(pad && gst_pad_is_linked(GST_PAD(pad)))) {
+  if (!self->file.location && !(pad && gst_pad_is_linked(GST_PAD(pad)))) {
     GST_ELEMENT_ERROR(self, CORE, PAD, ("the lines go nowhere. Set location, or link the json pad."), (NULL));
     return GST_FLOW_ERROR;
   }
@@ -147,26 +219,49 @@ static GstFlowReturn deliver(GstXpuJson *self, const GPtrArray *lines, GstClockT
   return flow < GST_FLOW_EOS ? flow : GST_FLOW_OK;
 }
 
-/* Other elements' results carry no mark. */
-static gboolean was_inferred(GstBuffer *buffer)
+/* Fills in what the marks say, and gives the first one's name. Other elements' results carry no mark. */
+static const char *read_marks(GstBuffer *buffer, GstXpuJsonLine *line)
 {
-  return xpu_metadata_stream(buffer) ? xpu_metadata_was_inferred(buffer)
-                                     : gst_buffer_get_analytics_relation_meta(buffer) != NULL;
+  const char *first = NULL;
+  XpuMark mark;
+  gboolean is_first = TRUE;
+  line->inferred = gst_buffer_get_analytics_relation_meta(buffer) != NULL;
+  for (gpointer state = NULL; xpu_marks_next(buffer, &state, &mark); is_first = FALSE) {
+    first = is_first ? mark.stream : first;
+    if (is_first || mark.detects)
+      line->inferred = (is_first || line->inferred) && xpu_mark_is_inferred(&mark);
+    line->is_truncated |= mark.coverage == XPU_COVERAGE_TRUNCATED;
+  }
+  return first;
 }
 
-static GstFlowReturn take_frame(GstBaseTransform *base, GstBuffer *buffer)
+static GstFlowReturn take_frame(GstBaseTransform *base, GstBuffer *passing)
 {
   GstXpuJson *self = GST_XPU_JSON(base);
   /* The ends of flushed tracks have waited, since the pad had no segment to send them in. */
   g_autoptr(GPtrArray) lines = self->flushed ? end_tracks(self) : g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GstBuffer) buffer = gst_buffer_ref(passing);
+  XpuGeometry geometry = xpu_results_settle(&buffer, self->width, self->height);
+  GstXpuJsonLine line = {.frame = self->n_frames++,
+                         .pts = GST_BUFFER_PTS(buffer),
+                         .width = self->width,
+                         .height = self->height,
+                         .capture_time =
+                             gst_xpu_capture_time(GST_ELEMENT(self), &base->segment, buffer, is_live(self)),
+                         .was_cropped = geometry.was_cropped,
+                         .visible_width = geometry.visible.w,
+                         .visible_height = geometry.visible.h};
+  const char *stream = read_marks(buffer, &line);
   self->flushed = FALSE;
   GST_OBJECT_LOCK(self);
-  char *stream = g_strdup(self->stream_name ? self->stream_name : xpu_metadata_stream(buffer));
+  line.stream = g_strdup(self->stream_name ? self->stream_name : stream);
   gboolean include_tensors = self->include_tensors;
   GST_OBJECT_UNLOCK(self);
   g_free(self->last.stream);
-  self->last = (GstXpuJsonLine){stream,      self->n_frames++, GST_BUFFER_PTS(buffer),
-                                self->width, self->height,     was_inferred(buffer)};
+  self->last = line;
+  if (!self->file.has_begun &&
+      appends(self)) /* Whoever follows a camera's log need not wait for its first track. */
+    begin_file(self);
   if (self->tracks)
     gst_xpu_json_tracks_update(self->tracks, &self->last, buffer, lines);
   else
@@ -180,7 +275,11 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
   g_autoptr(GstXpuJsonPad) pad = get_pad(self);
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
     self->flushed = TRUE;
+  if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT)
+    self->knows_liveness = FALSE;
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS) {
+    if (!g_atomic_int_get(&self->pipeline_failed)) /* A run with no lines replaces the file too. */
+      begin_file(self);
     g_autoptr(GPtrArray) lines = end_tracks(self);
     if (lines->len)
       deliver(self, lines, self->flushed ? GST_CLOCK_TIME_NONE : self->last.pts, GST_CLOCK_TIME_NONE);
@@ -224,6 +323,8 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     self->include_tensors = g_value_get_boolean(value);
   } else if (id == PROP_EMIT) {
     self->emit = g_value_get_enum(value);
+  } else if (id == PROP_APPEND) {
+    self->append = g_value_get_enum(value);
   } else {
     g_free(*text);
     *text = g_value_dup_string(value);
@@ -239,6 +340,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     g_value_set_boolean(value, self->include_tensors);
   else if (id == PROP_EMIT)
     g_value_set_enum(value, (int)self->emit);
+  else if (id == PROP_APPEND)
+    g_value_set_enum(value, (int)self->append);
   else
     g_value_set_string(value, id == PROP_LOCATION ? self->location : self->stream_name);
   GST_OBJECT_UNLOCK(self);
@@ -270,11 +373,10 @@ static void gst_xpu_json_class_init(GstXpuJsonClass *klass)
   object->set_property = set_property;
   object->get_property = get_property;
   object->finalize = finalize;
-  g_object_class_install_property(
-      object, PROP_LOCATION,
-      g_param_spec_string("location", "Location",
-                          "The file to write, which is replaced (optional with the json pad)", NULL,
-                          flags | GST_PARAM_MUTABLE_READY));
+  g_object_class_install_property(object, PROP_LOCATION,
+                                  g_param_spec_string("location", "Location",
+                                                      "The file to write (optional with the json pad)", NULL,
+                                                      flags | GST_PARAM_MUTABLE_READY));
   g_object_class_install_property(
       object, PROP_STREAM_NAME,
       g_param_spec_string("stream-name", "Stream name",
@@ -287,6 +389,11 @@ static void gst_xpu_json_class_init(GstXpuJsonClass *klass)
   g_object_class_install_property(object, PROP_EMIT,
                                   g_param_spec_enum("emit", "Emit", "What gets a line", emit_get_type(),
                                                     EMIT_FRAMES, flags | GST_PARAM_MUTABLE_READY));
+  g_object_class_install_property(
+      object, PROP_APPEND,
+      g_param_spec_enum("append", "Append",
+                        "Whether to keep the lines that the file has (auto keeps them for a live source)",
+                        append_get_type(), APPEND_IF_LIVE, flags | GST_PARAM_MUTABLE_READY));
 
   gst_element_class_add_static_pad_template(element, &sink);
   gst_element_class_add_static_pad_template(element, &source);
@@ -306,5 +413,6 @@ static void gst_xpu_json_class_init(GstXpuJsonClass *klass)
 static void gst_xpu_json_init(GstXpuJson *self)
 {
   self->file.fd = -1;
+  self->append = APPEND_IF_LIVE;
   gst_base_transform_set_passthrough(GST_BASE_TRANSFORM(self), TRUE);
 }

@@ -1,13 +1,19 @@
 #include "gstxpujsonfile.h"
 
+#include "base/lock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* A pipe mixes the long lines of two writers. */
 static GMutex shared_lock;
+static GMutex beginning_lock;
+
+enum { WRITING = O_WRONLY | O_APPEND | O_CLOEXEC };
 
 gboolean gst_xpu_json_file_open(GstXpuJsonFile *file, const char *location)
 {
@@ -16,9 +22,60 @@ gboolean gst_xpu_json_file_open(GstXpuJsonFile *file, const char *location)
                : g_str_equal(location, "/dev/stderr") ? STDERR_FILENO
                                                       : -1;
   file->shared = stream >= 0;
-  file->fd = file->shared ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
-                          : open(location, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-  return file->fd >= 0;
+  file->has_begun = FALSE;
+  file->fd = file->shared ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(location, WRITING);
+  if (file->fd < 0) {
+    int cause = errno;
+    g_autofree char *folder = g_path_get_dirname(location);
+    errno = cause;
+    if (cause != ENOENT || !*location || faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) != 0)
+      return FALSE;
+  }
+  file->location = g_canonicalize_filename(location, NULL);
+  return TRUE;
+}
+
+/* Returns how much of the file is whole lines, or -1. */
+static off_t measure_whole_lines(const char *location, off_t size)
+{
+  char block[4096];
+  int fd = open(location, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return errno == EACCES ? size : -1; /* A log may be for writing only. */
+  for (gboolean is_found = FALSE; size > 0 && !is_found;) {
+    off_t start = MAX(size - (off_t)sizeof block, 0);
+    if (pread(fd, block, size - start, start) != size - start) {
+      size = -1;
+      break;
+    }
+    while (size > start && !(is_found = block[size - start - 1] == '\n'))
+      size--;
+  }
+  int cause = errno;
+  close(fd);
+  errno = cause;
+  return size;
+}
+
+gboolean gst_xpu_json_file_begin(GstXpuJsonFile *file, gboolean append)
+{
+  struct stat status;
+  file->has_begun = TRUE;
+  if (file->fd < 0)
+    file->fd = open(file->location, WRITING | O_CREAT, 0666);
+  if (file->fd < 0 || fstat(file->fd, &status) != 0)
+    return FALSE;
+  if (file->shared || !S_ISREG(status.st_mode))
+    return TRUE;
+  /* Each writer keeps a shared lock, so one that cannot have the file to itself is not the first. */
+  XPU_LOCKED(&beginning_lock);
+  if (flock(file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+    off_t kept = append ? measure_whole_lines(file->location, status.st_size) : 0;
+    if (kept < 0 || (kept < status.st_size && ftruncate(file->fd, kept) != 0))
+      return FALSE;
+  }
+  flock(file->fd, LOCK_SH | LOCK_NB);
+  return TRUE;
 }
 
 /* Unless somebody else has written after them. */
@@ -65,5 +122,6 @@ gboolean gst_xpu_json_file_close(GstXpuJsonFile *file)
 {
   int fd = file->fd;
   file->fd = -1;
+  g_clear_pointer(&file->location, g_free);
   return fd < 0 || close(fd) == 0 || errno == EINTR;
 }

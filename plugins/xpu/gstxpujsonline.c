@@ -1,7 +1,8 @@
 #include "gstxpujsonline.h"
 
-#include "vision/keypoints.h"
-#include "vision/metadata.h"
+#include "analytics/keypoints.h"
+#include "analytics/metadata.h"
+#include "runtime/network.h"
 
 #include <json-glib/json-glib.h>
 #include <math.h>
@@ -60,58 +61,18 @@ static int best_first(gconstpointer a, gconstpointer b)
   return (x < y) - (x > y);
 }
 
-static gboolean belongs_to(const GstAnalyticsMtd *object, const GstAnalyticsMtd *other)
-{
-  GstAnalyticsRelTypes relation =
-      gst_analytics_relation_meta_get_relation(object->meta, object->id, other->id);
-  return (relation & (GST_ANALYTICS_REL_TYPE_RELATE_TO | GST_ANALYTICS_REL_TYPE_CONTAIN)) != 0;
-}
-
-static gboolean belongs_to_any(GstAnalyticsMtdType type, const GstAnalyticsMtd *other)
-{
-  GstAnalyticsMtd owner;
-  for (gpointer state = NULL; gst_analytics_relation_meta_iterate(other->meta, &state, type, &owner);)
-    if (belongs_to(&owner, other))
-      return TRUE;
-  return FALSE;
-}
-
-/* Whether @other is of @object, or of the whole frame when that is NULL. */
-static gboolean is_of(const GstAnalyticsODMtd *object, const GstAnalyticsMtd *other)
-{
-  if (object)
-    return belongs_to(object, other);
-#if XPU_HAS_TENSOR_META
-  if (belongs_to_any(gst_analytics_segmentation_mtd_get_mtd_type(), other) &&
-      gst_analytics_mtd_get_mtd_type(other) == gst_analytics_cls_mtd_get_mtd_type())
-    return FALSE;
-#endif
-  return !belongs_to_any(gst_analytics_od_mtd_get_mtd_type(), other);
-}
-
-static gboolean find_related(const GstAnalyticsMtd *owner, GstAnalyticsMtdType type, GstAnalyticsMtd *related)
-{
-  for (gpointer state = NULL; gst_analytics_relation_meta_iterate(owner->meta, &state, type, related);)
-    if (belongs_to(owner, related))
-      return TRUE;
-  return FALSE;
-}
-
 /* Those of @object, or of the whole frame when it is NULL. */
-static void append_classes(GString *json, GstAnalyticsRelationMeta *meta, const GstAnalyticsODMtd *object)
+static void append_classes(GString *json, const XpuObjects *objects, const XpuObject *object)
 {
   g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(Class));
   GstAnalyticsClsMtd classes;
-  for (gpointer state = NULL;
-       gst_analytics_relation_meta_iterate(meta, &state, gst_analytics_cls_mtd_get_mtd_type(), &classes);) {
-    if (!is_of(object, &classes))
-      continue;
+  for (guint at = 0;
+       xpu_objects_next_part(objects, object, gst_analytics_cls_mtd_get_mtd_type(), &at, &classes);)
     for (gsize i = 0; i < gst_analytics_cls_mtd_get_length(&classes); i++)
       g_array_append_vals(found,
                           &(Class){gst_analytics_cls_mtd_get_quark(&classes, i),
                                    gst_analytics_cls_mtd_get_level(&classes, i)},
                           1);
-  }
   if (!found->len)
     return;
   g_array_sort(found, best_first);
@@ -124,27 +85,11 @@ static void append_classes(GString *json, GstAnalyticsRelationMeta *meta, const 
   g_string_append_c(json, ']');
 }
 
-gboolean gst_xpu_json_find_tracking(const GstAnalyticsODMtd *object, GstAnalyticsTrackingMtd *tracking)
-{
-  return find_related(object, gst_analytics_tracking_mtd_get_mtd_type(), tracking);
-}
-
-static void append_track(GString *json, const GstAnalyticsODMtd *object)
-{
-  GstAnalyticsTrackingMtd tracking;
-  guint64 id;
-  GstClockTime first_seen, last_seen;
-  gboolean lost;
-  if (gst_xpu_json_find_tracking(object, &tracking) &&
-      gst_analytics_tracking_mtd_get_info(&tracking, &id, &first_seen, &last_seen, &lost))
-    g_string_append_printf(json, ",\"track\":%" G_GUINT64_FORMAT, id);
-}
-
-static void append_keypoints(GString *json, const GstAnalyticsODMtd *object)
+static void append_keypoints(GString *json, const XpuObjects *objects, const XpuObject *object)
 {
   GstAnalyticsMtd keypoints;
   guint count;
-  if (!find_related(object, xpu_keypoints_mtd_type(), &keypoints))
+  if (!xpu_objects_next_part(objects, object, xpu_keypoints_mtd_type(), &(guint){0}, &keypoints))
     return;
   const XpuKeypoint *points = xpu_keypoints_get(&keypoints, &count);
   g_string_append(json, ",\"keypoints\":[");
@@ -196,7 +141,7 @@ static void append_runs(GString *json, GstBuffer *mask)
 static void append_region_labels(GString *json, const GstAnalyticsSegmentationMtd *mask)
 {
   GstAnalyticsClsMtd classes;
-  if (!find_related(mask, gst_analytics_cls_mtd_get_mtd_type(), &classes))
+  if (!xpu_mask_find_names(mask, &classes))
     return;
   gsize count =
       MIN(gst_analytics_segmentation_mtd_get_region_count(mask), gst_analytics_cls_mtd_get_length(&classes));
@@ -212,17 +157,15 @@ static void append_region_labels(GString *json, const GstAnalyticsSegmentationMt
 #endif
 
 /* Those of @object, or of the whole frame when it is NULL. */
-static void append_masks(GString *json, GstAnalyticsRelationMeta *meta, const GstAnalyticsODMtd *object)
+static void append_masks(GString *json, const XpuObjects *objects, const XpuObject *object)
 {
 #if XPU_HAS_TENSOR_META
   GstAnalyticsSegmentationMtd mask;
   guint count = 0;
-  for (gpointer state = NULL; gst_analytics_relation_meta_iterate(
-           meta, &state, gst_analytics_segmentation_mtd_get_mtd_type(), &mask);) {
+  for (guint at = 0;
+       xpu_objects_next_part(objects, object, gst_analytics_segmentation_mtd_get_mtd_type(), &at, &mask);) {
     int x, y;
     guint width, height;
-    if (!is_of(object, &mask))
-      continue;
     g_autoptr(GstBuffer) pixels = gst_analytics_segmentation_mtd_get_mask(&mask, &x, &y, &width, &height);
     g_string_append(json, count == 0 ? ",\"mask\":" : count == 1 ? ",\"other_masks\":[" : ",");
     g_string_append_printf(json, "{\"box\":[%d,%d,%u,%u]", x, y, width, height);
@@ -236,33 +179,38 @@ static void append_masks(GString *json, GstAnalyticsRelationMeta *meta, const Gs
 #endif
 }
 
-static void append_object(GString *json, const GstAnalyticsODMtd *object)
+gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *object, GstVideoRectangle *box)
 {
-  int x, y, width, height;
-  float confidence;
-  gst_analytics_od_mtd_get_location((GstAnalyticsODMtd *)object, &x, &y, &width, &height, &confidence);
-  begin_labelled(json, gst_analytics_od_mtd_get_obj_type((GstAnalyticsODMtd *)object), confidence);
-  g_string_append_printf(json, ",\"box\":[%d,%d,%d,%d]", x, y, width, height);
-  append_track(json, object);
-  append_classes(json, object->meta, object);
-  append_keypoints(json, object);
-  append_masks(json, object->meta, object);
+  *box = object->box;
+  if (!line->was_cropped)
+    return TRUE;
+  gint64 left = MAX(box->x, 0), right = MIN((gint64)box->x + box->w, line->visible_width);
+  gint64 top = MAX(box->y, 0), bottom = MIN((gint64)box->y + box->h, line->visible_height);
+  *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
+  return right > left && bottom > top;
+}
+
+static void append_object(GString *json, const GstXpuJsonLine *line, const XpuObjects *objects,
+                          const XpuObject *object)
+{
+  GstVideoRectangle box;
+  if (!gst_xpu_json_find_box(line, object, &box))
+    return;
+  begin_labelled(json, object->label, object->confidence);
+  g_string_append_printf(json, ",\"box\":[%d,%d,%d,%d]", box.x, box.y, box.w, box.h);
+  if (object->has_track)
+    g_string_append_printf(json, ",\"track\":%" G_GUINT64_FORMAT, object->track);
+  append_classes(json, objects, object);
+  append_keypoints(json, objects, object);
+  append_masks(json, objects, object);
   g_string_append_c(json, '}');
 }
 
-char *gst_xpu_json_object(const GstAnalyticsODMtd *object)
+char *gst_xpu_json_object(const GstXpuJsonLine *line, const XpuObjects *objects, const XpuObject *object)
 {
   GString *json = g_string_new(NULL);
-  append_object(json, object);
+  append_object(json, line, objects, object);
   return g_string_free(json, FALSE);
-}
-
-static void append_objects(GString *json, GstAnalyticsRelationMeta *meta)
-{
-  GstAnalyticsODMtd object;
-  for (gpointer state = NULL;
-       gst_analytics_relation_meta_iterate(meta, &state, gst_analytics_od_mtd_get_mtd_type(), &object);)
-    append_object(json, &object);
 }
 
 #if XPU_HAS_TENSOR_META
@@ -318,11 +266,13 @@ static void append_tensors(GString *json, GstBuffer *buffer)
 }
 #endif
 
-static void append_time(GString *json)
+static void append_time(GString *json, const char *key, gint64 microseconds)
 {
-  g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-  g_autofree char *seconds = g_date_time_format(now, "%Y-%m-%dT%H:%M:%S");
-  g_string_append_printf(json, ",\"time\":\"%s.%03dZ\"", seconds, g_date_time_get_microsecond(now) / 1000);
+  g_autoptr(GDateTime) time =
+      microseconds > 0 ? g_date_time_new_from_unix_utc(microseconds / G_USEC_PER_SEC) : NULL;
+  g_autofree char *seconds = time ? g_date_time_format(time, "%Y-%m-%dT%H:%M:%S") : NULL;
+  if (seconds)
+    g_string_append_printf(json, ",\"%s\":\"%s.%03dZ\"", key, seconds, (int)(microseconds / 1000 % 1000));
 }
 
 static void append_pts(GString *json, const char *key, GstClockTime pts)
@@ -341,7 +291,8 @@ static GString *begin_line(const GstXpuJsonLine *line)
   }
   g_string_append_printf(json, ",\"frame\":%" G_GUINT64_FORMAT, line->frame);
   append_pts(json, "pts", line->pts);
-  append_time(json);
+  append_time(json, "time", g_get_real_time());
+  append_time(json, "capture_time", line->capture_time);
   if (line->width && line->height)
     g_string_append_printf(json, ",\"width\":%d,\"height\":%d", line->width, line->height);
   return json;
@@ -349,16 +300,15 @@ static GString *begin_line(const GstXpuJsonLine *line)
 
 char *gst_xpu_json_frame_line(const GstXpuJsonLine *line, GstBuffer *buffer, gboolean include_tensors)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(buffer);
+  g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_PARTS);
   GString *json = begin_line(line);
-  g_string_append_printf(json, ",\"inferred\":%s,\"objects\":[", line->inferred ? "true" : "false");
-  if (meta)
-    append_objects(json, meta);
+  g_string_append_printf(json, ",\"inferred\":%s%s,\"objects\":[", line->inferred ? "true" : "false",
+                         line->is_truncated ? ",\"truncated\":true" : "");
+  for (guint i = 0; i < objects.count; i++)
+    append_object(json, line, &objects, &objects.items[i]);
   g_string_append_c(json, ']');
-  if (meta) {
-    append_classes(json, meta, NULL);
-    append_masks(json, meta, NULL);
-  }
+  append_classes(json, &objects, NULL);
+  append_masks(json, &objects, NULL);
 #if XPU_HAS_TENSOR_META
   if (include_tensors)
     append_tensors(json, buffer);

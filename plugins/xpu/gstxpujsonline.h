@@ -1,7 +1,7 @@
 /* Metadata as lines of JSON. docs/elements.md gives the format. */
 #pragma once
 
-#include <gst/analytics/analytics.h>
+#include "analytics/objects.h"
 
 /* What a line says of its frame. */
 typedef struct {
@@ -9,7 +9,10 @@ typedef struct {
   guint64 frame;
   GstClockTime pts;
   int width, height; /* 0 when the caps have none */
-  gboolean inferred;
+  gboolean inferred, is_truncated;
+  gint64 capture_time;  /* as g_get_real_time(), or 0 */
+  gboolean was_cropped; /* since its objects were found, so they are cut to this: */
+  int visible_width, visible_height;
 } GstXpuJsonLine;
 
 /* What a line says of a track. */
@@ -23,5 +26,6 @@ char *gst_xpu_json_frame_line(const GstXpuJsonLine *line, GstBuffer *buffer, gbo
 char *gst_xpu_json_start_line(const GstXpuJsonLine *line, const GstXpuJsonSighting *sighting);
 char *gst_xpu_json_end_line(const GstXpuJsonLine *line, const GstXpuJsonSighting *sighting);
 
-char *gst_xpu_json_object(const GstAnalyticsODMtd *object);
-gboolean gst_xpu_json_find_tracking(const GstAnalyticsODMtd *object, GstAnalyticsTrackingMtd *tracking);
+/* FALSE for an object that a crop has taken away, which gets no mention. */
+gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *object, GstVideoRectangle *box);
+char *gst_xpu_json_object(const GstXpuJsonLine *line, const XpuObjects *objects, const XpuObject *object);

@@ -28,22 +28,13 @@ void gst_xpu_json_tracks_free(GstXpuJsonTracks *tracks)
   g_tree_unref(tracks);
 }
 
-static gboolean read_live_id(const GstAnalyticsTrackingMtd *tracking, guint64 *id)
-{
-  GstClockTime first_seen, last_seen;
-  gboolean lost;
-  return gst_analytics_tracking_mtd_get_info((GstAnalyticsTrackingMtd *)tracking, id, &first_seen, &last_seen,
-                                             &lost) &&
-         !lost;
-}
-
 static void mark_listed(GstXpuJsonTracks *tracks, GstAnalyticsRelationMeta *meta)
 {
   GstAnalyticsTrackingMtd tracking;
   guint64 id;
   for (gpointer state = NULL; gst_analytics_relation_meta_iterate(
            meta, &state, gst_analytics_tracking_mtd_get_mtd_type(), &tracking);) {
-    Track *track = read_live_id(&tracking, &id) ? g_tree_lookup(tracks, &id) : NULL;
+    Track *track = xpu_track_read_id(&tracking, &id) ? g_tree_lookup(tracks, &id) : NULL;
     if (track)
       track->listed = TRUE;
   }
@@ -65,21 +56,22 @@ static void end_unlisted(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, G
     g_tree_remove(tracks, &g_array_index(ended, guint64, i));
 }
 
-static void note_object(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, const GstAnalyticsODMtd *object,
-                        GPtrArray *lines)
+static void note_object(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, const XpuObjects *objects,
+                        const XpuObject *object, gboolean is_predicted, GPtrArray *lines)
 {
-  GstAnalyticsTrackingMtd tracking;
-  guint64 id;
-  if (!gst_xpu_json_find_tracking(object, &tracking) || !read_live_id(&tracking, &id))
+  if (!object->has_track || object->has_track_ended ||
+      !gst_xpu_json_find_box(line, object, &(GstVideoRectangle){0}))
     return;
-  Track *track = g_tree_lookup(tracks, &id);
+  Track *track = g_tree_lookup(tracks, &object->track);
   if (!track) {
-    track = g_memdup2(&(Track){id, {gst_xpu_json_object(object), line->pts, line->pts}}, sizeof *track);
+    track =
+        g_memdup2(&(Track){object->track, {gst_xpu_json_object(line, objects, object), line->pts, line->pts}},
+                  sizeof *track);
     g_tree_insert(tracks, &track->id, track);
     g_ptr_array_add(lines, gst_xpu_json_start_line(line, &track->sighting));
-  } else if (line->inferred) { /* otherwise the box is a prediction */
+  } else if (!is_predicted) {
     g_free(track->sighting.object);
-    track->sighting.object = gst_xpu_json_object(object);
+    track->sighting.object = gst_xpu_json_object(line, objects, object);
     track->sighting.last_pts = line->pts;
   }
 }
@@ -87,15 +79,14 @@ static void note_object(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, co
 void gst_xpu_json_tracks_update(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GstBuffer *buffer,
                                 GPtrArray *lines)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(buffer);
-  GstAnalyticsODMtd object;
-  if (!meta) /* no tracker has looked at it */
+  g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_PARTS);
+  XpuDetectors absent = xpu_marks_absent_detectors(buffer);
+  if (!objects.meta) /* no tracker has looked at it */
     return;
-  mark_listed(tracks, meta);
+  mark_listed(tracks, objects.meta);
   end_unlisted(tracks, line, lines);
-  for (gpointer state = NULL;
-       gst_analytics_relation_meta_iterate(meta, &state, gst_analytics_od_mtd_get_mtd_type(), &object);)
-    note_object(tracks, line, &object, lines);
+  for (guint i = 0; i < objects.count; i++)
+    note_object(tracks, line, &objects, &objects.items[i], (objects.items[i].detector & absent) != 0, lines);
 }
 
 void gst_xpu_json_tracks_end_all(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GPtrArray *lines)

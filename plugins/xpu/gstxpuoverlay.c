@@ -1,11 +1,17 @@
 /* xpuoverlay: draws analytics metadata on a new frame, or hides the objects. */
+#include "gstxpudetectors.h"
 #include "gstxpuelements.h"
+#include "gstxpuerror.h"
 #include "gstxputransform.h"
 
+#include "analytics/timeline.h"
 #include "overlay/annotate.h"
+#include "overlay/hider.h"
 #include "overlay/painter.h"
 
 #define DEFAULT_FONT "Sans Bold"
+
+typedef enum { STYLE_BOXES, STYLE_BLUR } Style;
 
 #define GST_TYPE_XPU_OVERLAY (gst_xpu_overlay_get_type())
 G_DECLARE_FINAL_TYPE(GstXpuOverlay, gst_xpu_overlay, GST, XPU_OVERLAY, GstXpuTransform)
@@ -15,7 +21,11 @@ struct _GstXpuOverlay {
   XpuScene *scene;
   XpuText *text;
   XpuPainter *painter;
-  gboolean has_warned;
+  XpuHider *hider;
+  XpuTimeline timeline;
+  Style style; /* for the frame at hand */
+  XpuHidden hidden;
+  gboolean has_warned, has_warned_of_loss;
 };
 
 G_DEFINE_TYPE(GstXpuOverlay, gst_xpu_overlay, GST_TYPE_XPU_TRANSFORM)
@@ -25,14 +35,61 @@ GST_ELEMENT_REGISTER_DEFINE(xpuoverlay, "xpuoverlay", GST_RANK_NONE, GST_TYPE_XP
 static XpuLook read_look(GstXpuTransform *self, char **font)
 {
   XpuLook look;
-  g_object_get(self, "style", &look.style, "draw-labels", &look.draws_labels, "font-desc", font, "line-width",
-               &look.line_width, NULL);
+  g_object_get(self, "draw-labels", &look.draws_labels, "font-desc", font, "line-width", &look.line_width,
+               NULL);
   look.font = *font && **font ? *font : DEFAULT_FONT;
   return look;
 }
 
+static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, GstVideoInfo *wish, GError **error)
+{
+  GstXpuOverlay *self = GST_XPU_OVERLAY(base);
+  xpu_timeline_set_rate(&self->timeline, input->info.fps_n, input->info.fps_d);
+  g_object_get(self, "style", &self->style, NULL);
+  return TRUE;
+}
+
+static void reset(GstXpuTransform *self)
+{
+  xpu_hider_reset(GST_XPU_OVERLAY(self)->hider);
+}
+
+static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometry *geometry)
+{
+  GstXpuOverlay *self = GST_XPU_OVERLAY(base);
+  XpuHiding settings;
+  Style before = self->style;
+  GstClockTime time =
+      xpu_timeline_advance(&self->timeline, gst_xpu_async_segment(GST_XPU_ASYNC(self)), buffer);
+  g_object_get(self, "style", &self->style, NULL);
+  if (self->style != before)
+    xpu_hider_reset(self->hider);
+  if (self->style != STYLE_BLUR)
+    return;
+  g_object_get(self, "margin", &settings.margin, "hold-time", &settings.hold_time, "fail-closed",
+               &settings.fails_closed, NULL);
+  gboolean has_mark = FALSE;
+  XpuMark mark;
+  for (gpointer state = NULL; xpu_marks_next(buffer, &state, &mark);)
+    has_mark |= mark.detects;
+  XpuHiderFrame frame = {.buffer = buffer,
+                         .geometry = *geometry,
+                         .time = time,
+                         .lacks_mark =
+                             !has_mark && gst_xpu_detectors_exist(gst_xpu_async_sink(GST_XPU_ASYNC(self)))};
+  self->hidden = xpu_hider_look(self->hider, &settings, &frame);
+  if (self->hidden == XPU_HIDES_ALL_FOR_LOSS && !self->has_warned_of_loss)
+    gst_xpu_post_warning(
+        self,
+        "whole frames are hidden, since an element between xpuinfer and xpuoverlay drops their "
+        "objects, as videoflip, videobox and videocrop may. Put it before xpuinfer, or after xpuoverlay.");
+  self->has_warned_of_loss |= self->hidden == XPU_HIDES_ALL_FOR_LOSS;
+}
+
 static gboolean leaves_alone(GstXpuTransform *self, GstBuffer *frame)
 {
+  if (GST_XPU_OVERLAY(self)->style == STYLE_BLUR)
+    return GST_XPU_OVERLAY(self)->hidden == XPU_HIDES_NOTHING;
   g_autofree char *font = NULL;
   XpuLook look = read_look(self, &font);
   return !xpu_annotate_finds_anything(frame, &look);
@@ -46,10 +103,15 @@ static gboolean write_frame(GstXpuTransform *transform, const GstXpuTask *task, 
   XpuLook look = read_look(transform, &font);
   gboolean lacks_text = FALSE;
   if (!task->graph)
-    return xpu_painter_prepare(self->painter, input, task->output, look.style == XPU_OVERLAY_BLUR, error);
+    return xpu_painter_prepare(self->painter, input, task->output, self->style == STYLE_BLUR, error);
   xpu_scene_reset(self->scene, input->visible.w, input->visible.h);
-  if (!xpu_annotate(self->scene, self->text, task->buffer, &look, &lacks_text, error))
+  if (self->style == STYLE_BLUR) {
+    xpu_hider_add_figures(self->hider, self->scene);
+    if (self->hidden >= XPU_HIDES_ALL)
+      xpu_stream_count_doubt(gst_xpu_element_stream(self), XPU_DOUBT_HIDDEN);
+  } else if (!xpu_annotate(self->scene, self->text, task->buffer, &look, &lacks_text, error)) {
     return FALSE;
+  }
   if (lacks_text && !self->has_warned)
     GST_ELEMENT_WARNING(self, CORE, DISABLED,
                         ("labels are not drawn, since gst-xpu was built without Pango. Build it with "
@@ -68,7 +130,9 @@ static gboolean start(GstXpuElement *element, GError **error)
   self->scene = xpu_scene_new();
   self->text = xpu_text_new();
   self->painter = xpu_painter_new(gst_xpu_element_device(self), GST_XPU_MAX_JOBS);
-  self->has_warned = FALSE;
+  self->hider = xpu_hider_new();
+  self->timeline = (XpuTimeline){0};
+  self->has_warned = self->has_warned_of_loss = FALSE;
   return TRUE;
 }
 
@@ -77,6 +141,7 @@ static void stop(GstXpuElement *element)
   GstXpuOverlay *self = GST_XPU_OVERLAY(element);
   GST_XPU_ELEMENT_CLASS(gst_xpu_overlay_parent_class)->stop(element);
   g_clear_pointer(&self->painter, xpu_painter_free);
+  g_clear_pointer(&self->hider, xpu_hider_free);
   g_clear_pointer(&self->text, xpu_text_free);
   g_clear_pointer(&self->scene, xpu_scene_free);
 }
@@ -84,12 +149,15 @@ static void stop(GstXpuElement *element)
 static void gst_xpu_overlay_class_init(GstXpuOverlayClass *klass)
 {
   static const GEnumValue STYLES[] = {
-      {XPU_OVERLAY_BOXES, "Draw boxes, labels, keypoints and masks", "boxes"},
-      {XPU_OVERLAY_BLUR, "Hide the objects, and draw nothing", "blur"},
+      {STYLE_BOXES, "Draw boxes, labels, keypoints and masks", "boxes"},
+      {STYLE_BLUR, "Hide the objects, and draw nothing", "blur"},
       {0},
   };
   GST_XPU_ELEMENT_CLASS(klass)->start = start;
   GST_XPU_ELEMENT_CLASS(klass)->stop = stop;
+  GST_XPU_TRANSFORM_CLASS(klass)->set_input = set_input;
+  GST_XPU_TRANSFORM_CLASS(klass)->reset = reset;
+  GST_XPU_TRANSFORM_CLASS(klass)->see_frame = see_frame;
   GST_XPU_TRANSFORM_CLASS(klass)->leaves_alone = leaves_alone;
   GST_XPU_TRANSFORM_CLASS(klass)->write = write_frame;
   gst_xpu_element_class_add_pads(klass);
@@ -97,7 +165,7 @@ static void gst_xpu_overlay_class_init(GstXpuOverlayClass *klass)
       klass,
       (GParamSpec *[]){
           g_param_spec_enum("style", "Style", "What is done with the objects",
-                            g_enum_register_static("GstXpuOverlayStyle", STYLES), XPU_OVERLAY_BOXES,
+                            g_enum_register_static("GstXpuOverlayStyle", STYLES), STYLE_BOXES,
                             GST_XPU_PLAYING),
           g_param_spec_boolean("draw-labels", "Draw labels", "Write labels, track ids and classes", TRUE,
                                GST_XPU_PLAYING),
@@ -106,6 +174,16 @@ static void gst_xpu_overlay_class_init(GstXpuOverlayClass *klass)
                               DEFAULT_FONT, GST_XPU_PLAYING),
           g_param_spec_uint("line-width", "Line width", "In pixels; 0 follows the frame's size", 0, 256, 0,
                             GST_XPU_PLAYING),
+          g_param_spec_double("margin", "Margin",
+                              "With blur: what is added to each side of a box, as a part of its size", 0, 10,
+                              0.2, GST_XPU_PLAYING),
+          g_param_spec_uint64(
+              "hold-time", "Hold time",
+              "With blur: nanoseconds for which an object that the detector misses stays hidden", 0,
+              G_MAXUINT64, GST_SECOND, GST_XPU_PLAYING),
+          g_param_spec_boolean("fail-closed", "Fail closed",
+                               "With blur: hide all of a frame whose objects are not all known", TRUE,
+                               GST_XPU_PLAYING),
           NULL});
   gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Analytics overlay", "Filter/Editor/Video",
                                         "Draws analytics metadata, or hides the objects, on a GPU",

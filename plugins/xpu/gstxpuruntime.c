@@ -18,6 +18,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { PROP_METRICS_ADDRESS = XPU_N_RUNTIME_PROPERTIES, PROP_TRACE_FILE };
 
@@ -142,7 +144,7 @@ static gboolean open_outlets(GstXpuRuntimeElement *self, GError **error)
     return FALSE;
   if (!self->trace_path || !*self->trace_path)
     return TRUE;
-  if (!(self->trace = fopen(self->trace_path, "we")))
+  if (!(self->trace = fopen(self->trace_path, "ae")))
     return fail_to_write(self->trace_path, error);
   xpu_trace_free(xpu_runtime_swap_trace(core, xpu_trace_new()));
   return TRUE;
@@ -155,9 +157,14 @@ static void close_outlets(GstXpuRuntimeElement *self, GError **error)
   if (!self->trace)
     return;
   XpuTrace *trace = xpu_runtime_swap_trace(xpu_runtime_of(self->runtime), NULL);
-  g_autofree char *json = trace ? xpu_trace_to_json(trace) : NULL;
+  /* A run that did nothing, as when its start failed, leaves an earlier trace as it is. */
+  struct stat status;
+  gboolean has_earlier =
+      fstat(fileno(self->trace), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+  g_autofree char *json = trace && (trace->count || !has_earlier) ? xpu_trace_to_json(trace) : NULL;
   xpu_trace_free(trace);
-  gboolean written = !json || fputs(json, self->trace) >= 0;
+  gboolean written =
+      !json || ((!has_earlier || ftruncate(fileno(self->trace), 0) == 0) && fputs(json, self->trace) >= 0);
   if (fclose(g_steal_pointer(&self->trace)) != 0 || !written)
     fail_to_write(self->trace_path, error);
 }

@@ -6,8 +6,12 @@
  */
 #include "gstxpuelements.h"
 
+#include "analytics/metadata.h"
+#include "analytics/objects.h"
+#include "analytics/relations.h"
+#include "analytics/settle.h"
+#include "analytics/timeline.h"
 #include "tracking/tracker.h"
-#include "vision/metadata.h"
 
 #include <gst/analytics/analytics.h>
 #include <gst/base/gstbasetransform.h>
@@ -15,7 +19,6 @@
 #include <math.h>
 
 enum { PROP_MAX_AGE = 1, PROP_MIN_HITS, PROP_START_THRESHOLD };
-enum { ASSUMED_FRAME_RATE = 30 };
 
 G_DECLARE_FINAL_TYPE(GstXpuTrack, gst_xpu_track, GST, XPU_TRACK, GstBaseTransform)
 
@@ -24,8 +27,7 @@ struct _GstXpuTrack {
   XpuTrackerSettings settings; /* under the object lock */
   XpuTracker *tracker;
   int width, height;
-  GstClockTime frame_duration;
-  GstClockTime next_time; /* for a frame that has none */
+  XpuTimeline timeline;
 };
 
 G_DEFINE_TYPE(GstXpuTrack, gst_xpu_track, GST_TYPE_BASE_TRANSFORM)
@@ -36,7 +38,7 @@ static gboolean start(GstBaseTransform *base)
   GstXpuTrack *self = GST_XPU_TRACK(base);
   self->tracker = xpu_tracker_new();
   self->width = self->height = 0;
-  self->next_time = 0;
+  self->timeline = (XpuTimeline){0};
   return TRUE;
 }
 
@@ -62,8 +64,7 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
     xpu_tracker_scale(self->tracker, (double)width / self->width, (double)height / self->height);
   self->width = width;
   self->height = height;
-  self->frame_duration =
-      frames > 0 ? gst_util_uint64_scale_int(GST_SECOND, seconds, frames) : GST_SECOND / ASSUMED_FRAME_RATE;
+  xpu_timeline_set_rate(&self->timeline, frames, seconds);
   return TRUE;
 }
 
@@ -85,34 +86,6 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
   return GST_BASE_TRANSFORM_CLASS(gst_xpu_track_parent_class)->sink_event(base, event);
 }
 
-/* Running time, as in the metadata of GStreamer's own tracker. It also rises through loops and in reverse. */
-static GstClockTime take_time(GstXpuTrack *self, GstBuffer *buffer)
-{
-  const GstSegment *segment = &self->parent.segment;
-  GstClockTime time = GST_BUFFER_PTS(buffer);
-  if (segment->format == GST_FORMAT_TIME)
-    time = gst_segment_to_running_time(segment, GST_FORMAT_TIME, time);
-  if (!GST_CLOCK_TIME_IS_VALID(time))
-    time = self->next_time;
-  self->next_time =
-      time + (GST_BUFFER_DURATION_IS_VALID(buffer) ? GST_BUFFER_DURATION(buffer) : self->frame_duration);
-  return time;
-}
-
-static void read_objects(GstAnalyticsRelationMeta *meta, GArray *objects, GArray *detections)
-{
-  GstAnalyticsODMtd object;
-  for (gpointer state = NULL;
-       gst_analytics_relation_meta_iterate(meta, &state, gst_analytics_od_mtd_get_mtd_type(), &object);) {
-    int x, y, width, height;
-    float confidence;
-    gst_analytics_od_mtd_get_location(&object, &x, &y, &width, &height, &confidence);
-    XpuDetection found = {{x, y, width, height}, gst_analytics_od_mtd_get_obj_type(&object), confidence};
-    g_array_append_val(objects, object);
-    g_array_append_val(detections, found);
-  }
-}
-
 static int to_pixel(double at, int size)
 {
   return (int)round(CLAMP(at, 0, size));
@@ -130,7 +103,8 @@ static gboolean add_prediction(GstAnalyticsRelationMeta *meta, const XpuTrack *t
                                                 track->confidence, object);
 }
 
-static void add_track(GstAnalyticsRelationMeta *meta, const XpuTrack *track, const GstAnalyticsODMtd *object)
+/* @object is the id of its entry, or NULL. */
+static void add_track(GstAnalyticsRelationMeta *meta, const XpuTrack *track, const guint *object)
 {
   GstAnalyticsTrackingMtd added;
   gst_analytics_relation_meta_add_tracking_mtd(meta, track->id, track->first_seen, &added);
@@ -138,31 +112,39 @@ static void add_track(GstAnalyticsRelationMeta *meta, const XpuTrack *track, con
   if (track->state == XPU_TRACK_ENDED)
     gst_analytics_tracking_mtd_set_lost(&added);
   if (object)
-    gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, object->id, added.id);
+    gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, *object, added.id);
 }
 
-static void track_objects(GstXpuTrack *self, GstBuffer *buffer)
+static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRectangle *visible)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_add_analytics_relation_meta(buffer);
-  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
-  GstVideoRectangle visible = {.w = crop ? (int)crop->width : self->width,
-                               .h = crop ? (int)crop->height : self->height};
-  g_autoptr(GArray) objects = g_array_new(FALSE, FALSE, sizeof(GstAnalyticsODMtd));
-  g_autoptr(GArray) detections = g_array_new(FALSE, FALSE, sizeof(XpuDetection));
-  read_objects(meta, objects, detections);
+  g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_BOXES);
+  g_autofree XpuDetection *detections = g_new(XpuDetection, objects.count + 1);
+  for (guint i = 0; i < objects.count; i++) {
+    const XpuObject *object = &objects.items[i];
+    detections[i] = (XpuDetection){.box = {object->box.x, object->box.y, object->box.w, object->box.h},
+                                   .label = object->label,
+                                   .confidence = object->confidence,
+                                   .detector = object->detector};
+  }
   GST_OBJECT_LOCK(self);
   XpuTrackerSettings settings = self->settings;
   GST_OBJECT_UNLOCK(self);
-  XpuTrackerFrame frame = {take_time(self, buffer), (XpuDetection *)detections->data, detections->len,
-                           xpu_metadata_stream(buffer) && !xpu_metadata_was_inferred(buffer)};
+  XpuTrackerFrame frame = {.time = xpu_timeline_advance(&self->timeline, &self->parent.segment, buffer),
+                           .detections = detections,
+                           .n_detections = objects.count,
+                           .skipped = xpu_marks_absent_detectors(buffer)};
   const GArray *tracks = xpu_tracker_step(self->tracker, &settings, &frame);
+  gsize n_entries = tracks->len;
+  for (guint i = 0; i < tracks->len; i++)
+    n_entries += g_array_index(tracks, XpuTrack, i).state == XPU_TRACK_PREDICTED;
+  GstAnalyticsRelationMeta *meta = xpu_relations_reserve(buffer, n_entries);
   for (guint i = 0; i < tracks->len; i++) {
     const XpuTrack *track = &g_array_index(tracks, XpuTrack, i);
     GstAnalyticsODMtd predicted;
     if (track->state == XPU_TRACK_DETECTED)
-      add_track(meta, track, &g_array_index(objects, GstAnalyticsODMtd, track->detection));
-    else if (track->state == XPU_TRACK_PREDICTED && add_prediction(meta, track, &visible, &predicted))
-      add_track(meta, track, &predicted);
+      add_track(meta, track, &objects.items[track->detection].entry.id);
+    else if (track->state == XPU_TRACK_PREDICTED && add_prediction(meta, track, visible, &predicted))
+      add_track(meta, track, &predicted.id);
     else
       add_track(meta, track, NULL);
   }
@@ -171,10 +153,12 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer)
 /* In place of transform_ip, before which the base class would copy a shared frame without its tensors. */
 static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
 {
+  GstXpuTrack *self = GST_XPU_TRACK(base);
   *output = g_steal_pointer(&base->queued_buf);
   if (*output) {
     *output = xpu_metadata_make_writable(*output);
-    track_objects(GST_XPU_TRACK(base), *output);
+    XpuGeometry geometry = xpu_results_settle(output, self->width, self->height);
+    track_objects(self, *output, &geometry.visible);
   }
   return GST_FLOW_OK;
 }

@@ -1,9 +1,12 @@
 #include "gstxputransform.h"
 
+#include "gstxpuerror.h"
+
+#include "analytics/metadata.h"
+#include "analytics/settle.h"
 #include "base/error.h"
 #include "frames/negotiation.h"
 #include "frames/pools.h"
-#include "vision/metadata.h"
 
 typedef struct {
   XpuGraph *graph;
@@ -148,15 +151,27 @@ static gboolean submit(GstXpuAsync *self, guint index, GstBuffer *frame, gint64 
           error))
     return FALSE;
   xpu_frame_access_add_output(&job->output, job->graph);
-  job->run = xpu_graph_submit(job->graph, &(XpuSubmission){.arrived = arrived}, error);
+  job->run = xpu_graph_submit(job->graph, &(XpuSubmission){.takes_notice = TRUE, .arrived = arrived}, error);
   return job->run != NULL;
+}
+
+static gboolean skips(GstXpuAsync *self, GstBuffer **frame, XpuSkip *reason)
+{
+  GstXpuTransformPrivate *priv = PRIVATE(self);
+  GstXpuTransformClass *klass = GST_XPU_TRANSFORM_GET_CLASS(self);
+  XpuGeometry geometry = xpu_results_settle(frame, priv->input.info.width, priv->input.info.height);
+  if (g_atomic_int_compare_and_exchange(&priv->needs_reset, TRUE, FALSE) && klass->reset)
+    klass->reset(GST_XPU_TRANSFORM(self));
+  if (klass->see_frame)
+    klass->see_frame(GST_XPU_TRANSFORM(self), *frame, &geometry);
+  *reason = XPU_SKIP_LATE;
+  return gst_xpu_async_is_late(self, *frame);
 }
 
 static GstFlowReturn start_job(GstXpuAsync *self, GstBuffer *frame, gint64 arrived, gpointer *started,
                                GError **error)
 {
   GstXpuTransformPrivate *priv = PRIVATE(self);
-  GstXpuTransformClass *klass = GST_XPU_TRANSFORM_GET_CLASS(self);
   guint index = priv->n_started % GST_XPU_MAX_JOBS;
   Job *job = &priv->jobs[index];
   GstFlowReturn flow = find_pool(self, error);
@@ -165,9 +180,6 @@ static GstFlowReturn start_job(GstXpuAsync *self, GstBuffer *frame, gint64 arriv
   flow = xpu_pools_acquire(priv->pool, &job->buffer, error);
   if (flow == GST_FLOW_OK && !gst_xpu_async_wait_for_fences(self, job->buffer, TRUE))
     flow = GST_FLOW_FLUSHING;
-  if (flow == GST_FLOW_OK && g_atomic_int_compare_and_exchange(&priv->needs_reset, TRUE, FALSE) &&
-      klass->reset)
-    klass->reset(GST_XPU_TRANSFORM(self));
   if (flow == GST_FLOW_OK && !submit(self, index, frame, arrived, error))
     flow = GST_FLOW_ERROR;
   if (flow != GST_FLOW_OK) {
@@ -189,6 +201,10 @@ static gboolean finish_job(GstXpuAsync *self, gpointer data, GstBuffer **frame, 
   gboolean done =
       xpu_run_wait(job->run, error) &&
       (!frame || xpu_frame_access_deliver(&job->output, &PRIVATE(self)->output, job->buffer, error));
+  g_autofree char *notice = xpu_run_take_notice(job->run);
+  if (notice)
+    gst_xpu_post_warning(self, "%s", notice);
+  gst_xpu_async_note_cost(self, xpu_run_device_time(job->run));
   if (done && frame)
     gst_buffer_replace(frame, job->buffer);
   end_job(job);
@@ -221,6 +237,7 @@ static void gst_xpu_transform_class_init(GstXpuTransformClass *klass)
   async->query_caps = query_caps;
   async->set_flushing = set_flushing;
   async->set_caps = set_caps;
+  async->skips = skips;
   async->start_job = start_job;
   async->finish_job = finish_job;
 }

@@ -4,6 +4,7 @@
 
 #include "gstxpuasync.h"
 
+#include "analytics/geometry.h"
 #include "frames/access.h"
 
 #define GST_TYPE_XPU_TRANSFORM (gst_xpu_transform_get_type())
@@ -27,6 +28,8 @@ struct _GstXpuTransformClass {
   /* Optional. With no job under way: new input caps. @wish is the input at first, and may be changed to the
    * size and format that the output has unless downstream asks for another. */
   gboolean (*set_input)(GstXpuTransform *self, const XpuVideo *input, GstVideoInfo *wish, GError **error);
+  /* Optional: sees every frame first, with its results settled, also one that is then dropped. */
+  void (*see_frame)(GstXpuTransform *self, GstBuffer *frame, const XpuGeometry *geometry);
   /* Whether it would only copy this frame, if the caps were the same. */
   gboolean (*leaves_alone)(GstXpuTransform *self, GstBuffer *frame);
   gboolean (*write)(GstXpuTransform *self, const GstXpuTask *task, GError **error);

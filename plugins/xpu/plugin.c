@@ -1,10 +1,10 @@
 #include "gstxpuelements.h"
 
-#include "vision/metadata.h"
+#include "analytics/marks.h"
 
 static gboolean plugin_init(GstPlugin *plugin)
 {
-  xpu_metadata_register();
+  xpu_marks_register();
   gboolean registered = GST_ELEMENT_REGISTER(xpuinfer, plugin);
   registered &= GST_ELEMENT_REGISTER(xpufilter, plugin);
   registered &= GST_ELEMENT_REGISTER(xpujson, plugin);

@@ -124,3 +124,31 @@ gboolean same_bytes(GstBuffer *a, GstBuffer *b)
   gst_buffer_extract_dup(a, 0, gst_buffer_get_size(a), &bytes, &size);
   return size == gst_buffer_get_size(b) && gst_buffer_memcmp(b, 0, bytes, size) == 0;
 }
+
+GstBuffer *add_mark(GstBuffer *frame, XpuCoverage coverage, guint n_objects)
+{
+  xpu_marks_register();
+  xpu_marks_add(frame,
+                &(XpuMark){.stream = "door", .detects = TRUE, .coverage = coverage, .n_objects = n_objects});
+  return frame;
+}
+
+XpuMark first_mark(GstBuffer *frame)
+{
+  XpuMark mark;
+  xpu_marks_register();
+  fail_unless(xpu_marks_next(frame, &(gpointer){NULL}, &mark));
+  return mark;
+}
+
+int count_warnings(GstElement *element, const char *text)
+{
+  int count = 0;
+  for (GstMessage *message; (message = gst_bus_pop_filtered(GST_ELEMENT_BUS(element), GST_MESSAGE_WARNING));
+       gst_message_unref(message)) {
+    g_autoptr(GError) warning = NULL;
+    gst_message_parse_warning(message, &warning, NULL);
+    count += strstr(warning->message, text) != NULL;
+  }
+  return count;
+}

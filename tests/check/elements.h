@@ -1,7 +1,9 @@
-/* What the tests of the elements share. They reach the plugin only as an application does. */
+/* What the tests of the elements share. They reach the plugin as an application does, but for its marks. */
 #pragma once
 
 #include "stats.h"
+
+#include "analytics/marks.h"
 
 #include <gst/analytics/analytics.h>
 #include <gst/check/gstcheck.h>
@@ -49,3 +51,10 @@ void flush_harness(GstHarness *harness);
 /* Bytes that follow from @seed. */
 GstBuffer *make_noise(gsize size, guint32 seed);
 gboolean same_bytes(GstBuffer *a, GstBuffer *b);
+
+/* Marks it as an xpuinfer named "door" would, which has detected @n_objects from the first on. */
+GstBuffer *add_mark(GstBuffer *frame, XpuCoverage coverage, guint n_objects);
+/* That of the first xpuinfer. */
+XpuMark first_mark(GstBuffer *frame);
+/* How many warnings on the element's bus contain @text. It takes all the messages. */
+int count_warnings(GstElement *element, const char *text);

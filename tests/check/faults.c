@@ -3,10 +3,43 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <vulkan/vulkan.h>
 
 static int is_held, fails_submit, fails_allocations, is_lost, calls_left = -1, has_failed, tallies[N_TALLIES];
-static int will_unload, is_unloaded, has_mapped, calls_under_way;
+static int will_unload, is_unloaded, calls_under_way;
+
+typedef struct {
+  VkDeviceMemory memory;
+  gsize size;
+  char *data;
+} Allocation;
+
+G_LOCK_DEFINE_STATIC(allocations);
+static GArray *allocations; /* only while the driver will unload */
+
+static Allocation *find_allocation(VkDeviceMemory memory)
+{
+  for (guint i = 0; allocations && i < allocations->len; i++)
+    if (g_array_index(allocations, Allocation, i).memory == memory)
+      return &g_array_index(allocations, Allocation, i);
+  return NULL;
+}
+
+/* lavapipe's are parts of the heap, so only their whole pages can go. */
+static void take_mappings_away(void)
+{
+  gsize page = sysconf(_SC_PAGESIZE);
+  G_LOCK(allocations);
+  for (guint i = 0; i < allocations->len; i++) {
+    const Allocation *mapping = &g_array_index(allocations, Allocation, i);
+    gsize head = -(gsize)mapping->data % page;
+    if (mapping->data && mapping->size >= head + page)
+      mprotect(mapping->data + head, (mapping->size - head) / page * page, PROT_NONE);
+  }
+  G_UNLOCK(allocations);
+}
 
 void hold_device(gboolean holds)
 {
@@ -42,8 +75,7 @@ int read_tally(Tally tally)
 static void unload_driver(void)
 {
   g_atomic_int_set(&is_unloaded, TRUE);
-  if (g_atomic_int_get(&has_mapped))
-    g_error("the driver goes, and the memory that it mapped with it");
+  take_mappings_away();
   if (g_atomic_int_get(&calls_under_way))
     g_error("the driver goes in the middle of a call");
 }
@@ -51,6 +83,7 @@ static void unload_driver(void)
 void unload_driver_at_exit(void)
 {
   will_unload = TRUE;
+  allocations = g_array_new(FALSE, FALSE, sizeof(Allocation));
   if (atexit(unload_driver))
     g_error("there is no room for an exit handler");
 }
@@ -157,8 +190,12 @@ VkResult vkAllocateDescriptorSets(VkDevice device, const VkDescriptorSetAllocate
 VkResult vkMapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
                      VkMemoryMapFlags flags, void **data)
 {
-  g_atomic_int_set(&has_mapped, TRUE);
-  return OR_FAIL(vkMapMemory, device, memory, offset, size, flags, data);
+  VkResult result = OR_FAIL(vkMapMemory, device, memory, offset, size, flags, data);
+  G_LOCK(allocations);
+  if (result == VK_SUCCESS && allocations)
+    find_allocation(memory)->data = *data;
+  G_UNLOCK(allocations);
+  return result;
 }
 
 VkResult vkQueueSubmit(VkQueue queue, uint32_t n, const VkSubmitInfo *submits, VkFence fence)
@@ -171,8 +208,24 @@ VkResult vkQueueSubmit(VkQueue queue, uint32_t n, const VkSubmitInfo *submits, V
 VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                           const VkAllocationCallbacks *callbacks, VkDeviceMemory *memory)
 {
-  return g_atomic_int_get(&fails_allocations) ? VK_ERROR_OUT_OF_DEVICE_MEMORY
-                                              : OR_FAIL(vkAllocateMemory, device, info, callbacks, memory);
+  VkResult result = g_atomic_int_get(&fails_allocations)
+                        ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                        : OR_FAIL(vkAllocateMemory, device, info, callbacks, memory);
+  G_LOCK(allocations);
+  if (result == VK_SUCCESS && allocations)
+    g_array_append_vals(allocations, &(Allocation){*memory, info->allocationSize}, 1);
+  G_UNLOCK(allocations);
+  return result;
+}
+
+void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks *callbacks)
+{
+  G_LOCK(allocations);
+  Allocation *allocation = find_allocation(memory);
+  if (allocation)
+    *allocation = (Allocation){0};
+  G_UNLOCK(allocations);
+  REAL(vkFreeMemory)(device, memory, callbacks);
 }
 
 static VkResult or_lost(VkResult result)

@@ -14,8 +14,8 @@ void fail_allocations(gboolean fails);
 gboolean fail_call_after(int count);
 /* Until this is undone, every submission ends with the device lost. */
 void lose_device(gboolean loses);
-/* Before Vulkan is first used. The driver then claims to be NVIDIA's, which exit() unloads. So the process
- * aborts if the driver has mapped memory by then, if a call has not returned, or if another comes. */
+/* Before Vulkan is first used. The driver then claims to be NVIDIA's, which exit() unloads. The memory
+ * that it has mapped goes then, and the process aborts if a call has not returned, or if another comes. */
 void unload_driver_at_exit(void);
 
 typedef enum { OPEN_DEVICES, PIPELINES_MADE, JOBS_SUBMITTED, N_TALLIES } Tally;

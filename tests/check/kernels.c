@@ -14,7 +14,7 @@
 #include <gst/check/gstcheck.h>
 #include <math.h>
 
-enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, POISON = 0xff /* a NaN in every type */, ANY_TILE = -1 };
+enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, ANY_TILE = -1 };
 
 /* What a subject multiplies with. A device that has no quads emulates them. */
 typedef enum { PLAIN, HALVES, COOPERATIVE, QUADS } Matrices;
@@ -127,6 +127,13 @@ static void run_graph(XpuGraph *graph)
   g_assert_no_error(error);
 }
 
+/* Memory starts as NaN in every type, which shows in a result, or as huge numbers, which would raise an
+ * alarm. */
+static guint8 poison_of(const Case *test)
+{
+  return test->seed % 3 ? 0xff : 0x7b;
+}
+
 /* Nothing may be written but the arena's regions and the outputs' elements. */
 static void check_guards(const XpuWorkspace *workspace, const Case *test)
 {
@@ -138,16 +145,16 @@ static void check_guards(const XpuWorkspace *workspace, const Case *test)
   guint8 *bytes = copy->data;
   guint arena = model->n_inputs + model->n_outputs;
   for (guint i = 0; i < arena; i++)
-    memset(bytes + workspace->views[i].offset, POISON,
+    memset(bytes + workspace->views[i].offset, poison_of(test),
            i < model->n_inputs ? workspace->views[i].size
                                : xpu_layout_content_bytes(&model->inputs[i].layout));
   for (guint i = 0; i < model->n_kernels; i++) {
     const XpuModelBinding *result = &model->kernels[i].bindings[0];
     if (result->view == arena)
-      memset(bytes + workspace->views[arena].offset + result->offset, POISON, result->size);
+      memset(bytes + workspace->views[arena].offset + result->offset, poison_of(test), result->size);
   }
   gint64 clean = 0;
-  while (clean < copy->size && bytes[clean] == POISON)
+  while (clean < copy->size && bytes[clean] == poison_of(test))
     clean++;
   fail_unless(clean == copy->size, "seed %u: byte %d of a guard was written", test->seed, (int)clean);
 }
@@ -187,13 +194,14 @@ static gboolean run_case(XpuDevice *device, Case *test)
   XpuLimits limits = vary_limits(device, test);
   gboolean fp16 = test->subject->matrices != PLAIN || (test->seed % 2 && limits.fp16_storage);
   /* Guards keep every region apart, so some cases go without, to try the reuse of memory. */
-  XpuModelOptions options = {fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32, &limits,
-                             test->seed % 4 < 2 ? GUARD_BYTES : 0};
+  XpuModelOptions options = {.precision = fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32,
+                             .limits = &limits,
+                             .guard_bytes = test->seed % 4 < 2 ? GUARD_BYTES : 0};
   g_autoptr(XpuModel) model = compile(device, ir, &options, test, &error);
   fail_unless(model, "seed %u: %s", test->seed, error ? error->message : "");
   g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(model, NULL);
   g_autoptr(XpuGraph) poison = xpu_graph_new(device);
-  xpu_graph_add_fill(poison, xpu_buffer_view(workspace->buffer), POISON * 0x01010101U);
+  xpu_graph_add_fill(poison, xpu_buffer_view(workspace->buffer), poison_of(test) * 0x01010101U);
   run_graph(poison);
   g_autoptr(GPtrArray) got = xpu_workspace_infer(workspace, (XpuTensor **)inputs->pdata, &error);
   g_assert_no_error(error);

@@ -1,4 +1,4 @@
-#include "vision/keypoints.h"
+#include "analytics/keypoints.h"
 
 #include <gst/check/gstcheck.h>
 #include <gst/xpu/gstxpukeypoints.h>

@@ -130,6 +130,31 @@ GST_START_TEST(completion_calls_back_once_in_its_context)
 }
 GST_END_TEST;
 
+/* The model overflows fp16 on the second run, which also overwrites its input, while a third is waiting. */
+GST_START_TEST(overflow_is_repeated_on_the_same_input_before_later_runs)
+{
+  enum { COUNT = 3 * 24 * 32, SIZE = COUNT * sizeof(float) };
+  g_autofree char *path = model_path("swelling");
+  g_autoptr(GstStructure) options = gst_structure_from_string("o, precision=fp16", NULL);
+  g_autoptr(GstXpuModel) model = MUST(gst_xpu_model_new(device, path, options, &error));
+  g_autoptr(GstXpuBuffer) x = host_buffer(SIZE), copy = host_buffer(SIZE);
+  g_autoptr(GstXpuGraph) graph = gst_xpu_graph_new(device), later = copy_graph(copy, x);
+  MUST(gst_xpu_graph_set_buffer(graph, "x", x, &error) &&
+       gst_xpu_graph_add_model(graph, model, NAMES("x", "scratch"), &error) &&
+       gst_xpu_graph_add_model(graph, model, NAMES("scratch", "x"), &error));
+  for (int round = 1; round <= 3; round++) {
+    for (int i = 0; i < COUNT; i++)
+      ((float *)map_words(x))[i] = 0.4F * (float)round;
+    g_autoptr(GstXpuCompletion) first = MUST(gst_xpu_graph_submit(graph, &error));
+    run_graph(later);
+    for (int i = 0; i < COUNT; i++)
+      fail_unless(ABS(((float *)map_words(copy))[i] - 0.4F * (float)round) < (round == 1 ? 1e-2 : 1e-5));
+  }
+  g_autoptr(GstStructure) stats = gst_xpu_runtime_get_stats(runtime);
+  fail_unless(find_entry(stats, "suggestions", "name", "fp16-overflow"));
+}
+GST_END_TEST;
+
 GST_START_TEST(model_reads_and_writes_plain_tensors)
 {
   g_autofree char *path = model_path("identity-dynamic");
@@ -243,6 +268,7 @@ void add_graph_tests(Suite *suite)
   tcase_add_loop_test(cases, random_graphs_act_as_their_nodes_in_order, 0, 5);
   tcase_add_test(cases, prepared_graph_takes_new_inputs);
   tcase_add_test(cases, completion_calls_back_once_in_its_context);
+  tcase_add_test(cases, overflow_is_repeated_on_the_same_input_before_later_runs);
   tcase_add_loop_test(cases, model_reads_and_writes_plain_tensors, 0, 2);
   tcase_add_loop_test(cases, per_pixel_kernels_fuse_unless_they_look_around, 0, 2);
 }

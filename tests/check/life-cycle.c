@@ -189,9 +189,22 @@ GST_END_TEST;
 
 enum { CHOSEN_STATUS = 42 };
 
+/* A frame that an application is still using. */
+static GstMapInfo kept;
+
+static void keep_a_frame(void)
+{
+  GstHarness *harness = gst_harness_new("xpufilter");
+  gst_harness_set_src_caps_str(harness, "video/x-raw,format=RGBA,width=320,height=240");
+  if (!gst_buffer_map(gst_harness_create_buffer(harness, 320UL * 240 * 4), &kept, GST_MAP_WRITE))
+    g_error("the frame cannot be mapped");
+}
+
 /* Runs last, and gives the pipeline's threads time to trip over what the libraries have destroyed. */
 static void linger(void)
 {
+  if (kept.data)
+    memset(kept.data, 1, kept.size);
   g_usleep(300000);
 }
 
@@ -200,6 +213,8 @@ static int exit_while_playing(guint moment)
 {
   if (moment >= 4)
     unload_driver_at_exit();
+  if (moment >= 8)
+    keep_a_frame();
   Player *player = player_new(EVERY_ELEMENT, -1);
   gst_element_set_state(player->pipeline, GST_STATE_PLAYING);
   if (moment % 2)
@@ -216,6 +231,8 @@ GST_START_TEST(process_may_exit_while_it_plays)
   int status = 0;
   variables = g_environ_unsetenv(variables, "VK_INSTANCE_LAYERS");
   variables = g_environ_setenv(variables, "ASAN_OPTIONS", "detect_leaks=0", TRUE);
+  if (__i__ >= 10)
+    variables = g_environ_setenv(variables, "GST_XPU_DISABLE", "host-import", TRUE);
   if (__i__ % 2 == 0) /* so that it has something to compile */
     variables = g_environ_setenv(g_environ_setenv(variables, "MESA_SHADER_CACHE_DISABLE", "true", TRUE),
                                  "GST_XPU_CACHE_DIR", "/dev/null", TRUE);
@@ -244,6 +261,6 @@ int main(int argc, char **argv)
   tcase_add_test(cases, caps_grow_shrink_and_change_format);
   tcase_add_test(cases, new_frame_rate_compiles_nothing);
   tcase_add_loop_test(cases, gaps_empty_buffers_and_eos_keep_their_places, 0, G_N_ELEMENTS(STREAMS));
-  tcase_add_loop_test(cases, process_may_exit_while_it_plays, 0, 10);
+  tcase_add_loop_test(cases, process_may_exit_while_it_plays, 0, 14);
   return gst_check_run_suite(suite, "life cycle", __FILE__);
 }

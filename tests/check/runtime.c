@@ -168,7 +168,8 @@ GST_START_TEST(crosscheck_blames_only_the_kernel_that_differs)
   XpuNode *x = xpu_build_input(ir, "x", XPU_TYPE_FLOAT32, &XPU_SHAPE(1, 8, 5, 5));
   XpuNode *middle = xpu_build_random_conv(ir, random, xpu_build_random_conv(ir, random, x, 8, 1), 8, 1);
   xpu_ir_add_output(ir, "y", xpu_build_random_conv(ir, random, middle, 8, 1));
-  g_autoptr(XpuPlan) plan = xpu_model_plan(device, ir, &(XpuModelOptions){XPU_PRECISION_FP32}, NULL);
+  g_autoptr(XpuPlan) plan =
+      xpu_model_plan(device, ir, &(XpuModelOptions){.precision = XPU_PRECISION_FP32}, NULL);
   g_autoptr(XpuModel) model = xpu_model_from_plan(device, plan, NULL, NULL);
   middle->inputs[1]->value->floats[0] += 1;
   g_autoptr(XpuModel) rival = xpu_model_from_plan(device, plan, NULL, NULL);

@@ -135,6 +135,20 @@ GST_START_TEST(batch_waits_until_it_is_full_and_a_flush_ends_that)
 }
 GST_END_TEST;
 
+GST_START_TEST(eos_sends_a_partial_batch)
+{
+  g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
+  g_object_set(runtime, "max-batch-size", 4, "batch-timeout", (guint64)(3600 * GST_SECOND), NULL);
+  GstVideoInfo info;
+  GstHarness *harness = open_stream(runtime, 0, &info);
+  gst_harness_push(harness, make_noise(info.size, 0));
+  gst_harness_push_event(harness, gst_event_new_eos());
+  g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
+  fail_unless(frame && has_result(frame));
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(waiting_frame_keeps_its_deadline_when_the_timeout_grows)
 {
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
@@ -176,9 +190,7 @@ static void expect_results(GstHarness *harness, const char *pattern)
 {
   for (; *pattern; pattern++) {
     g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
-    gboolean inferred;
-    gst_structure_get_boolean(gst_buffer_get_custom_meta(frame, "GstXpuInferenceMeta")->structure, "inferred",
-                              &inferred);
+    gboolean inferred = first_mark(frame).coverage == XPU_COVERAGE_FULL;
     fail_unless(inferred == (*pattern == '1') && has_result(frame) == inferred, "at %s", pattern);
   }
 }
@@ -199,19 +211,100 @@ GST_START_TEST(every_skipped_frame_is_counted_with_its_reason)
   expect_results(harness, "0011");
   g_object_set(harness->element, "skip-when-busy", TRUE, NULL);
   hold_device(TRUE);
-  for (int i = 11; i < 18; i++)
+  for (int i = 11; i < 15; i++)
     push_at(harness, &info, i);
   hold_device(FALSE);
-  expect_results(harness, "1100000");
+  expect_results(harness, "1100");
   g_autoptr(GstStructure) stream = stream_stats(runtime, harness);
-  fail_unless(count_in(stream, "frames-in") == 18 && count_in(stream, "frames") == 7 &&
+  fail_unless(count_in(stream, "frames-in") == 15 && count_in(stream, "frames") == 7 &&
               count_in(stream, "skipped-interval") == 4);
-  fail_unless(count_in(stream, "skipped-late") == 2 && count_in(stream, "skipped-busy") == 5);
+  fail_unless(count_in(stream, "skipped-late") == 2 && count_in(stream, "skipped-busy") == 2);
   free_harness(harness);
 }
 GST_END_TEST;
 
+typedef struct {
+  GstHarness *harness;
+  GstVideoInfo info;
+  int n_pushed; /* atomic */
+} Camera;
+
+enum { CAMERA_FRAMES = 40 };
+
+static gpointer run_camera(gpointer data)
+{
+  Camera *camera = data;
+  for (int i = 0; i < CAMERA_FRAMES; i++) {
+    GstBuffer *frame = make_flat_frame(&camera->info, 0);
+    GST_BUFFER_PTS(frame) = i * GST_SECOND / 30;
+    gst_harness_push(camera->harness, frame);
+    g_atomic_int_inc(&camera->n_pushed);
+  }
+  return NULL;
+}
+
+/* The device stalls for a second, while the clock goes on to 10 s. Only a live source has frames skipped. */
+GST_START_TEST(stalled_stream_holds_what_it_declared_and_catches_up_if_live)
+{
+  g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
+  Camera camera = {make_harness_in(runtime, INFER)};
+  guint declared = 0;
+  gst_harness_set_live(camera.harness, __i__);
+  camera.info = set_format(camera.harness, GST_VIDEO_FORMAT_GRAY8, 8, 8, ",framerate=30/1");
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(camera.harness->srcpad);
+  g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
+  fail_unless(gst_pad_peer_query(camera.harness->srcpad, query));
+  gst_query_parse_nth_allocation_pool(query, 0, NULL, NULL, &declared, NULL);
+  g_object_set(camera.harness->element, "inference-interval", 8, NULL);
+  hold_device(TRUE);
+  GThread *thread = g_thread_new("camera", run_camera, &camera);
+  while (g_atomic_int_get(&camera.n_pushed) < (int)declared)
+    g_usleep(1000);
+  g_usleep(G_USEC_PER_SEC);
+  int n_held = g_atomic_int_get(&camera.n_pushed);
+  g_object_set(camera.harness->element, "inference-interval", 1, NULL);
+  gst_harness_set_time(camera.harness, 10 * GST_SECOND);
+  hold_device(FALSE);
+  g_thread_join(thread);
+  drain_harness(camera.harness);
+  g_autoptr(GstStructure) stream = stream_stats(runtime, camera.harness);
+  fail_unless_equals_int(n_held, declared);
+  fail_unless_equals_int(gst_harness_buffers_received(camera.harness), CAMERA_FRAMES);
+  fail_unless_equals_int(count_in(stream, "skipped-late") > 0, __i__);
+  fail_unless(__i__ ? count_in(stream, "lag") > 8 * GST_SECOND : !gst_structure_has_field(stream, "lag"));
+  free_harness(camera.harness);
+}
+GST_END_TEST;
+
 #if HAS_TENSORS
+/* Every third frame overflows fp16, in a batch of one, two or three. */
+GST_START_TEST(overflow_costs_no_stream_its_result)
+{
+  g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
+  g_object_set(runtime, "max-batch-size", 2 + __i__, NULL);
+  GstHarness *harnesses[2];
+  GstVideoInfo info;
+  int n_warnings = 0;
+  for (int h = 0; h < 2; h++) {
+    harnesses[h] = make_harness_in(
+        runtime, "xpuinfer model-file=%s/swelling.onnx decoder=none precision=fp16 mean=0 std=255");
+    info = set_format(harnesses[h], GST_VIDEO_FORMAT_RGBx, INPUT_WIDTH, INPUT_HEIGHT, "");
+  }
+  for (int i = 0; i < 12; i++)
+    gst_harness_push(harnesses[i % 2], make_flat_frame(&info, i % 3 == 2 ? 255 - i : i));
+  for (int i = 0; i < 12; i++) {
+    g_autoptr(GstBuffer) frame = gst_harness_pull(harnesses[i % 2]);
+    g_autofree float *values = read_tensor(frame, 3UL * INPUT_WIDTH * INPUT_HEIGHT);
+    fail_unless(ABS(255 * values[0] - (i % 3 == 2 ? 255 - i : i)) < 0.3, "frame %d gave %g", i, values[0]);
+  }
+  for (int h = 0; h < 2; h++) {
+    n_warnings += count_warnings(harnesses[h]->element, "beyond the range of fp16");
+    free_harness(harnesses[h]);
+  }
+  fail_unless(n_warnings == 1 && counter(runtime, "live-bytes") == 0);
+}
+GST_END_TEST;
+
 /* Streams frames until the bus has a message of @type, and returns the size of the next frame's tensor. */
 static gsize change_model(GstHarness *harness, const GstVideoInfo *info, const char *name,
                           GstMessageType type)
@@ -236,6 +329,9 @@ GST_START_TEST(model_changes_while_playing_and_a_bad_one_does_not)
   GstHarness *harness = make_harness_in(runtime, INFER);
   GstVideoInfo info = set_format(harness, GST_VIDEO_FORMAT_GRAY8, 8, 8, "");
   fail_unless_equals_int(change_model(harness, &info, "truncated", GST_MESSAGE_WARNING), RESULT_SIZE);
+  g_autofree char *kept = NULL;
+  g_object_get(harness->element, "model-file", &kept, NULL);
+  fail_unless(g_str_has_suffix(kept, "/mixer.onnx"));
   fail_unless_equals_int(change_model(harness, &info, "identity", GST_MESSAGE_ELEMENT), 3 * 24 * 32);
   drain_harness(harness);
   g_autoptr(GstStructure) stats = gst_xpu_runtime_get_stats(runtime);
@@ -315,10 +411,13 @@ static Suite *streams_suite(void)
   tcase_add_loop_test(cases, each_stream_gets_its_solo_results_whatever_the_others_do, 0, 2);
 #endif
   tcase_add_test(cases, batch_waits_until_it_is_full_and_a_flush_ends_that);
+  tcase_add_test(cases, eos_sends_a_partial_batch);
   tcase_add_test(cases, waiting_frame_keeps_its_deadline_when_the_timeout_grows);
   tcase_add_test(cases, model_that_cannot_batch_runs_and_says_why);
+  tcase_add_loop_test(cases, stalled_stream_holds_what_it_declared_and_catches_up_if_live, 0, 2);
   tcase_add_test(cases, every_skipped_frame_is_counted_with_its_reason);
 #if HAS_TENSORS
+  tcase_add_loop_test(cases, overflow_costs_no_stream_its_result, -1, 2);
   tcase_add_test(cases, model_changes_while_playing_and_a_bad_one_does_not);
 #endif
   tcase_add_loop_test(cases, second_model_looks_into_objects, 0, G_N_ELEMENTS(CASCADES));

@@ -1,4 +1,5 @@
 #include "tracking/assignment.h"
+#include "tracking/boxes.h"
 #include "tracking/tracker.h"
 
 #include <gst/check/gstcheck.h>
@@ -197,12 +198,42 @@ GST_START_TEST(odd_times_and_boxes_do_no_harm)
 }
 GST_END_TEST;
 
+static XpuBox random_box(GRand *random)
+{
+  double size = exp(g_rand_double_range(random, 0, 7));
+  return (XpuBox){g_rand_double_range(random, -500, 1500), g_rand_double_range(random, -500, 1500),
+                  size * g_rand_double(random), size * g_rand_double(random)};
+}
+
+GST_START_TEST(index_finds_the_boxes_that_touch)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(1);
+  XpuBox boxes[600];
+  for (guint count = 0; count < G_N_ELEMENTS(boxes); count = 2 * count + 1) {
+    for (guint i = 0; i < count; i++)
+      boxes[i] = random_box(random);
+    g_autoptr(XpuBoxIndex) index = xpu_box_index_new(boxes, count);
+    for (int round = 0; round < 50; round++) {
+      XpuBox a = random_box(random);
+      const GArray *found = xpu_box_index_find(index, &a);
+      guint n_found = 0;
+      for (guint i = 0; i < count; i++)
+        if (a.x <= boxes[i].x + boxes[i].width && boxes[i].x <= a.x + a.width &&
+            a.y <= boxes[i].y + boxes[i].height && boxes[i].y <= a.y + a.height)
+          fail_unless(n_found < found->len && g_array_index(found, guint, n_found++) == i);
+      fail_unless_equals_int(found->len, n_found);
+    }
+  }
+}
+GST_END_TEST;
+
 static Suite *tracking_suite(void)
 {
   Suite *suite = suite_create("tracking");
   TCase *cases = tcase_create("tracking");
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, assignment_equals_brute_force);
+  tcase_add_test(cases, index_finds_the_boxes_that_touch);
   tcase_add_test(cases, motion_follows_time_and_smooths_noise);
   tcase_add_test(cases, crossing_objects_keep_their_ids);
   tcase_add_test(cases, hidden_object_is_found_again_until_max_age);

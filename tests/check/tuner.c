@@ -65,7 +65,8 @@ GST_START_TEST(only_a_faster_tile_with_the_same_result_is_kept)
   XpuNode *x = xpu_build_input(ir, "x", XPU_TYPE_FLOAT32, &XPU_SHAPE(1, 16, 12, 12));
   x = xpu_build_random_conv(ir, random, x, 32, 1);
   xpu_ir_add_output(ir, "y", xpu_build_random_conv(ir, random, x, 24, 1));
-  g_autoptr(XpuPlan) plan = xpu_model_plan(device, ir, &(XpuModelOptions){XPU_PRECISION_FP32}, NULL);
+  g_autoptr(XpuPlan) plan =
+      xpu_model_plan(device, ir, &(XpuModelOptions){.precision = XPU_PRECISION_FP32}, NULL);
   fail_unless_equals_int(plan->steps->len, N_LAYERS);
 
   XpuTile tiles[N_LAYERS];

@@ -193,6 +193,24 @@ GST_START_TEST(state_is_each_stream_s_own_until_a_flush)
 }
 GST_END_TEST;
 
+/* The frames are under way together when the fourth overflows. */
+GST_START_TEST(state_survives_the_change_to_fp32)
+{
+  GstHarness *harness = make_harness_in(NULL, "xpufilter model-file=%s/swelling-sum.onnx precision=fp16");
+  GstVideoInfo info = set_format(harness, GST_VIDEO_FORMAT_RGBx, 40, 24, "");
+  static const guint8 VALUES[] = {50, 50, 50, 50, 10, 10, 10}, SUMS[] = {50, 100, 150, 200, 210, 220, 230};
+  for (gsize i = 0; i < sizeof VALUES; i++)
+    fail_unless_equals_int(gst_harness_push(harness, make_flat_frame(&info, VALUES[i])), GST_FLOW_OK);
+  for (gsize i = 0; i < sizeof SUMS; i++) {
+    g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
+    fail_unless(gst_buffer_memcmp(frame, 0, &SUMS[i], 1) == 0, "frame %d has the wrong sum", (int)i);
+  }
+  fail_unless_equals_int(
+      count_warnings(harness->element, "node \"larger\" gave a value beyond the range of fp16"), 1);
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(params_change_while_playing_and_bad_ones_do_not)
 {
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
@@ -232,6 +250,7 @@ static Suite *xpufilter_suite(void)
   tcase_add_test(cases, device_memory_is_downloaded_only_when_it_is_mapped);
   tcase_add_loop_test(cases, metadata_follows_the_scale_and_the_crop_is_applied, 0, 2);
   tcase_add_loop_test(cases, state_is_each_stream_s_own_until_a_flush, 0, 2);
+  tcase_add_test(cases, state_survives_the_change_to_fp32);
   tcase_add_test(cases, params_change_while_playing_and_bad_ones_do_not);
   return suite;
 }

@@ -31,6 +31,7 @@ static GstHarness *make_writer(const char *location, const char *emit, GstHarnes
   if (lines)
     *lines = gst_harness_new_with_element(element, NULL, "json");
   GstHarness *harness = gst_harness_new_with_element(element, "sink", "src");
+  gst_harness_set_live(harness, FALSE);
   set_format(harness, GST_VIDEO_FORMAT_GRAY8, 8, 4, "");
   return harness;
 }
@@ -90,9 +91,7 @@ static void flush(GstHarness *harness, GstClockTime start)
 
 static GstBuffer *mark(GstBuffer *frame, gboolean inferred)
 {
-  gst_structure_set(gst_buffer_add_custom_meta(frame, "GstXpuInferenceMeta")->structure, "stream",
-                    G_TYPE_STRING, "door", "inferred", G_TYPE_BOOLEAN, inferred, NULL);
-  return frame;
+  return add_mark(frame, inferred ? XPU_COVERAGE_FULL : XPU_COVERAGE_BETWEEN, 0);
 }
 
 /* Each digit of @tracks is an id. After it, "o" gives it an object at x = @pts, and "x" marks it lost. */
@@ -315,6 +314,53 @@ GST_START_TEST(lines_that_go_nowhere_are_an_error)
 }
 GST_END_TEST;
 
+#define OLD_LINE "{\"version\":1,\"objects\":[]}\n"
+
+static const struct {
+  gboolean is_live;
+  const char *append, *before;
+  guint n_kept;
+} HISTORIES[] = {
+    {TRUE, "auto", OLD_LINE OLD_LINE, 2}, {TRUE, "auto", OLD_LINE "{\"vers", 1}, {TRUE, "auto", "{\"vers", 0},
+    {FALSE, "auto", OLD_LINE, 0},         {FALSE, "true", OLD_LINE "{", 1},      {TRUE, "false", OLD_LINE, 0},
+};
+
+GST_START_TEST(live_source_appends_and_a_file_replaces)
+{
+  fail_unless(g_file_set_contents(path, HISTORIES[__i__].before, -1, NULL));
+  GstHarness *harness = make_writer(path, "frames", NULL);
+  gst_harness_set_live(harness, HISTORIES[__i__].is_live);
+  gst_util_set_object_arg(G_OBJECT(harness->element), "append", HISTORIES[__i__].append);
+  g_autofree char *untouched = read_file();
+  fail_unless_equals_string(untouched, HISTORIES[__i__].before);
+  gst_harness_push(harness, make_annotated_frame());
+  free_harness(harness);
+  expect_whole_lines(HISTORIES[__i__].n_kept + 1);
+}
+GST_END_TEST;
+
+GST_START_TEST(capture_time_is_the_camera_s_or_follows_the_timestamp)
+{
+  g_autoptr(GstCaps) ntp = gst_caps_new_empty_simple("timestamp/x-ntp");
+  GstHarness *lines, *harness = make_writer(NULL, "frames", &lines);
+  gst_harness_set_live(harness, TRUE);
+  gst_harness_set_time(harness, 3600 * GST_SECOND);
+  GstBuffer *stamped = make_tracked_frame(0, "");
+  gst_buffer_add_reference_timestamp_meta(stamped, ntp, G_GUINT64_CONSTANT(3155673600250) * GST_MSECOND, -1);
+  gst_harness_push(harness, stamped);
+  gint64 before = g_get_real_time();
+  gst_harness_push(harness, make_tracked_frame(0, ""));
+  g_autofree char *first = pull_line(lines, 0), *second = pull_line(lines, 0);
+  fail_unless(strstr(first, "\"capture_time\":\"2000-01-01T00:00:00.250Z\""), "%s", first);
+  g_autofree char *text = g_strndup(strstr(second, "capture_time") + strlen("capture_time\":\""), 24);
+  g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, NULL);
+  gint64 hour_later = (g_date_time_to_unix(time) + 3600) * G_USEC_PER_SEC;
+  fail_unless(hour_later > before - 2 * G_TIME_SPAN_SECOND && hour_later <= g_get_real_time(), "%s", second);
+  gst_harness_teardown(lines);
+  free_harness(harness);
+}
+GST_END_TEST;
+
 static GstElement *make_pipeline(const char *emit, const char *location)
 {
   GstElement *pipeline = gst_parse_launch("videotestsrc num-buffers=100 ! video/x-raw,width=8,height=4 ! "
@@ -360,6 +406,27 @@ GST_START_TEST(two_sinks_preroll_seek_and_restart_without_queues)
 }
 GST_END_TEST;
 
+static const struct {
+  const char *source;
+  GstMessageType end;
+} EMPTY_RUNS[] = {
+    {"videotestsrc ! xpuinfer model-file=/no/such.onnx", GST_MESSAGE_ERROR},
+    {"videotestsrc ! video/x-raw,width=8,height=4 ! identity error-after=1", GST_MESSAGE_ERROR},
+    {"videotestsrc num-buffers=0", GST_MESSAGE_EOS},
+};
+
+GST_START_TEST(run_with_no_line_replaces_the_file_only_if_it_ends_well)
+{
+  g_autofree char *line =
+      g_strdup_printf("%s ! xpujson location=%s ! fakesink", EMPTY_RUNS[__i__].source, path);
+  g_autoptr(GstElement) pipeline = gst_parse_launch(line, NULL);
+  fail_unless(g_file_set_contents(path, OLD_LINE, -1, NULL));
+  fail_unless_equals_int(play_out(pipeline), EMPTY_RUNS[__i__].end);
+  g_autofree char *text = read_file();
+  fail_unless_equals_string(text, EMPTY_RUNS[__i__].end == GST_MESSAGE_EOS ? "" : OLD_LINE);
+}
+GST_END_TEST;
+
 GST_START_TEST(failing_sink_of_lines_stops_the_pipeline)
 {
   g_autoptr(GstElement) pipeline = make_pipeline("frames", "/dev/full");
@@ -383,6 +450,10 @@ static Suite *xpujson_suite(void)
   tcase_add_test(cases, pad_comes_and_goes_while_playing);
   tcase_add_test(cases, lines_that_go_nowhere_are_an_error);
   tcase_add_test(cases, two_sinks_preroll_seek_and_restart_without_queues);
+  tcase_add_loop_test(cases, live_source_appends_and_a_file_replaces, 0, G_N_ELEMENTS(HISTORIES));
+  tcase_add_test(cases, capture_time_is_the_camera_s_or_follows_the_timestamp);
+  tcase_add_loop_test(cases, run_with_no_line_replaces_the_file_only_if_it_ends_well, 0,
+                      G_N_ELEMENTS(EMPTY_RUNS));
   tcase_add_test(cases, failing_sink_of_lines_stops_the_pipeline);
   return suite;
 }

@@ -1,7 +1,7 @@
 #include "elements.h"
 
+#include "analytics/keypoints.h"
 #include "overlay/tiles.h"
-#include "vision/keypoints.h"
 
 #include <math.h>
 
@@ -171,13 +171,13 @@ static const GstVideoFormat FORMATS[] = {
 /* Noise is mostly outside the RGB gamut, when it is YUV. */
 GST_START_TEST(other_pixels_and_the_input_stay_exactly)
 {
-  Overlay overlay = make_sized("draw-labels=false line-width=4", FORMATS[__i__], WIDTH, HEIGHT);
+  Overlay overlay = make_sized("draw-labels=false line-width=4 margin=0.1", FORMATS[__i__], WIDTH, HEIGHT);
   for (int style = 0; style < 2; style++) {
     g_autoptr(GstBuffer) frame = noise(&overlay, 1), original = noise(&overlay, 1);
     add_object(frame, "dog", 40, 30, 40, 40);
     gst_util_set_object_arg(G_OBJECT(overlay.harness->element), "style", style ? "blur" : "boxes");
     g_autoptr(GstBuffer) drawn = gst_harness_push_and_pull(overlay.harness, gst_buffer_ref(frame));
-    int margin = style ? 4 : 2;
+    int margin = style ? 10 : 2;
     XpuRect reach = {40 - margin, 30 - margin, 80 + margin, 70 + margin};
     fail_unless(count_changes(&overlay, original, drawn, reach) > 500);
     fail_unless_equals_int(count_changes(&overlay, original, frame, reach), 0);
@@ -248,7 +248,7 @@ GST_START_TEST(boxes_may_lie_anywhere)
                                   {90, 90, G_MININT, 9},
                                   {G_MAXINT, G_MAXINT, G_MAXINT, G_MAXINT},
                                   {G_MININT, G_MININT, G_MAXINT, G_MAXINT}};
-  Overlay overlay = make_overlay(__i__ ? "style=blur" : "");
+  Overlay overlay = make_overlay(__i__ ? "style=blur margin=0 hold-time=0" : "");
   g_autoptr(GstBuffer) original = noise(&overlay, 2);
   GstBuffer *frame = noise(&overlay, 2);
   for (gsize i = 0; i < G_N_ELEMENTS(UNSEEN); i++)
@@ -299,7 +299,7 @@ GST_END_TEST
 /* Stripes of 12 pixels, which a blur of any small radius would leave. Their mean is all that may stay. */
 GST_START_TEST(a_blur_leaves_no_detail_of_a_large_object)
 {
-  Overlay overlay = make_overlay("style=blur");
+  Overlay overlay = make_overlay("style=blur margin=0");
   guint8 *bytes = g_malloc(overlay.info.size);
   for (gsize i = 0; i < overlay.info.size; i++)
     bytes[i] = i % 4 == 2 ? (i / 4 / WIDTH < 75 ? 0 : 200) : i / 4 % WIDTH / 12 % 2 * 200;
@@ -481,19 +481,11 @@ GST_END_TEST
 GST_START_TEST(labels_give_one_warning)
 {
   Overlay overlay = make_overlay("");
-  GstBus *bus = GST_ELEMENT_BUS(overlay.harness->element);
-  int count = 0;
   for (int i = 0; i < 3; i++) {
     g_autofree Picture *picture = draw(&overlay, with_object(&overlay, "dog", 50, 50, 50, 50));
     fail_unless(count_all(picture) > 0);
   }
-  for (GstMessage *message; (message = gst_bus_pop_filtered(bus, GST_MESSAGE_WARNING));) {
-    g_autoptr(GError) warning = NULL;
-    gst_message_parse_warning(message, &warning, NULL);
-    count += strstr(warning->message, "Pango") != NULL;
-    gst_message_unref(message);
-  }
-  fail_unless_equals_int(count, 1);
+  fail_unless_equals_int(count_warnings(overlay.harness->element, "Pango"), 1);
   free_harness(overlay.harness);
 }
 GST_END_TEST

@@ -17,8 +17,7 @@ static GstBuffer *make_frame(int ms, Mark mark, int dog_x)
   GstAnalyticsODMtd dog;
   GST_BUFFER_PTS(frame) = ms < 0 ? GST_CLOCK_TIME_NONE : (GstClockTime)ms * GST_MSECOND;
   if (mark != UNMARKED)
-    gst_structure_set(gst_buffer_add_custom_meta(frame, "GstXpuInferenceMeta")->structure, "stream",
-                      G_TYPE_STRING, "door", "inferred", G_TYPE_BOOLEAN, mark == INFERRED, NULL);
+    add_mark(frame, mark == INFERRED ? XPU_COVERAGE_FULL : XPU_COVERAGE_BETWEEN, mark == INFERRED);
   if (dog_x != NO_DOG)
     gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(frame),
                                            g_quark_from_string("dog"), dog_x, 10, 40, 60, 0.75F, &dog);

@@ -120,6 +120,12 @@ class PixelTest(TestCase):
         result = self.filter(self.graph(npu_line("input a"), "model same.onnx a output precision=fp32"))
         np.testing.assert_array_equal(result.reshape(self.pixels.shape)[..., :3], 255 - self.pixels[..., :3])
 
+    def test_overflow_of_a_model_between_programs_is_repeated(self):
+        model = f"model {os.environ['XPU_TEST_MODELS']}/swelling-dynamic.onnx a b precision=fp16"
+        result = self.filter(self.graph(npu_line("input a"), model, npu_line("b output")), XDNASIM_DELAY_MS="5")
+        np.testing.assert_array_equal(result.reshape(self.pixels.shape)[..., :3], self.pixels[..., :3])
+        self.assertIn("fp16-overflow", self.stats)
+
     def test_graph_ends_in_xpuinfer_s_model(self):
         model = support.save_model(
             self.folder / "m.onnx", [helper.make_node("Relu", ["x"], ["y"])], [1, 3, HEIGHT, WIDTH]

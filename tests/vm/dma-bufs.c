@@ -10,9 +10,9 @@
 #include <xf86drm.h>
 
 #define DMA_DRM "video/x-raw(memory:DMABuf),format=DMA_DRM,drm-format=NV12"
-#define INFER "xpuinfer model-file=%s/identity.onnx decoder=none"
-#define FILTER "xpufilter graph-file=%s/gain.xpu params=p,gain=0.9"
-#define OVERLAY "xpuoverlay draw-labels=false"
+#define INFER "xpuinfer model-file=%s/identity.onnx decoder=none qos=false"
+#define FILTER "xpufilter graph-file=%s/gain.xpu params=p,gain=0.9 qos=false"
+#define OVERLAY "xpuoverlay draw-labels=false qos=false"
 
 enum { FRAMES = 16, WIDTH = 320, HEIGHT = 180 };
 

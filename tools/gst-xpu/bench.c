@@ -19,6 +19,17 @@ static XpuModel *load(const Options *options, GError **error)
   return network ? compile_network(network, options, error) : NULL;
 }
 
+/* A model that overflows fp16 runs in fp32, so that is what is timed. @model keeps the result. */
+static XpuModel *find_running_model(XpuModel *model, GError **error)
+{
+  g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(model, error);
+  if (!workspace || !xpu_workspace_write_noise(workspace, error))
+    return NULL;
+  g_autoptr(XpuGraph) graph = xpu_graph_new(model->device);
+  xpu_graph_add_model(graph, model, workspace->views, FALSE);
+  return xpu_graph_run(graph, error) ? xpu_model_current(model) : NULL;
+}
+
 /* The roofline: the kernel's arithmetic or its memory traffic at the peak rate, but no less than a dispatch.
  */
 static double floor_ms(const XpuModelKernel *kernel, const XpuPeaks *peaks)
@@ -105,8 +116,10 @@ static void report_text(const Report *report)
 static gboolean run(const Options *options, GError **error)
 {
   gint64 start = g_get_monotonic_time();
-  g_autoptr(XpuModel) model = load(options, error);
-  Report report = {model, (double)(g_get_monotonic_time() - start) / 1e3};
+  g_autoptr(XpuModel) loaded = load(options, error);
+  double load_ms = (double)(g_get_monotonic_time() - start) / 1e3;
+  XpuModel *model = loaded ? find_running_model(loaded, error) : NULL;
+  Report report = {model, load_ms};
   if (!model || !xpu_measure_model(model, &report.timing, error))
     return FALSE;
   g_autofree double *kernel_ms = profiles ? xpu_measure_kernels(model, NULL, error) : NULL;

@@ -90,10 +90,16 @@ static gboolean run_command(const Command *command, int argc, char **argv, Optio
   return command->run(options, error);
 }
 
+static void print_message(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
+{
+  g_printerr("%s\n", message);
+}
+
 int main(int argc, char **argv)
 {
   g_autofree char *help = usage();
   (void)setlocale(LC_ALL, "");
+  g_log_set_handler(G_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, print_message, NULL);
   if (argc == 2 && (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "--version"))) {
     g_print("%s", g_str_equal(argv[1], "--help") ? help : "gst-xpu " XPU_VERSION "\n");
     return EXIT_SUCCESS;

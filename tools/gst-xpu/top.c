@@ -55,6 +55,7 @@ static const Column STREAMS[] = {{"STREAM", "name"},
                                  {"a second", "frames-per-second", RATE},
                                  {"p50 ms", "latency-p50", MILLISECONDS},
                                  {"p99", "latency-p99", MILLISECONDS},
+                                 {"lag", "lag", MILLISECONDS},
                                  {"age", "last-frame-age", MILLISECONDS},
                                  {"memory", "memory-path"},
                                  {0}};

@@ -1,6 +1,6 @@
 #include "gstxpukeypoints.h"
 
-#include "vision/keypoints.h"
+#include "analytics/keypoints.h"
 
 GstAnalyticsMtdType gst_xpu_keypoints_mtd_get_mtd_type(void)
 {

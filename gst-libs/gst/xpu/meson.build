@@ -3,6 +3,7 @@ xpu_include = include_directories('.', '../..')
 embed = [python, files('embed.py'), '@OUTPUT@', '@INPUT@']
 
 subdir('base')
+subdir('pacing')
 subdir('tracking')
 subdir('ir')
 subdir('onnx')
@@ -13,6 +14,7 @@ subdir('xrt')
 subdir('npu')
 subdir('runtime')
 subdir('frames')
+subdir('analytics')
 subdir('vision')
 subdir('overlay')
 subdir('recipes')
@@ -26,8 +28,8 @@ xpu_lib = shared_library('gstxpu-1.0',
   files('gstxpuprogram.c'),
   link_whole: [
     npu_lib,
-    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, runtime_lib, frames_lib, vision_lib,
-    recipes_lib, filters_lib, monitor_lib,
+    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, runtime_lib, frames_lib, analytics_lib,
+    vision_lib, recipes_lib, filters_lib, monitor_lib,
   ],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map', '-Wl,-Bsymbolic-functions'],
   link_depends: 'symbols.map',

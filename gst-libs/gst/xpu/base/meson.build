@@ -1,5 +1,5 @@
 base_lib = static_library('xpubase',
-  files('cache.c', 'error.c', 'file.c', 'glsl.c', 'hazard.c', 'parallel.c', 'signature.c', 'tally.c'),
+  files('cache.c', 'error.c', 'file.c', 'glsl.c', 'hazard.c', 'headroom.c', 'parallel.c', 'signature.c', 'tally.c'),
   include_directories: xpu_include,
   implicit_include_directories: false,
   dependencies: [glib_dep],

@@ -66,6 +66,7 @@ static void write_load(Attention *attention, const XpuNode *node, gboolean is_tr
     values[lane] = xpu_index_within(writer->code, along, sizes[!is_transposed], &inside)
                        ? xpu_write_masked(writer, xpu_write_element(writer, node, position, NULL), inside)
                        : xpu_writer_literal(writer, XPU_TYPE_FLOAT32, 0);
+    xpu_writer_check_half(writer, node, values[lane], NULL);
   }
   xpu_write_return_vector(writer, values, TRUE, declarator);
 }

@@ -1,6 +1,9 @@
 #include "codegen/codegen.h"
 
+#include "base/error.h"
 #include "base/glsl.h"
+#include "base/headroom.h"
+#include "base/maxima.h"
 #include "codegen/kernels.h"
 
 int xpu_kernel_plain_threads(const XpuLimits *limits)
@@ -47,11 +50,16 @@ static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)
                                                                         : xpu_kernel_row(writer);
 }
 
+/* More than the source of a kernel comes to. */
+static const gint64 SHADER_BYTES = 128 * XPU_KIB;
+
 XpuShader *xpu_codegen(const XpuPlan *plan, const XpuStep *step, const XpuTile *tile, GError **error)
 {
   g_auto(XpuWriter) writer;
   xpu_writer_init(&writer, plan, step);
-  g_autoptr(XpuShader) shader = write_kernel(&writer, tile);
+  if (!xpu_headroom_check(SHADER_BYTES))
+    xpu_fail(&writer.error, XPU_ERROR_UNSUPPORTED, XPU_NEEDS_MEMORY);
+  g_autoptr(XpuShader) shader = writer.error ? NULL : write_kernel(&writer, tile);
   if (!writer.error)
     return g_steal_pointer(&shader);
   g_propagate_prefixed_error(error, g_steal_pointer(&writer.error), "node \"%s\" ",

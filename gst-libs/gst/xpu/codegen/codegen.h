@@ -4,12 +4,20 @@
 #include "codegen/tiles.h"
 #include "ir/plan.h"
 
-/* Binding 0 is the step's region. Its reads follow, and then the constants if there are any. */
+/* What a kernel tells the host. Each is a word that starts as 0, and is written only when the fault occurs,
+ * so it can lie in the host's memory at no cost. */
+typedef struct {
+  guint32 half_overflowed, integer_overflowed;
+} XpuAlarm;
+
+/* Binding 0 is the step's region. Its reads follow, then the constants if there are any, and then an XpuAlarm
+ * if it has one. */
 typedef struct {
   char *source;
   GBytes *constants;
   guint n_bindings;
-  int subgroup_size; /* that the kernel must run with, in full subgroups; 0 for any */
+  gboolean checks_halves, checks_integers; /* With either, it has an alarm. */
+  int subgroup_size;                       /* that the kernel must run with, in full subgroups; 0 for any */
   guint32 grid[3];
   char *variant; /* the template and its tiling, for people to read */
   double flops;

@@ -274,6 +274,8 @@ void xpu_write_result(XpuWriter *writer, const XpuLanes *lanes, const char *cons
     writer->anchor = (XpuScalar){.text = anchor ? anchor[i] : NULL};
     values[i] = lanes->offset->min + i < lanes->extent ? xpu_write_element(writer, root, position, NULL)
                                                        : xpu_writer_literal(writer, root->type, 0);
+    if (xpu_node_is_guard(root) && !writer->step->copies && lanes->offset->min + i < lanes->extent)
+      xpu_writer_check_integer(writer, lanes, i, xpu_write_element(writer, root->inputs[1], position, NULL));
   }
   if (writer->holding != XPU_HOLDING_FETCHES)
     xpu_writer_store(writer, lanes, values);

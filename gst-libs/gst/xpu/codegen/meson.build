@@ -1,4 +1,5 @@
 codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: files(
+  'kernels/alarm.glsl',
   'kernels/attention.glsl',
   'kernels/common.glsl',
   'kernels/direct.glsl',

@@ -51,8 +51,12 @@ static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition 
   const char *is_real = NULL;
   if (!xpu_index_within(writer->code, channel, kernel->product->channels, &is_real))
     return xpu_writer_literal(writer, XPU_TYPE_FLOAT32, 0);
-  XpuScalar value = xpu_write_element(writer, kernel->product->node->inputs[operand], position, inside);
-  return xpu_write_masked(writer, xpu_write_masked(writer, value, inside), is_real);
+  const XpuNode *node = kernel->product->node->inputs[operand];
+  XpuScalar value = xpu_write_element(writer, node, position, inside);
+  value = xpu_write_masked(writer, xpu_write_masked(writer, value, inside), is_real);
+  if (kernel->packed)
+    xpu_writer_check_half(writer, node, value, NULL);
+  return value;
 }
 
 /* Splits term @lane of the function's vector into one of @taps and a channel. NULL when it is past the last

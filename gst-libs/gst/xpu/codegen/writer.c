@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/glsl.h"
+#include "base/headroom.h"
 #include "base/numbers.h"
 #include "codegen/codegen-glsl.h"
 
@@ -103,6 +104,15 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   g_string_append(source, writer->defines->str);
   g_string_append(source, COMMON_GLSL);
   declare_arrays(writer, source);
+  guint n_bindings = constants_binding(writer) + (writer->constants->len > 0);
+  gboolean has_alarm = writer->checks_halves || writer->checks_integers;
+  if (has_alarm) {
+    xpu_glsl_define_all(source, (XpuGlslDefine[]){{"ALARM_BINDING", n_bindings++},
+                                                  {"HALF_OVERFLOW", XPU_HALF_OVERFLOW},
+                                                  {"CHECKS_PAIRS", writer->checks_pairs},
+                                                  {0}});
+    g_string_append(source, ALARM_GLSL);
+  }
   g_string_append(source, writer->functions->str);
   for (; *templates; templates++)
     g_string_append_printf(source, "\n%s", *templates);
@@ -110,7 +120,9 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   XpuShader *shader = g_new0(XpuShader, 1);
   shader->source = g_string_free(source, FALSE);
   shader->constants = g_byte_array_free_to_bytes(g_steal_pointer(&writer->constants));
-  shader->n_bindings = constants_binding(writer) + (g_bytes_get_size(shader->constants) > 0);
+  shader->n_bindings = n_bindings;
+  shader->checks_halves = writer->checks_halves;
+  shader->checks_integers = writer->checks_integers;
   xpu_limits_grid(&writer->plan->limits, workgroups, shader->grid);
   return shader;
 }
@@ -124,9 +136,13 @@ gpointer xpu_writer_add_constants(XpuWriter *writer, gsize bytes, gint64 *offset
              "has %" G_GSIZE_FORMAT " MiB of weights, but the device addresses at most %" G_GINT64_FORMAT
              " MiB in one buffer",
              bytes >> 20, limit >> 20);
+  gint64 size = *offset + xpu_round_up((gint64)bytes, 32), room = 2 * size; /* The array grows by doubling. */
+  if (!writer->error && !xpu_headroom_claim(room))
+    xpu_fail(&writer->error, XPU_ERROR_UNSUPPORTED, XPU_NEEDS_MEMORY);
   if (writer->error)
     return NULL;
-  g_byte_array_set_size(writer->constants, *offset + xpu_round_up((gint64)bytes, 32));
+  g_byte_array_set_size(writer->constants, size);
+  xpu_headroom_release(room);
   return memset(writer->constants->data + *offset, 0, writer->constants->len - *offset);
 }
 
@@ -249,6 +265,15 @@ XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosit
   return scalar;
 }
 
+void xpu_writer_check_half(XpuWriter *writer, const XpuNode *node, XpuScalar value, const char *condition)
+{
+  if (value.word || xpu_plan_value(writer->plan, node)->fits_half)
+    return;
+  writer->checks_halves = TRUE;
+  xpu_code_do(writer->code, NULL, "note_half(%s)",
+              condition ? xpu_code_text(writer->code, "%s ? %s : 0.0", condition, value.text) : value.text);
+}
+
 const char *xpu_writer_pack(XpuWriter *writer, const XpuScalar pair[2])
 {
   if (pair[0].word && pair[0].word == pair[1].word && pair[0].half == 0 && pair[1].half == 1)
@@ -291,6 +316,35 @@ static const View *store_view(XpuWriter *writer, const XpuLanes *lanes, int lane
   return view;
 }
 
+void xpu_writer_check_integer(XpuWriter *writer, const XpuLanes *lanes, int lane, XpuScalar fault)
+{
+  const char *is_real;
+  writer->checks_integers = TRUE;
+  if (lane_fits(writer->code, lanes, lane, lanes->extent, &is_real))
+    xpu_code_do(writer->code, is_real, "note_fault(%s)", fault.text);
+}
+
+/* Checks the lanes from @lane on that @view stores under @condition, and returns their vector. Lanes that are
+ * stored as padding may hold anything. */
+static const char *make_checked_halves(XpuWriter *writer, const XpuLanes *lanes, int lane, const View *view,
+                                       const XpuScalar *values, const char *condition)
+{
+  const XpuNode *root = writer->step->root;
+  const char *vector = make_vector(writer, view, values + lane), *is_real;
+  gboolean checks_pairs = writer->plan->limits.fp16_arithmetic && view->lanes > 1 && !values[lane].word &&
+                          !xpu_plan_value(writer->plan, root)->fits_half &&
+                          lane_fits(writer->code, lanes, lane + view->lanes - 1, lanes->extent, &is_real) &&
+                          is_real == condition;
+  if (checks_pairs) {
+    writer->checks_halves = writer->checks_pairs = TRUE;
+    return xpu_code_text(writer->code, "note_pairs(%s)", vector);
+  }
+  for (int i = lane; i < lane + view->lanes; i++)
+    if (lane_fits(writer->code, lanes, i, lanes->extent, &is_real))
+      xpu_writer_check_half(writer, root, values[i], is_real);
+  return vector;
+}
+
 void xpu_writer_store(XpuWriter *writer, const XpuLanes *lanes, const XpuScalar *values)
 {
   XpuCode *code = writer->code;
@@ -300,9 +354,11 @@ void xpu_writer_store(XpuWriter *writer, const XpuLanes *lanes, const XpuScalar 
   for (int lane = 0; lane < lanes->count && lane_fits(code, lanes, lane, lanes->extent, &condition);) {
     const XpuIndex *address = xpu_index_affine(code, first, 1, lane * layout->strides[lanes->axis]);
     const View *view = store_view(writer, lanes, lane, address, &condition);
+    const char *vector = view->store == XPU_STORE_FLOAT16
+                             ? make_checked_halves(writer, lanes, lane, view, values, condition)
+                             : make_vector(writer, view, values + lane);
     xpu_code_do(code, condition, "%s[%s] = %s", use_array(writer, 0, view),
-                xpu_index_divide(code, address, view->lanes, NULL)->text,
-                make_vector(writer, view, values + lane));
+                xpu_index_divide(code, address, view->lanes, NULL)->text, vector);
     lane += view->lanes;
   }
 }

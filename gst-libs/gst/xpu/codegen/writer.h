@@ -33,6 +33,7 @@ typedef struct {
   XpuHolding holding;                   /* for this function */
   GString *held_members;
   guint n_held;
+  gboolean checks_halves, checks_pairs, checks_integers;
   GError *error;
 } XpuWriter;
 
@@ -56,6 +57,8 @@ XpuScalar xpu_writer_literal(XpuWriter *writer, XpuType type, double value);
 /* Loads an element of a stored or constant node, if @condition holds. No position can reach other memory. */
 XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosition position,
                           const char *condition);
+/* Call it for each @value of @node that is rounded to fp16. It counts only if @condition holds. */
+void xpu_writer_check_half(XpuWriter *writer, const XpuNode *node, XpuScalar value, const char *condition);
 /* A uint with two halves. */
 const char *xpu_writer_pack(XpuWriter *writer, const XpuScalar pair[2]);
 
@@ -68,5 +71,7 @@ typedef struct {
   gint64 extent;
 } XpuLanes;
 
+/* Raises the alarm for integers if the @fault of a lane that is stored is not 0. */
+void xpu_writer_check_integer(XpuWriter *writer, const XpuLanes *lanes, int lane, XpuScalar fault);
 /* Stores into the step's result, as vectors where it can. */
 void xpu_writer_store(XpuWriter *writer, const XpuLanes *lanes, const XpuScalar *values);

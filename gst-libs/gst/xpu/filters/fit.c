@@ -157,13 +157,16 @@ static XpuModel *load(gpointer data, GError **error)
   return xpu_network_compile(order->network, order->device, order->precision, error);
 }
 
-XpuModel *xpu_fit_compile(XpuNetwork *network, const XpuFit *fit, XpuDevice *device, XpuPrecision precision,
-                          GError **error)
+XpuModel *xpu_fit_compile(XpuNetwork *network, const XpuFit *fit, const XpuPreprocessing *steps,
+                          XpuDevice *device, XpuPrecision precision, GError **error)
 {
   g_autoptr(GArray) shapes =
       g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(XpuShape)), fit->shapes, fit->n_inputs);
+  gboolean is_bounded = xpu_preprocess_fits_half(steps);
+  if (is_bounded)
+    xpu_network_bound_input(network, fit->picture);
   /* A model with the ratio folded in is not the one that applications get for these shapes. */
-  g_array_append_vals(shapes, &XPU_SHAPE(fit->width, fit->height), 1);
+  g_array_append_vals(shapes, &XPU_SHAPE(fit->width, fit->height, is_bounded), 1);
   XpuSharedModel *shared = xpu_loader_get(device, network, shapes, precision);
   XpuModel *model = xpu_shared_model_acquire(shared, 1, load, &(Load){network, device, precision}, error);
   if (!model)

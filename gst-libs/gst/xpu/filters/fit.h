@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/library.h"
-#include "runtime/network.h"
+#include "vision/preprocess.h"
 
 enum { XPU_MAX_FIT_PORTS = 32 };
 
@@ -29,6 +29,7 @@ gboolean xpu_fit_resize(XpuNetwork *network, XpuFit *fit, gint64 width, gint64 h
 /* The first output, other than state, that is a picture of 1 or 3 channels, or a @matte of 1 or 2. */
 gboolean xpu_fit_find_picture(const XpuNetwork *network, const XpuFit *fit, gboolean matte, guint *output,
                               XpuPictureLayout *layout, GError **error);
-/* From a @network that was last specialised for @fit. The caller gets a reference to its shared model too. */
-XpuModel *xpu_fit_compile(XpuNetwork *network, const XpuFit *fit, XpuDevice *device, XpuPrecision precision,
-                          GError **error);
+/* From a @network that was last specialised for @fit, whose picture the @steps make. The caller gets a
+ * reference to its shared model too. */
+XpuModel *xpu_fit_compile(XpuNetwork *network, const XpuFit *fit, const XpuPreprocessing *steps,
+                          XpuDevice *device, XpuPrecision precision, GError **error);

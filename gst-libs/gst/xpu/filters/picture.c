@@ -113,7 +113,8 @@ static gboolean choose_output_range(Job *job, GError **error)
 static gboolean compile(Job *job, XpuInferenceSetup *setup, GError **error)
 {
   const XpuInferenceOptions *options = &job->options->model;
-  job->model = xpu_fit_compile(job->network, &job->fit, job->draft->device, options->precision, error);
+  job->model =
+      xpu_fit_compile(job->network, &job->fit, &job->steps, job->draft->device, options->precision, error);
   if (!job->model || !choose_output_range(job, error))
     return FALSE;
   *setup = (XpuInferenceSetup){.model = job->model,

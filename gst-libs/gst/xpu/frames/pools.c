@@ -233,7 +233,7 @@ static GstBufferPool *make_offer(XpuDevice *device, GstQuery *query, GstCaps *ca
   return configure(pool, caps, FALSE) ? GST_BUFFER_POOL(g_steal_pointer(&pool)) : NULL;
 }
 
-void xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held)
+guint xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held)
 {
   g_autoptr(GstBufferPool) pool = NULL;
   GstCaps *caps;
@@ -242,7 +242,7 @@ void xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held)
   guint size = 0, least = 0, most = 0;
   gst_query_parse_allocation(query, &caps, &needs_pool);
   if (!caps || !xpu_video_from_caps(&video, caps, NULL))
-    return;
+    return held;
   if (answered)
     gst_query_parse_nth_allocation_pool(query, 0, &pool, &size, &least, &most);
   size = MAX(size, video.info.size);
@@ -252,7 +252,8 @@ void xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held)
     gst_object_replace((GstObject **)&pool, needs_pool ? GST_OBJECT(offer) : NULL);
     most = 0;
   }
-  least = most ? MIN(least + held, most) : least + held;
+  held = most ? MIN(held, most - MIN(least, most)) : held;
+  least += held;
   if (answered)
     gst_query_set_nth_allocation_pool(query, 0, pool, size, least, most);
   else
@@ -261,4 +262,5 @@ void xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held)
   if (video.memory == XPU_MEMORY_DMA_BUF &&
       !gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL))
     gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+  return held;
 }

@@ -12,5 +12,6 @@ GstBufferPool *xpu_pools_decide(XpuDevice *device, GstQuery *query, GstElement *
 GstFlowReturn xpu_pools_acquire(GstBufferPool *pool, GstBuffer **buffer, GError **error);
 
 /* Adds a pool to an allocation query, for an element that holds @held frames. If it passes them on,
- * downstream has answered already, and its wish for special memory goes first. */
-void xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held);
+ * downstream has answered already, and its wish for special memory goes first. Returns how many frames
+ * the element may hold: fewer, if a pool of downstream's has no room for so many. */
+guint xpu_pools_propose(XpuDevice *device, GstQuery *query, guint held);

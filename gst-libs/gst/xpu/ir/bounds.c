@@ -18,7 +18,7 @@ static const XpuBounds ANYTHING = {-INFINITY, INFINITY};
 
 static XpuBounds bound(Search *search, XpuNode *node, gint64 at);
 
-static XpuBounds either(XpuBounds a, XpuBounds b)
+XpuBounds xpu_bounds_either(XpuBounds a, XpuBounds b)
 {
   return (XpuBounds){MIN(a.low, b.low), MAX(a.high, b.high)};
 }
@@ -34,12 +34,12 @@ static XpuBounds at_corners(XpuOp op, XpuBounds a, XpuBounds b)
   XpuBounds result = {INFINITY, -INFINITY};
   for (int i = 0; i < 4; i++) {
     double corner = xpu_op_apply_float(op, i & 1 ? a.high : a.low, i & 2 ? b.high : b.low);
-    result = isnan(corner) ? ANYTHING : either(result, (XpuBounds){corner, corner});
+    result = isnan(corner) ? ANYTHING : xpu_bounds_either(result, (XpuBounds){corner, corner});
   }
   return result;
 }
 
-static XpuBounds apply(XpuOp op, XpuBounds a, XpuBounds b)
+XpuBounds xpu_bounds_apply(XpuOp op, XpuBounds a, XpuBounds b)
 {
   switch (op) {
   case XPU_OP_CAST: return a;
@@ -80,9 +80,9 @@ static XpuBounds bound_map(Search *search, XpuNode *node, gint64 at)
   XpuBounds a = bound(search, node->inputs[0], at),
             last = bound(search, node->inputs[node->n_inputs - 1], at);
   if (node->op != XPU_OP_SELECT)
-    return apply(node->op, a, last);
+    return xpu_bounds_apply(node->op, a, last);
   XpuBounds first = bound(search, node->inputs[1], at);
-  return a.low > 0 ? first : a.high == 0 ? last : either(first, last);
+  return a.low > 0 ? first : a.high == 0 ? last : xpu_bounds_either(first, last);
 }
 
 static gint64 coordinate(const XpuShape *shape, gint64 at, int axis)
@@ -142,7 +142,7 @@ static XpuBounds bound_reduce(Search *search, XpuNode *node)
     return ANYTHING;
   XpuBounds total = bound(search, node->inputs[0], 0);
   for (gint64 i = 1; i < length; i++)
-    total = apply(node->op, total, bound(search, node->inputs[0], i));
+    total = xpu_bounds_apply(node->op, total, bound(search, node->inputs[0], i));
   return total;
 }
 

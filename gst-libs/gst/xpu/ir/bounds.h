@@ -9,6 +9,10 @@ typedef struct {
   double low, high;
 } XpuBounds;
 
+XpuBounds xpu_bounds_either(XpuBounds a, XpuBounds b);
+/* Of a map's result, before it is rounded or wrapped round. An operation of one operand ignores @b. */
+XpuBounds xpu_bounds_apply(XpuOp op, XpuBounds a, XpuBounds b);
+
 /* Of the element of @node at the row-major offset @at. */
 XpuBounds xpu_ir_bounds(XpuIr *ir, XpuNode *node, gint64 at);
 /* Follows that element back through views, reshapes and concats, and moves *@at with it. */

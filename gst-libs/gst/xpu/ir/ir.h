@@ -60,7 +60,8 @@ struct XpuNode {
   gboolean is_constant; /* depends on no input of the graph */
   gboolean
       needs_device; /* depends on a layer, a count or an unknown input, so the importer may not compute it */
-  XpuTensor *value; /* of a constant node */
+  gboolean is_unbounded; /* an input whose values may be beyond the range of fp16 */
+  XpuTensor *value;      /* of a constant node */
   XpuOp op;
   int axis;
   guint reduced_axes; /* a bit for each axis */
@@ -133,6 +134,11 @@ gboolean xpu_node_contracts(const XpuNode *node);
 /* Whether the node looks through whole lists: a merge, scatter or suppress. */
 gboolean xpu_node_searches(const XpuNode *node);
 gboolean xpu_node_is_depthwise(const XpuNode *node);
+static inline gboolean xpu_node_is_guard(const XpuNode *node)
+{
+  return node->kind == XPU_NODE_MAP && node->op == XPU_OP_GUARD;
+}
+
 /* A view that is larger than its source. */
 gboolean xpu_node_is_broadcast(const XpuNode *node);
 /* Two for each term of a convolution or product; 0 for other nodes. */

@@ -6,6 +6,9 @@
 /* Kernels handle this many neighbouring elements at once: 16 bytes of fp16. */
 #define XPU_LANES 8
 
+/* The least that fp16 rounds to infinity. */
+#define XPU_HALF_OVERFLOW 65520
+
 /* Every integer type, and bool, is an int32 on the device. */
 typedef enum { XPU_STORE_FLOAT32, XPU_STORE_FLOAT16, XPU_STORE_INT32 } XpuStore;
 

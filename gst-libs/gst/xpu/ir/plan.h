@@ -15,6 +15,8 @@ typedef struct {
   gboolean fp16;      /* store feature maps and weights as fp16 */
   gboolean no_fusion; /* store every computed value */
   gint64 guard_bytes; /* for tests: reuse no memory, and leave this gap round each region of the arena */
+  const XpuLayout
+      *input_layouts; /* NULL to choose them; otherwise those of a plan that this one stands in for */
 } XpuPlanOptions;
 
 typedef enum { XPU_REGION_ARENA, XPU_REGION_INPUT, XPU_REGION_OUTPUT } XpuRegionKind;
@@ -30,12 +32,13 @@ typedef struct {
 
 /* What the plan says of one node. */
 typedef struct {
-  gboolean stored;   /* otherwise each kernel that needs it computes it */
-  gboolean in_place; /* a stored concat whose pieces are written straight into it */
-  gboolean attends;  /* the last product of an attention that is one kernel */
-  gboolean unrolled; /* a depthwise convolution that is written out as straight-line code */
-  XpuRegion *region; /* of a stored node */
-  XpuLayout layout;  /* of a stored node or a constant */
+  gboolean stored;    /* otherwise each kernel that needs it computes it */
+  gboolean in_place;  /* a stored concat whose pieces are written straight into it */
+  gboolean attends;   /* the last product of an attention that is one kernel */
+  gboolean unrolled;  /* a depthwise convolution that is written out as straight-line code */
+  gboolean fits_half; /* whatever the inputs are, so rounding it to fp16 needs no check */
+  XpuRegion *region;  /* of a stored node */
+  XpuLayout layout;   /* of a stored node or a constant */
 } XpuValue;
 
 /* One kernel: computes @root from stored values, into @layout of @region. */

@@ -36,6 +36,7 @@ const XpuOpInfo *xpu_op_info(XpuOp op)
       [XPU_OP_LESS] = {"less", 2, TRUE, "int($0 < $1)", "int($0 < $1)"},
       [XPU_OP_LESS_EQUAL] = {"less-equal", 2, TRUE, "int($0 <= $1)", "int($0 <= $1)"},
       [XPU_OP_SELECT] = {"select", 3, FALSE, "$0 != 0 ? $1 : $2", "$0 != 0 ? $1 : $2"},
+      [XPU_OP_GUARD] = {"guard", 2, FALSE, NULL, "$0"},
   };
   return &ops[op];
 }
@@ -98,6 +99,7 @@ gint64 xpu_op_apply_int(XpuOp op, gint64 a, gint64 b)
   case XPU_OP_POW: return whole_power(a, b);
   case XPU_OP_MIN: return MIN(a, b);
   case XPU_OP_MAX: return MAX(a, b);
+  case XPU_OP_GUARD: return a;
   case XPU_OP_NEG: return (gint64)-x;
   case XPU_OP_ABS: return a < 0 ? (gint64)-x : a;
   case XPU_OP_SIGN: return (a > 0) - (a < 0);

@@ -35,6 +35,7 @@ typedef enum {
   XPU_OP_LESS,
   XPU_OP_LESS_EQUAL,
   XPU_OP_SELECT, /* a ? b : c */
+  XPU_OP_GUARD,  /* a. Where b is not 0, the device has a wrong a, and its kernel raises an alarm. */
   XPU_N_OPS,
 } XpuOp;
 

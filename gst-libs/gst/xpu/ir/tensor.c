@@ -1,5 +1,6 @@
 #include "ir/tensor.h"
 
+#include "base/headroom.h"
 #include "base/numbers.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
@@ -103,7 +104,8 @@ XpuTensor *xpu_tensor_new(XpuType type, const XpuShape *shape)
 
 XpuTensor *xpu_tensor_try_new(XpuType type, const XpuShape *shape)
 {
-  gpointer elements = g_try_malloc0(xpu_tensor_bytes(type, shape));
+  gint64 bytes = xpu_tensor_bytes(type, shape);
+  gpointer elements = xpu_headroom_check(bytes) ? g_try_malloc0(bytes) : NULL;
   return elements ? wrap(type, shape, elements) : NULL;
 }
 

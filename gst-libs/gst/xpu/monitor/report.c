@@ -149,14 +149,15 @@ void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
   XpuDevice *device = shared->device;
   double recent[XPU_N_MODEL_SUMS];
   g_mutex_lock(&device->runtime->lock);
-  g_autoptr(XpuModel) model = shared->compiled->len ? xpu_model_ref(shared->compiled->pdata[0]) : NULL;
+  g_autoptr(XpuModel) model =
+      shared->compiled->len ? xpu_model_ref(xpu_model_current(shared->compiled->pdata[0])) : NULL;
   gint64 span = xpu_tally_recent(&shared->work, xpu_now(), report->settings.interval, recent);
   gint64 bytes = shared->workspace_bytes, load_ns = shared->load_ns;
   double bandwidth = peak_bandwidth(device->peaks);
   const XpuModel *busiest = NULL; /* the batch size that was sampled last */
   for (guint i = 0; i < shared->compiled->len; i++) {
-    const XpuModel *sized = shared->compiled->pdata[i];
-    bytes += sized->weights->size;
+    XpuModel *loaded = shared->compiled->pdata[i], *sized = xpu_model_current(loaded);
+    bytes += loaded->weights->size + (sized != loaded ? sized->weights->size : 0);
     busiest = !busiest || sized->next_sample > busiest->next_sample ? sized : busiest;
   }
   g_autoptr(XpuModel) sampled = model ? xpu_model_ref((XpuModel *)busiest) : NULL;
@@ -186,6 +187,7 @@ void xpu_report_stream(XpuReport *report, XpuStream *stream)
 {
   static const char *const SKIPS[XPU_N_SKIPS] = {"skipped-interval", "skipped-busy", "skipped-late",
                                                  "skipped-flushed"};
+  static const char *const DOUBTS[XPU_N_DOUBTS] = {"frames-truncated", "frames-not-finite", "frames-hidden"};
   double recent[XPU_N_STREAM_SUMS];
   g_mutex_lock(&stream->runtime->lock);
   gint64 now = xpu_now(), span = xpu_tally_recent(&stream->results, now, report->settings.interval, recent);
@@ -200,9 +202,12 @@ void xpu_report_stream(XpuReport *report, XpuStream *stream)
   xpu_entry_count(entry, "frames", frames);
   for (int i = 0; i < XPU_N_SKIPS; i++)
     xpu_entry_count(entry, SKIPS[i], (double)seen.skipped[i]);
+  for (int i = 0; i < XPU_N_DOUBTS; i++)
+    xpu_entry_count(entry, DOUBTS[i], (double)seen.doubts[i]);
   xpu_entry_real(entry, "frames-per-second", recent[XPU_STREAM_FRAMES] * XPU_SECOND / (double)span);
   xpu_entry_count(entry, "latency-p50", xpu_buckets_percentile(recent + XPU_STREAM_LATENCIES, 0.5));
   xpu_entry_count(entry, "latency-p99", xpu_buckets_percentile(recent + XPU_STREAM_LATENCIES, 0.99));
+  xpu_entry_count(entry, "lag", seen.lag < 0 ? NAN : (double)seen.lag);
   xpu_entry_count(entry, "last-frame-age", seen.last_arrival ? (double)(now - seen.last_arrival) : NAN);
   xpu_entry_text(entry, "memory-path", seen.in.path);
   xpu_entry_text(entry, "output-memory-path", seen.out.path);

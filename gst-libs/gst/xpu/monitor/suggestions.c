@@ -26,12 +26,16 @@ void xpu_suggest_for_model(XpuReport *report, const XpuModel *model, const doubl
   g_mutex_lock(&model->device->runtime->lock);
   g_autofree char *unbatched = g_strdup(shared->unbatched_reason);
   gint64 load_ns = shared->load_ns;
+  gboolean has_overflowed = shared->has_overflowed;
   double barriers_ns = model->device->peaks[model->fp16].dispatch_ms * XPU_MILLISECOND * model->n_levels;
   g_mutex_unlock(&model->device->runtime->lock);
   double runs = recent[XPU_MODEL_RUNS],
          compute_ns = recent[XPU_MODEL_COMPUTE_NS] / recent[XPU_MODEL_TIMED_RUNS];
 
-  if (!model->fp16 && xpu_precision_is_half(XPU_PRECISION_AUTO, &info->limits))
+  if (has_overflowed)
+    suggest(report, "fp16-overflow", name, "Set precision=fp32, which saves loading it twice.",
+            "A value was beyond the range of fp16, so it now runs in fp32.");
+  else if (!model->asked_for_fp16 && xpu_precision_is_half(XPU_PRECISION_AUTO, &info->limits))
     suggest(report, "fp16-unused", name, "Set precision=auto.", "It runs in fp32, and %s has fp16%s.",
             info->name, info->limits.fragment_m ? " and matrix units that need it" : "");
   if (unbatched)

@@ -1,4 +1,5 @@
 /* Walks the file's graph, with the functions and branches in it, and has each node's operator lower it. */
+#include "base/headroom.h"
 #include "onnx/counted.h"
 
 typedef struct {
@@ -32,6 +33,8 @@ static gboolean has_room(XpuIr *ir, gsize more)
   if (ir->nodes->len + more > XPU_MAX_OPERATIONS)
     xpu_build_fail(ir, XPU_ERROR_UNSUPPORTED, "takes the graph beyond the limit of %d elementary operations",
                    XPU_MAX_OPERATIONS);
+  else if (!xpu_headroom_check((gint64)more * 4 * XPU_KIB))
+    xpu_build_fail(ir, XPU_ERROR_UNSUPPORTED, XPU_NEEDS_MEMORY);
   return !ir->error;
 }
 

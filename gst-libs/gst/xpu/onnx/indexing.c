@@ -12,13 +12,19 @@ static void check_indices(XpuCall *call, XpuNode *indices, gint64 size)
       xpu_call_invalid(call, "names element %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT, known->ints[i], size);
 }
 
+/* One that is out of range stays so, but not so far that an offset made from it could overflow. */
+static XpuNode *limit_indices(XpuIr *ir, XpuNode *indices, double size)
+{
+  return xpu_build_clamp(ir, xpu_build_cast(ir, indices, XPU_TYPE_INT64), -2 * size - 1, size);
+}
+
 XpuNode *xpu_call_from_start(XpuCall *call, XpuNode *indices, int axis)
 {
   XpuIr *ir = call->ir;
   if (!indices || xpu_type_is_float(indices->type))
     return xpu_call_invalid(call, "needs integer indices");
   check_indices(call, indices, call->inputs[0]->shape.dims[axis]);
-  indices = xpu_build_cast(ir, indices, XPU_TYPE_INT64);
+  indices = limit_indices(ir, indices, (double)call->inputs[0]->shape.dims[axis]);
   return xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_LESS, indices, 0),
                           xpu_build_binary(ir, XPU_OP_ADD, indices, xpu_call_length(call, 0, axis)), indices);
 }
@@ -142,7 +148,7 @@ XpuNode *xpu_lower_one_hot(XpuCall *call)
     return xpu_call_invalid(call, "needs a positive depth, and two values");
   for (int i = 0; i < shape.rank; i++)
     shape.dims[i] = i == axis ? 1 : indices->shape.dims[i - (i > axis)];
-  indices = xpu_build_reshape(ir, indices, &shape);
+  indices = xpu_build_reshape(ir, limit_indices(ir, indices, depth), &shape);
   shape.dims[axis] = (gint64)depth;
   indices = xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_LESS, indices, 0),
                              xpu_build_with_number(ir, XPU_OP_ADD, indices, depth), indices);

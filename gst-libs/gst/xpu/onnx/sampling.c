@@ -215,7 +215,8 @@ XpuNode *xpu_lower_roi_align(XpuCall *call)
     return xpu_call_invalid(
         call, "needs a picture, regions of four numbers, an index for each, and a valid output size");
   Taps taps[XPU_SPATIAL_AXES] = {region_taps(call, &shape, 0), region_taps(call, &shape, 1)};
-  XpuNode *image = xpu_build_along(ir, xpu_build_cast(ir, call->inputs[2], XPU_TYPE_INT64), 0, shape.rank);
+  XpuNode *image = xpu_build_cast(ir, call->inputs[2], XPU_TYPE_INT64);
+  image = xpu_build_along(ir, xpu_build_clamp(ir, image, 0, (double)x->shape.dims[0] - 1), 0, shape.rank);
   XpuNode *y = sample(ir, x, image, taps, takes_max ? XPU_OP_MAX : XPU_OP_ADD);
   y = takes_max ? xpu_build_reduce(ir, XPU_OP_MAX, y, 3U << 3) : xpu_build_mean(ir, y, 3U << 3);
   return channels_first(

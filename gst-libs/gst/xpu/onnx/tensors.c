@@ -1,6 +1,7 @@
 /* ONNX's tensor messages, to and from XpuTensor. */
 #include "base/error.h"
 #include "base/file.h"
+#include "base/headroom.h"
 #include "base/numbers.h"
 #include "ir/fold.h"
 #include "onnx/file.h"
@@ -112,7 +113,7 @@ static XpuTensor *read_lone_tensor(const Xpu__Pb__Tensor *proto, GError **error)
   if (tensor)
     read_data(proto, tensor);
   else
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED, "needs more memory than the process can have");
+    xpu_fail(error, XPU_ERROR_UNSUPPORTED, XPU_NEEDS_MEMORY);
   return tensor;
 }
 

@@ -1,18 +1,18 @@
-/* Turns a frame's analytics metadata into a scene. */
+/* Turns a frame's analytics metadata into a scene of boxes, labels, keypoints and masks. */
 #pragma once
 
+#include "analytics/objects.h"
 #include "overlay/text.h"
-
-#include <gst/gst.h>
-
-typedef enum { XPU_OVERLAY_BOXES, XPU_OVERLAY_BLUR } XpuOverlayStyle;
+#include "tracking/motion.h"
 
 typedef struct {
-  XpuOverlayStyle style;
   gboolean draws_labels;
   const char *font;
   guint line_width; /* 0 follows the frame */
 } XpuLook;
+
+/* The upright box round an object, which may be turned. */
+XpuBox xpu_object_bounds(const XpuObject *object);
 
 /* A quick look, which does not ask where things lie. */
 gboolean xpu_annotate_finds_anything(GstBuffer *frame, const XpuLook *look);

@@ -5,19 +5,8 @@
 
 #include <gst/video/video.h>
 
-gboolean xpu_mask_find_names(const GstAnalyticsMtd *mask, GstAnalyticsClsMtd *names)
-{
-  return gst_analytics_relation_meta_get_direct_related(mask->meta, mask->id, GST_ANALYTICS_REL_TYPE_ANY,
-                                                        gst_analytics_cls_mtd_get_mtd_type(), NULL, names);
-}
-
 #if GST_CHECK_VERSION(1, 26, 0)
 enum { TINT = 115, N_REGIONS = 256 };
-
-gboolean xpu_mask_is(const GstAnalyticsMtd *mtd)
-{
-  return gst_analytics_mtd_get_mtd_type(mtd) == gst_analytics_segmentation_mtd_get_mtd_type();
-}
 
 /* Ids of 16 bits share the bytes above 0. */
 static guint8 to_byte(guint id)
@@ -96,11 +85,6 @@ gboolean xpu_mask_add(XpuScene *scene, const GstAnalyticsMtd *mask, XpuColour co
   return TRUE;
 }
 #else
-gboolean xpu_mask_is(const GstAnalyticsMtd *mtd)
-{
-  return FALSE;
-}
-
 gboolean xpu_mask_add(XpuScene *scene, const GstAnalyticsMtd *mask, XpuColour colour, GError **error)
 {
   g_assert_not_reached();

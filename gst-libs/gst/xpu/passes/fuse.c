@@ -10,7 +10,7 @@
 
 enum {
   MAX_KERNEL_NODES = 96,
-  RESERVED_BINDINGS = 2, /* the result and the constants */
+  RESERVED_BINDINGS = 3, /* the result, the constants and the alarm */
   /* A product loads its first operand again for each tile of columns. */
   MAX_COLUMNS_AFTER_SCALING = 512,
   MAX_COLUMNS_AFTER_DEPTHWISE = 128,
@@ -342,6 +342,9 @@ void xpu_pass_fuse(XpuPlan *plan)
     const XpuNode *node = xpu_ir_node(ir, i);
     for (guint j = 0; j < node->n_inputs; j++)
       facts[i].depth = MAX(facts[i].depth, facts[node->inputs[j]->id].depth + is_anchor(node));
+    /* Only a kernel's store knows which of its lanes are padding, which must raise no alarm. */
+    if (xpu_node_is_guard(node))
+      take_group(&fuser, &(XpuGroup){1, {node}}, 0);
   }
 
   if (!plan->options.no_fusion)

@@ -122,7 +122,9 @@ void xpu_pass_layout(XpuPlan *plan)
   gather_facts(plan, facts);
   for (guint i = 0; i < ir->inputs->len; i++) {
     const XpuNode *node = ir->inputs->pdata[i];
-    give_region(plan, node, choose_layout(plan, node, &facts[node->id]), XPU_REGION_INPUT, i);
+    const XpuLayout *given = plan->options.input_layouts;
+    give_region(plan, node, given ? given[i] : choose_layout(plan, node, &facts[node->id]), XPU_REGION_INPUT,
+                i);
   }
   for (guint i = 0; i < ir->outputs->len; i++) {
     const XpuNode *node = xpu_ir_output(ir, i)->node;

@@ -1,6 +1,14 @@
 #include "passes/passes.h"
 
+#include "base/headroom.h"
 #include "ir/fold.h"
+
+static gboolean check_memory(const XpuIr *ir, GError **error)
+{
+  return xpu_headroom_check(4 * XPU_KIB * ir->nodes->len) ||
+         xpu_fail(error, XPU_ERROR_UNSUPPORTED, "planning its %u operations " XPU_NEEDS_MEMORY,
+                  ir->nodes->len);
+}
 
 static gboolean check_sizes(const XpuPlan *plan, GError **error)
 {
@@ -48,18 +56,25 @@ static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions
 XpuPlan *xpu_passes_run(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options, GError **error)
 {
   g_autoptr(GError) fault = NULL;
-  if (!rewrite(ir, limits, options)) {
+  if (!check_memory(ir, error))
+    return NULL;
+  if (!rewrite(ir, limits, options) || !xpu_pass_guard_integers(ir)) {
     xpu_fail(error, ir->error->code, "node \"%s\" %s", ir->scope, ir->error->message);
     return NULL;
   }
   xpu_ir_verify(ir, &fault);
   g_assert_no_error(fault);
+  if (!check_memory(ir, error))
+    return NULL;
 
-  g_autoptr(XpuPlan) plan = xpu_plan_new(ir, limits, options);
+  XpuPlanOptions chosen = *options;
+  chosen.fp16 = options->fp16 && !xpu_pass_would_underflow(ir);
+  g_autoptr(XpuPlan) plan = xpu_plan_new(ir, limits, &chosen);
   xpu_pass_fuse(plan);
   xpu_pass_layout(plan);
   if (!check_sizes(plan, error))
     return NULL;
+  xpu_pass_bound_halves(plan);
   xpu_pass_schedule(plan);
   if (!check_copies(plan, error))
     return NULL;

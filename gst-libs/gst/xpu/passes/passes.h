@@ -25,12 +25,19 @@ gboolean xpu_pass_batch(XpuIr *ir, guint count, GError **error);
 gboolean xpu_pass_simplify(XpuIr *ir);
 /* Returns whether it changed the graph, which must then be sorted and simplified again. */
 gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);
+/* The device computes int64 in 32 bits. This puts an XPU_OP_GUARD after each such node that may need more. */
+gboolean xpu_pass_guard_integers(XpuIr *ir);
 /* Decides which values are stored. The rest fuse into the kernels that use them. */
 void xpu_pass_fuse(XpuPlan *plan);
 /* For the layout: lists, by node id, whether a value must not be rounded to fp16. */
 gboolean *xpu_pass_precision(const XpuIr *ir);
+/* Whether a product reads values that the model's constants make too small for fp16. No kernel would notice.
+ */
+gboolean xpu_pass_would_underflow(const XpuIr *ir);
 /* Gives each stored value a precision, an axis order and a region. */
 void xpu_pass_layout(XpuPlan *plan);
+/* Finds the values that cannot overflow fp16. */
+void xpu_pass_bound_halves(XpuPlan *plan);
 /* Makes the steps, in levels that need a barrier only between them. */
 void xpu_pass_schedule(XpuPlan *plan);
 /* Places the regions in the arena. */

@@ -6,6 +6,9 @@
  * by its operators: a map in which a statistic meets a value that is not one. */
 #include "passes/passes.h"
 
+#include <float.h>
+#include <math.h>
+
 /* A statistic is the result of a reduction or of a pool over the whole picture, or is made only of such
  * results and constants. */
 static gboolean is_statistic(const XpuNode *node, const gboolean *statistics)
@@ -31,6 +34,64 @@ static gboolean divides_by_variable(const XpuNode *node)
   return node->kind == XPU_NODE_MAP && node->op == XPU_OP_DIV && !node->inputs[1]->is_constant;
 }
 
+/* Whether a node is constant, and all its elements are at least @least and at most @most in size. One that is
+ * far from the others is that of a channel which training has switched off. */
+static gboolean has_only_sizes(const XpuNode *node, float least, float most)
+{
+  while (node->kind == XPU_NODE_VIEW)
+    node = node->inputs[0];
+  gboolean fits = node->kind == XPU_NODE_CONSTANT && xpu_type_is_float(node->type);
+  for (gint64 at = 0; fits && at < node->value->count; at++)
+    fits = fabsf(node->value->floats[at]) >= least && fabsf(node->value->floats[at]) <= most;
+  return fits;
+}
+
+static gboolean scales_by(const XpuNode *map, float least, float most)
+{
+  if (map->op == XPU_OP_DIV)
+    return has_only_sizes(map->inputs[1], 1 / most, 1 / least);
+  return map->op == XPU_OP_MUL &&
+         (has_only_sizes(map->inputs[0], least, most) || has_only_sizes(map->inputs[1], least, most));
+}
+
+/* A huge factor is meant for tiny values, which fp16 would round to a few bits or to 0. */
+static gboolean amplifies(const XpuNode *map)
+{
+  return scales_by(map, 0x1p12F, INFINITY);
+}
+
+/* Whether a tiny factor has made it, and nothing since has made it larger. */
+static gboolean is_tiny(const XpuNode *node, const gboolean *tiny)
+{
+  if (node->is_constant || !node->n_inputs)
+    return FALSE;
+  if (node->kind != XPU_NODE_MAP)
+    return (xpu_node_moves(node) || node->kind == XPU_NODE_POOL) && tiny[node->inputs[0]->id];
+  if (scales_by(node, FLT_MIN, 0x1p-17F))
+    return TRUE;
+  gboolean keeps_size = node->op == XPU_OP_ADD || node->op == XPU_OP_SUB || node->op == XPU_OP_MIN ||
+                        node->op == XPU_OP_MAX || node->op == XPU_OP_ABS || node->op == XPU_OP_SELECT;
+  gboolean reads_one = FALSE;
+  for (guint i = node->op == XPU_OP_SELECT; i < node->n_inputs; i++)
+    reads_one |= tiny[node->inputs[i]->id];
+  for (guint i = node->op == XPU_OP_SELECT; reads_one && keeps_size && i < node->n_inputs; i++)
+    keeps_size = tiny[node->inputs[i]->id] || has_only_sizes(node->inputs[i], 0, 0x1p-14F);
+  return reads_one && (keeps_size || scales_by(node, 0, 1));
+}
+
+gboolean xpu_pass_would_underflow(const XpuIr *ir)
+{
+  g_autofree gboolean *tiny = g_new0(gboolean, ir->nodes->len + 1);
+  for (guint i = 0; i < ir->nodes->len; i++) {
+    const XpuNode *node = xpu_ir_node(ir, i);
+    tiny[i] = is_tiny(node, tiny);
+    for (guint j = 0; j < node->n_inputs; j++)
+      if (xpu_node_contracts(node) && tiny[node->inputs[j]->id])
+        return TRUE;
+  }
+  return FALSE;
+}
+
 static gboolean magnifies_errors(const XpuNode *node, const gboolean *statistics)
 {
   static const gboolean touchy[XPU_N_OPS] = {
@@ -40,7 +101,7 @@ static gboolean magnifies_errors(const XpuNode *node, const gboolean *statistics
   };
   if (node->kind != XPU_NODE_MAP)
     return node->kind == XPU_NODE_SOFTMAX || xpu_node_searches(node);
-  return touchy[node->op] || (node->op == XPU_OP_CAST && !xpu_type_is_float(node->type)) ||
+  return touchy[node->op] || (node->op == XPU_OP_CAST && !xpu_type_is_float(node->type)) || amplifies(node) ||
          divides_by_variable(node) || normalises(node, statistics);
 }
 
@@ -68,7 +129,7 @@ gboolean *xpu_pass_precision(const XpuIr *ir)
     gboolean passes_on = !xpu_node_contracts(node) && (precise[i] || magnifies_errors(node, statistics));
     for (guint j = 0; j < node->n_inputs; j++)
       precise[node->inputs[j]->id] |= passes_on;
-    precise[i] |= widens_range(node);
+    precise[i] |= widens_range(node) || node->is_unbounded;
   }
   return precise;
 }

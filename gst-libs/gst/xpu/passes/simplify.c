@@ -79,8 +79,9 @@ static XpuNode *unroll_thin_matmul(XpuIr *ir, XpuNode *matmul)
   return xpu_build_reshape(ir, xpu_build_reduce(ir, XPU_OP_ADD, terms, 1U << 2), &matmul->shape);
 }
 
-/* Moves a power of two from weights that are outside fp16's normal range to the sums. That changes no bit in
- * fp32. */
+/* Moves a power of two out of weights that are outside fp16's normal range, which changes no bit in fp32.
+ * That of tiny weights goes to the sums. That of huge ones goes to the other operand, which is likely to be
+ * tiny: if it is not, it overflows, and unlike an underflow that is noticed. */
 static XpuNode *rescale_weights(XpuIr *ir, XpuNode *product)
 {
   if (!product || !xpu_node_contracts(product) || product->is_constant || !product->inputs[1]->is_constant)
@@ -98,7 +99,10 @@ static XpuNode *rescale_weights(XpuIr *ir, XpuNode *product)
     return product;
   double scale = ldexp(1, ilogbf(largest));
   product->inputs[1] = xpu_build_with_number(ir, XPU_OP_MUL, product->inputs[1], 1 / scale);
-  return xpu_build_with_number(ir, XPU_OP_MUL, product, scale);
+  if (scale < 1)
+    return xpu_build_with_number(ir, XPU_OP_MUL, product, scale);
+  product->inputs[0] = xpu_build_with_number(ir, XPU_OP_MUL, product->inputs[0], scale);
+  return product;
 }
 
 /* Otherwise floor(240.0 / 80.0) could be 2. */

@@ -217,7 +217,10 @@ static gboolean find_operands(XpuRecipe *recipe, XpuRecipeStep *step, const char
     if (is_new && !add_scratch(recipe, step, names, i, error))
       return FALSE;
     g_ptr_array_add(step->operands, xpu_recipe_find(recipe, names[i]));
-    xpu_step_operand(step, i)->is_transient |= is_new;
+    XpuOperand *operand = xpu_step_operand(step, i);
+    operand->is_transient |= is_new;
+    if (is_new && operand->view.buffer)
+      operand->view.buffer->is_scratch = TRUE;
   }
   return TRUE;
 }
@@ -299,6 +302,7 @@ static XpuWorkspace *get_workspace(XpuRecipe *recipe, XpuModel *model, GError **
       return recipe->workspaces->pdata[i];
   XpuWorkspace *workspace = xpu_workspace_new(model, error);
   if (workspace) {
+    workspace->buffer->is_scratch = TRUE;
     xpu_shared_model_ref(model->shared);
     g_ptr_array_add(recipe->workspaces, workspace);
   }

@@ -117,11 +117,14 @@ static gboolean allocate_outputs(XpuRecipe *recipe, const XpuRecipeStep *step, G
 {
   for (guint i = 0; i < step->operands->len; i++) {
     XpuOperand *operand = xpu_step_operand(step, i);
-    if (operand->is_frame && operand->is_scratch && !operand->packed && xpu_step_use(step, i) == XPU_WRITES &&
-        !xpu_frame_init(&operand->frame, &XPU_SCRATCH_FORMAT, operand->frame.visible.w,
+    if (!operand->is_frame || !operand->is_scratch || operand->packed || xpu_step_use(step, i) != XPU_WRITES)
+      continue;
+    if (!xpu_frame_init(&operand->frame, &XPU_SCRATCH_FORMAT, operand->frame.visible.w,
                         operand->frame.visible.h, recipe->device, XPU_PLACE_DEVICE, &operand->view.buffer,
                         error))
       return FALSE;
+    if (!operand->view.buffer->is_scratch) /* Once a run has it, other threads read this. */
+      operand->view.buffer->is_scratch = TRUE;
   }
   return TRUE;
 }

@@ -47,7 +47,7 @@ static void account_model(XpuGraph *graph, const XpuModel *model, guint index, c
 
 static void take_sample(const XpuRecording *recording)
 {
-  XpuModel *model = recording->model;
+  XpuModel *model = recording->running;
   g_autofree gint64 *times = g_new0(gint64, model->n_kernels + 1);
   if (!xpu_gpu_clock_read(recording->clock, model->n_kernels + 1, times))
     return;
@@ -65,7 +65,7 @@ static void account_models(XpuGraph *graph, const XpuSubmission *submission, con
       continue;
     XpuSharedModel *shared = recording->model->shared;
     if (times)
-      account_model(graph, recording->model, index, times + 2 * (gsize)index);
+      account_model(graph, recording->running, index, times + 2 * (gsize)index);
     if (shared) {
       shared->last_used = xpu_now();
       shared->work.totals[XPU_MODEL_RUNS]++;

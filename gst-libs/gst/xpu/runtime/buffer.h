@@ -11,6 +11,7 @@ typedef struct {
   gint64 size;
   void *data;          /* NULL unless it is on the host */
   gboolean is_foreign; /* other devices use it too, so each run takes it from them and gives it back */
+  gboolean is_scratch; /* no run reads what an earlier run left in it */
   gboolean was_exported;
   gpointer owner; /* of imported memory */
   GDestroyNotify release_owner;

@@ -77,10 +77,10 @@ static GPtrArray *run_on_device(const Search *search, XpuNode *const *roots, gui
     xpu_network_fail(network, error, "has changed since it was loaded");
     return NULL;
   }
-  g_array_set_size(ir->outputs, 0);
+  g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(guint));
   for (guint i = 0; i < n_roots; i++)
-    xpu_ir_add_output(ir, roots[i]->name, xpu_ir_node(ir, roots[i]->id));
-  xpu_ir_sort(ir);
+    g_array_append_val(ids, roots[i]->id);
+  xpu_network_keep_nodes(network, ids);
   g_autoptr(XpuModel) model = xpu_network_compile(network, trial->device, trial->precision, error);
   g_autoptr(XpuWorkspace) workspace = model ? xpu_workspace_new(model, error) : NULL;
   return workspace ? xpu_workspace_infer(workspace, trial->inputs, error) : NULL;

@@ -41,13 +41,18 @@ double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *
                        GError **error)
 {
   g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(model, error);
-  if (!workspace || !xpu_workspace_write_noise(workspace, error))
+  /* Nobody reads them: two tilings must agree also on what overflows. */
+  g_autoptr(XpuBuffer) alarms =
+      workspace ? xpu_buffer_new(model->device, MAX(model->alarm_bytes, rival->alarm_bytes), XPU_PLACE_DEVICE,
+                                 error)
+                : NULL;
+  if (!alarms || !xpu_workspace_write_noise(workspace, error))
     return NULL;
   g_autofree double *differences = g_new0(double, model->n_kernels + 1);
   for (guint i = 0; i < model->n_kernels; i++) {
     const XpuStep *step = plan->steps->pdata[i];
-    XpuLaunch first = xpu_model_launch(rival, i, workspace->views),
-              second = xpu_model_launch(model, i, workspace->views);
+    XpuLaunch first = xpu_model_launch(rival, i, workspace->views, alarms),
+              second = xpu_model_launch(model, i, workspace->views, alarms);
     if (!compares[i]) {
       if (!run_alone(&second, error))
         return NULL;

@@ -1,27 +1,5 @@
 #include "runtime/ends.h"
 
-void xpu_network_fix_inputs(XpuNetwork *network, XpuTensor *const *values)
-{
-  XpuIr *ir = xpu_network_ir(network);
-  for (guint i = ir->inputs->len; i-- > 0;) {
-    if (!values[i])
-      continue;
-    XpuNode *node = g_ptr_array_steal_index(ir->inputs, i);
-    g_clear_pointer(&node->value, xpu_tensor_unref);
-    node->kind = XPU_NODE_CONSTANT;
-    node->is_constant = TRUE;
-    node->value = xpu_tensor_ref(values[i]);
-  }
-  for (guint i = 0; i < ir->nodes->len; i++) {
-    XpuNode *node = xpu_ir_node(ir, i);
-    gboolean is_constant = node->n_inputs > 0;
-    for (guint j = 0; j < node->n_inputs; j++)
-      is_constant &= node->inputs[j]->is_constant;
-    node->is_constant |= is_constant;
-  }
-  xpu_ir_sort(ir);
-}
-
 static gboolean is_bias(const XpuNode *node)
 {
   while (node->kind == XPU_NODE_VIEW || node->kind == XPU_NODE_RESHAPE)

@@ -1,10 +1,7 @@
-/* The two ends of a specialised network: inputs that never change, and what an output has been through. */
+/* What the outputs of a specialised network have been through. */
 #pragma once
 
 #include "runtime/network.h"
-
-/* Makes constants of the inputs that have one of @values. The others keep their order. */
-void xpu_network_fix_inputs(XpuNetwork *network, XpuTensor *const *values);
 
 /* What lies between the last convolutions or products and an output, from least to most. */
 typedef enum {

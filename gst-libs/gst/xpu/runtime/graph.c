@@ -6,12 +6,20 @@ static guint count_views(const XpuModel *model)
   return model->n_inputs + model->n_outputs + 1;
 }
 
+void xpu_recording_forget(XpuRecording *recording)
+{
+  g_clear_pointer(&recording->commands[0], xpu_gpu_commands_free);
+  g_clear_pointer(&recording->commands[1], xpu_gpu_commands_free);
+  g_clear_pointer(&recording->clock, xpu_gpu_clock_free);
+  g_clear_pointer(&recording->arena, xpu_buffer_unref);
+  g_clear_pointer(&recording->alarms, xpu_buffer_unref);
+  recording->running = NULL;
+}
+
 static void recording_free(gpointer data)
 {
   XpuRecording *recording = data;
-  xpu_gpu_commands_free(recording->commands[0]);
-  xpu_gpu_commands_free(recording->commands[1]);
-  xpu_gpu_clock_free(recording->clock);
+  xpu_recording_forget(recording);
   for (guint i = 0; i < count_views(recording->model); i++)
     xpu_buffer_unref(recording->views[i].buffer);
   xpu_model_unref(recording->model);
@@ -67,6 +75,7 @@ void xpu_graph_free(XpuGraph *graph)
   g_array_unref(graph->accesses);
   xpu_gpu_clock_free(graph->clock);
   xpu_buffer_unref(graph->parameters);
+  xpu_buffer_unref(graph->backup);
   xpu_device_unref(graph->device);
   g_free(graph);
 }
@@ -80,7 +89,7 @@ void xpu_graph_reset(XpuGraph *graph)
     ((XpuRecording *)graph->recordings->pdata[i])->is_used = FALSE;
   while (graph->n_regions)
     xpu_graph_reset(xpu_graph_region(graph, --graph->n_regions));
-  graph->has_regions = FALSE;
+  graph->has_regions = graph->has_alarms = FALSE;
   graph->n_models = 0;
   graph->copied_bytes = 0;
   graph->prepared = FALSE;
@@ -171,6 +180,7 @@ void xpu_graph_add_model(XpuGraph *graph, XpuModel *model, const XpuView *views,
   node->recording->is_used = TRUE;
   node->always_timed = timed;
   graph->n_models++;
+  graph->has_alarms |= xpu_model_current(model)->alarm_bytes > 0;
   for (guint i = 0; i < count_views(model); i++)
     add_access(graph, views[i], i >= model->n_inputs, FALSE);
 }
@@ -202,6 +212,7 @@ void xpu_graph_add_node_of(XpuGraph *region, const XpuGraph *graph, guint index)
                access->reads_too);
   }
   region->n_models += node->kind == XPU_WORK_MODEL;
+  region->has_alarms |= node->kind == XPU_WORK_MODEL && graph->has_alarms;
   if (node->kind == XPU_WORK_COPY || node->kind == XPU_WORK_COPY_TO_IMAGE)
     region->copied_bytes += xpu_graph_access(graph, source->first_access + 1)->size;
 }

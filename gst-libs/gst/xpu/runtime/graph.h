@@ -53,8 +53,11 @@ typedef struct {
   /* It is refused when XPU_MAX_RUNS are under way, or it would read poison. Otherwise it waits, or fails. */
   gboolean is_bounded;
   gboolean is_uncounted;
-  guint frames;   /* that its models work on, if not 1 */
-  gint64 arrived; /* when they arrived, on average, if before now */
+  gboolean
+      ignores_range; /* Its results are not read, so it is not repeated and does not fail: see fallback.h. */
+  gboolean takes_notice; /* with xpu_run_take_notice(). Otherwise that goes to GLib's log. */
+  guint frames;          /* that its models work on, if not 1 */
+  gint64 arrived;        /* when they arrived, on average, if before now */
   /* Called once when the run has ended, before anyone who waits can see that. The graph may be changed or
    * freed by then. It runs on any thread, with no lock held, but never inside a submit. */
   void (*ended)(XpuRun *run, gpointer data);

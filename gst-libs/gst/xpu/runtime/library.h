@@ -33,7 +33,8 @@ struct XpuSharedModel {
   gint64 last_used;
   gint64 load_ns;
   gint64 workspace_bytes;
-  char *unbatched_reason; /* why its streams cannot share a batch, or NULL */
+  char *unbatched_reason;  /* why its streams cannot share a batch, or NULL */
+  gboolean has_overflowed; /* fp16, at any batch size */
   XpuTally work;
 };
 

@@ -19,7 +19,7 @@ static int ascending(const void *a, const void *b)
 
 static gboolean run_once(XpuGraph *graph, GError **error)
 {
-  g_autoptr(XpuRun) run = xpu_graph_submit(graph, NULL, error);
+  g_autoptr(XpuRun) run = xpu_graph_submit(graph, &(XpuSubmission){.ignores_range = TRUE}, error);
   return run && xpu_run_wait_until(run, XPU_FOREVER, XPU_FOREVER) && xpu_run_check(run, error);
 }
 

@@ -122,6 +122,7 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
       .level = step->level,
       .cooperative = shader->subgroup_size > 0,
       .is_tuned = kernel->is_tuned,
+      .alarm = -1,
       .flops = shader->flops,
       .bytes = traffic_bytes(step, shader),
   };
@@ -131,6 +132,13 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
   if (constants)
     kernel->bindings[1 + step->reads->len] =
         (XpuModelBinding){model->n_inputs + model->n_outputs + 1, *weight_bytes, constants};
+  if (shader->checks_halves || shader->checks_integers) {
+    kernel->alarm = model->alarm_bytes;
+    kernel->bindings[shader->n_bindings - 1] =
+        (XpuModelBinding){model->n_inputs + model->n_outputs + 2, kernel->alarm, sizeof(XpuAlarm)};
+    model->alarm_bytes += xpu_round_up(sizeof(XpuAlarm), build->plan->limits.binding_alignment);
+    model->may_overflow_halves |= shader->checks_halves;
+  }
   model->facts.flops += kernel->flops;
   model->facts.traffic_bytes += kernel->bytes;
   model->facts.n_cooperative += kernel->cooperative;
@@ -149,9 +157,10 @@ static gboolean upload_weights(Build *build, gint64 bytes, GError **error)
   for (guint i = 0; i < model->n_kernels; i++) {
     gsize size;
     const void *constants = g_bytes_get_data(build->shaders[i]->constants, &size);
+    const XpuStep *step = build->plan->steps->pdata[i];
     if (size)
-      memcpy((char *)staging->data + model->kernels[i].bindings[build->shaders[i]->n_bindings - 1].offset,
-             constants, size);
+      memcpy((char *)staging->data + model->kernels[i].bindings[1 + step->reads->len].offset, constants,
+             size);
   }
   g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(model->device);
   xpu_graph_add_copy(graph, xpu_buffer_view(model->weights), (XpuView){staging, 0, model->weights->size});
@@ -184,6 +193,7 @@ static XpuModel *model_for(XpuDevice *device, const XpuPlan *plan)
       .kernels = g_new0(XpuModelKernel, plan->steps->len),
       .arena_bytes = plan->arena_bytes,
   };
+  g_mutex_init(&model->widening);
   model->outputs = model->inputs + model->n_inputs;
   for (guint i = 0; i < model->n_inputs; i++) {
     const XpuNode *node = ir->inputs->pdata[i];
@@ -220,6 +230,7 @@ XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *opt
       .fp16 = xpu_precision_is_half(options->precision, limits),
       .no_fusion = xpu_switched_off(XPU_SWITCH_FUSION),
       .guard_bytes = options->guard_bytes,
+      .input_layouts = options->input_layouts,
   };
   return xpu_passes_run(ir, limits, &plan_options, error);
 }
@@ -238,8 +249,10 @@ XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *opt
 {
   g_autoptr(XpuPlan) plan = xpu_model_plan(device, ir, options, error);
   XpuModel *model = plan ? xpu_model_from_plan(device, plan, NULL, error) : NULL;
-  if (model)
-    xpu_facts_from_plan(&model->facts, plan);
+  if (!model)
+    return NULL;
+  model->asked_for_fp16 = xpu_precision_is_half(options->precision, &plan->limits);
+  xpu_facts_from_plan(&model->facts, plan);
   return model;
 }
 
@@ -262,21 +275,24 @@ void xpu_model_unref(XpuModel *model)
   }
   g_free(model->inputs);
   g_free(model->kernels);
+  xpu_model_unref(model->wide);
+  xpu_network_origin_free(model->origin);
+  g_mutex_clear(&model->widening);
   xpu_buffer_unref(model->weights);
   xpu_device_unref(model->device);
   g_free(model);
 }
 
-XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views)
+XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views, XpuBuffer *alarms)
 {
   const XpuModelKernel *kernel = &model->kernels[index];
-  const XpuView weights = xpu_buffer_view(model->weights);
+  const XpuView own[] = {xpu_buffer_view(model->weights), {alarms, 0, model->alarm_bytes}};
+  guint n_views = model->n_inputs + model->n_outputs + 1;
   XpuLaunch launch = {kernel->kernel, .jobs = xpu_gpu_jobs(model->device->gpu, kernel->flops, kernel->bytes)};
   memcpy(launch.grid, kernel->grid, sizeof launch.grid);
   for (guint i = 0; i < kernel->kernel->n_bindings; i++) {
     const XpuModelBinding *binding = &kernel->bindings[i];
-    const XpuView *whole =
-        binding->view > model->n_inputs + model->n_outputs ? &weights : &views[binding->view];
+    const XpuView *whole = binding->view < n_views ? &views[binding->view] : &own[binding->view - n_views];
     g_assert(binding->offset + binding->size <= whole->size);
     launch.bindings[i] = (XpuView){whole->buffer, whole->offset + binding->offset, binding->size};
   }
@@ -284,10 +300,10 @@ XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *vi
 }
 
 void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const XpuView *views,
-                      const XpuGpuClock *clock)
+                      XpuBuffer *alarms, const XpuGpuClock *clock)
 {
   for (guint i = 0; i < model->n_kernels; i++) {
-    XpuLaunch launch = xpu_model_launch(model, i, views);
+    XpuLaunch launch = xpu_model_launch(model, i, views, alarms);
     XpuGpuRange ranges[XPU_MAX_BINDINGS];
     for (guint j = 0; j < launch.kernel->n_bindings; j++)
       ranges[j] = xpu_view_range(&launch.bindings[j]);

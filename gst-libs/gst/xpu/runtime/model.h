@@ -2,14 +2,16 @@
  * and reference-counted, so any number of graphs may run it, each with its own arena. */
 #pragma once
 
-#include "codegen/tiles.h"
+#include "codegen/codegen.h"
 #include "runtime/graph.h"
+#include "runtime/origin.h"
 
 typedef enum { XPU_PRECISION_AUTO, XPU_PRECISION_FP16, XPU_PRECISION_FP32 } XpuPrecision;
 
 /* The zero value is the default. */
 typedef struct {
   XpuPrecision precision;
+  const XpuLayout *input_layouts; /* see XpuPlanOptions */
   /* For tests: */
   const XpuLimits *limits; /* lower than the device's */
   gint64 guard_bytes;      /* see XpuPlanOptions */
@@ -22,7 +24,8 @@ typedef struct {
   XpuLayout layout;
 } XpuPort;
 
-/* Bytes of one of the views that xpu_graph_add_model() takes, or of the weights, which follow them. */
+/* Bytes of one of the views that xpu_graph_add_model() takes, or of the weights or the alarms, which follow
+ * them in that order. */
 typedef struct {
   guint view;
   gint64 offset, size;
@@ -37,6 +40,7 @@ typedef struct {
   int level;
   gboolean cooperative;
   gboolean is_tuned;
+  gint64 alarm; /* the offset of its XpuAlarm, or -1 */
   double flops;
   gint64 bytes;      /* that it must read and write at least once */
   gint64 sampled_ns; /* in the last timed run, or 0; under the runtime's lock */
@@ -66,6 +70,15 @@ struct XpuModel {
   gint64 arena_bytes;
   XpuModelFacts facts;
 
+  gboolean asked_for_fp16; /* One that would underflow is in fp32 all the same. */
+
+  /* See fallback.h: */
+  gint64 alarm_bytes;
+  gboolean may_overflow_halves;
+  XpuNetworkOrigin *origin; /* NULL when it is not from a file */
+  GMutex widening;
+  XpuModel *wide; /* atomic: the same in fp32, once it was needed */
+
   /* Of a model in the runtime's library: */
   XpuSharedModel *shared;
   guint batch;
@@ -88,8 +101,16 @@ XpuModel *xpu_model_ref(XpuModel *model);
 void xpu_model_unref(XpuModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuModel, xpu_model_unref)
 
-/* One kernel, on the @views that xpu_graph_add_model() takes. Its first binding is its result's region. */
-XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views);
+/* The one that runs in its place, which is itself until it has overflowed fp16. */
+static inline XpuModel *xpu_model_current(XpuModel *model)
+{
+  XpuModel *wide = g_atomic_pointer_get(&model->wide);
+  return wide ? wide : model;
+}
+
+/* One kernel, on the @views that xpu_graph_add_model() takes, and @alarms of at least alarm_bytes. Its first
+ * binding is its result's region. */
+XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views, XpuBuffer *alarms);
 /* With a @clock, the kernels run one at a time between its timestamps. */
 void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const XpuView *views,
-                      const XpuGpuClock *clock);
+                      XpuBuffer *alarms, const XpuGpuClock *clock);

@@ -6,6 +6,7 @@ struct XpuNetwork {
   char *path;
   XpuOnnx *onnx;
   XpuIr *ir;
+  XpuNetworkOrigin *origin;
 };
 
 /* A file may hold any bytes as a name, and a message must be text. */
@@ -32,7 +33,49 @@ XpuNetwork *xpu_network_open(const char *path, GError **error)
 {
   XpuOnnx *onnx = xpu_onnx_open(path, error);
   name_file(path, error);
-  return onnx ? g_memdup2(&(XpuNetwork){g_strdup(path), onnx}, sizeof(XpuNetwork)) : NULL;
+  if (!onnx)
+    return NULL;
+  XpuNetwork network = {
+      .path = g_strdup(path), .onnx = onnx, .origin = xpu_network_origin_new(path, xpu_onnx_identity(onnx))};
+  return g_memdup2(&network, sizeof network);
+}
+
+static gboolean repeat_edit(XpuNetwork *network, const XpuEdit *edit, GError **error)
+{
+  XpuTensor **values = edit->values ? (XpuTensor **)edit->values->pdata : NULL;
+  switch (edit->kind) {
+  case XPU_EDIT_LEAVE_OPEN: xpu_network_leave_open(network, edit->number, edit->axis); break;
+  case XPU_EDIT_SPECIALISE:
+    return xpu_network_specialise(network, (XpuShape *)edit->list->data, values, error);
+  case XPU_EDIT_FIX_INPUTS: xpu_network_fix_inputs(network, values); break;
+  case XPU_EDIT_BOUND_INPUT: xpu_network_bound_input(network, edit->number); break;
+  case XPU_EDIT_APPEND_SOFTMAX: xpu_network_append_softmax(network, edit->number); break;
+  case XPU_EDIT_KEEP_NODES: xpu_network_keep_nodes(network, edit->list); break;
+  case XPU_EDIT_BATCH: return xpu_network_batch(network, edit->number, error);
+  }
+  return TRUE;
+}
+
+XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error)
+{
+  g_autoptr(XpuNetwork) network = xpu_network_open(origin->path, error);
+  if (network && !g_str_equal(xpu_network_identity(network), origin->identity)) {
+    xpu_fail(error, XPU_ERROR_FILE, "%s has changed since it was loaded", origin->path);
+    return NULL;
+  }
+  for (guint i = 0; network && i < origin->edits->len; i++)
+    if (!repeat_edit(network, &g_array_index(origin->edits, XpuEdit, i), error))
+      return NULL;
+  return g_steal_pointer(&network);
+}
+
+/* NULL for no @values. */
+static GPtrArray *hold_values(XpuTensor *const *values, guint count)
+{
+  GPtrArray *held = values ? g_ptr_array_new_with_free_func((GDestroyNotify)xpu_tensor_unref) : NULL;
+  for (guint i = 0; values && i < count; i++)
+    g_ptr_array_add(held, values[i] ? xpu_tensor_ref(values[i]) : NULL);
+  return held;
 }
 
 void xpu_network_free(XpuNetwork *network)
@@ -41,6 +84,7 @@ void xpu_network_free(XpuNetwork *network)
     return;
   xpu_ir_free(network->ir);
   xpu_onnx_free(network->onnx);
+  xpu_network_origin_free(network->origin);
   g_free(network->path);
   g_free(network);
 }
@@ -63,6 +107,7 @@ const XpuOnnxInput *xpu_network_inputs(const XpuNetwork *network, guint *n_input
 void xpu_network_leave_open(XpuNetwork *network, guint input, int axis)
 {
   xpu_onnx_leave_open(network->onnx, input, axis);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_LEAVE_OPEN, .number = input, .axis = axis});
 }
 
 const char *xpu_network_metadata(const XpuNetwork *network, const char *key)
@@ -131,7 +176,59 @@ gboolean xpu_network_specialise(XpuNetwork *network, const XpuShape *shapes, Xpu
   xpu_ir_free(network->ir);
   network->ir = xpu_onnx_import(network->onnx, shapes, values, error);
   name_file(network->path, error);
-  return network->ir != NULL;
+  if (!network->ir)
+    return FALSE;
+  guint count = network->ir->inputs->len;
+  for (guint i = 0; i < count; i++) {
+    XpuNode *input = network->ir->inputs->pdata[i];
+    input->is_unbounded = input->type != XPU_TYPE_FLOAT16;
+  }
+  g_autoptr(GArray) list = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *shapes), shapes, count);
+  g_autoptr(GPtrArray) held = hold_values(values, count);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_SPECIALISE, .list = list, .values = held});
+  return TRUE;
+}
+
+void xpu_network_fix_inputs(XpuNetwork *network, XpuTensor *const *values)
+{
+  XpuIr *ir = network->ir;
+  g_autoptr(GPtrArray) held = hold_values(values, ir->inputs->len);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_FIX_INPUTS, .values = held});
+  for (guint i = ir->inputs->len; i-- > 0;) {
+    if (!values[i])
+      continue;
+    XpuNode *node = g_ptr_array_steal_index(ir->inputs, i);
+    g_clear_pointer(&node->value, xpu_tensor_unref);
+    node->kind = XPU_NODE_CONSTANT;
+    node->is_constant = TRUE;
+    node->value = xpu_tensor_ref(values[i]);
+  }
+  for (guint i = 0; i < ir->nodes->len; i++) {
+    XpuNode *node = xpu_ir_node(ir, i);
+    gboolean is_constant = node->n_inputs > 0;
+    for (guint j = 0; j < node->n_inputs; j++)
+      is_constant &= node->inputs[j]->is_constant;
+    node->is_constant |= is_constant;
+  }
+  xpu_ir_sort(ir);
+}
+
+void xpu_network_bound_input(XpuNetwork *network, guint input)
+{
+  ((XpuNode *)network->ir->inputs->pdata[input])->is_unbounded = FALSE;
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_BOUND_INPUT, .number = input});
+}
+
+void xpu_network_keep_nodes(XpuNetwork *network, GArray *ids)
+{
+  XpuIr *ir = network->ir;
+  g_array_set_size(ir->outputs, 0);
+  for (guint i = 0; i < ids->len; i++) {
+    XpuNode *node = xpu_ir_node(ir, g_array_index(ids, guint, i));
+    xpu_ir_add_output(ir, node->name, node);
+  }
+  xpu_ir_sort(ir);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_KEEP_NODES, .list = ids});
 }
 
 /* Walks back from the output, and stops at convolutions and products. */
@@ -175,6 +272,7 @@ void xpu_network_append_softmax(XpuNetwork *network, guint output)
   XpuNode **node = &xpu_ir_output(network->ir, output)->node;
   network->ir->scope = (*node)->name;
   *node = xpu_build_softmax(network->ir, *node, (1U << (*node)->shape.rank) - 1);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_APPEND_SOFTMAX, .number = output});
 }
 
 XpuReach xpu_network_reach(const XpuNetwork *network, guint output, gint64 width)
@@ -185,6 +283,7 @@ XpuReach xpu_network_reach(const XpuNetwork *network, guint output, gint64 width
 gboolean xpu_network_batch(XpuNetwork *network, guint count, GError **error)
 {
   gboolean batched = xpu_pass_batch(network->ir, count, error);
+  xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_BATCH, .number = count});
   name_file(network->path, error);
   return batched;
 }
@@ -200,6 +299,8 @@ XpuModel *xpu_network_compile(XpuNetwork *network, XpuDevice *device, XpuPrecisi
 {
   XpuModel *model = xpu_model_new(device, network->ir, &(XpuModelOptions){.precision = precision}, error);
   name_file(network->path, error);
+  if (model)
+    model->origin = xpu_network_origin_copy(network->origin);
   return model;
 }
 

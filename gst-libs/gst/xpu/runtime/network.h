@@ -9,6 +9,8 @@
 typedef struct XpuNetwork XpuNetwork;
 
 XpuNetwork *xpu_network_open(const char *path, GError **error);
+/* Fails when its files are not what they were. */
+XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error);
 void xpu_network_free(XpuNetwork *network);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuNetwork, xpu_network_free)
 
@@ -38,6 +40,12 @@ void xpu_network_leave_open(XpuNetwork *network, guint input, int axis);
 /* As xpu_onnx_import(). The functions below need it to have been called. */
 gboolean xpu_network_specialise(XpuNetwork *network, const XpuShape *shapes, XpuTensor *const *values,
                                 GError **error);
+/* Makes constants of the inputs that have one of @values. The others keep their order. */
+void xpu_network_fix_inputs(XpuNetwork *network, XpuTensor *const *values);
+/* Promises that an input's values are within fp16's range, so that it may be stored so. */
+void xpu_network_bound_input(XpuNetwork *network, guint input);
+/* Makes the nodes with these @ids, which are guint, the only outputs. */
+void xpu_network_keep_nodes(XpuNetwork *network, GArray *ids);
 
 typedef struct {
   const char *name;

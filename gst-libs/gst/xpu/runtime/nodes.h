@@ -11,6 +11,9 @@ typedef struct {
   XpuGpuCommands *commands[2]; /* plain and timed, each made when first needed */
   XpuGpuClock *clock;          /* of the timed ones */
   gboolean is_used;
+  XpuModel *running; /* the model, or its stand-in in fp32, with which it lasts */
+  XpuBuffer *arena;  /* of the stand-in, which needs a larger one than the views have */
+  XpuBuffer *alarms; /* NULL when no kernel has one */
 } XpuRecording;
 
 typedef enum {
@@ -50,6 +53,10 @@ struct XpuGraph {
   XpuBuffer *parameters; /* those that are too long to push */
   XpuGpuClock *clock;    /* at the start, round each model, and at the end; NULL when it is not timed */
   guint n_timestamps;
+
+  gboolean has_alarms; /* so its results are in doubt until the host has looked at them */
+  gboolean is_repeat;  /* it is to be recorded so that it first undoes its last run */
+  XpuBuffer *backup;   /* for that: see fallback.h */
 
   gboolean has_regions; /* it touches the NPU's memory, so they are recorded and run in its place */
   gboolean is_region;
@@ -102,9 +109,12 @@ gboolean xpu_region_is_for_npu(const XpuGraph *region);
 gboolean xpu_regions_conflict(const XpuGraph *a, const XpuGraph *b);
 /* These maintain the caches, run it, wait and account for it. @error must be given. */
 gboolean xpu_region_run_on_gpu(XpuGraph *region, const XpuSubmission *submission, XpuGpuFence *fence,
-                               gint64 *device_time, GError **error);
+                               gint64 *device_time, char **notice, GError **error);
 gboolean xpu_region_run_on_npu(XpuGraph *region, const XpuSubmission *submission, gint64 *device_time,
                                GError **error);
+
+/* Lets go of the commands, so that they are recorded again. */
+void xpu_recording_forget(XpuRecording *recording);
 
 /* Adds the XpuGpuCommands of a prepared graph to @commands, and readies its clocks. */
 void xpu_graph_list_commands(XpuGraph *graph, gboolean may_sample, GPtrArray *commands);

@@ -5,12 +5,16 @@
  * when nobody waits.
  *
  * A run that has regions is handed to the relay instead. It keeps its place here, so that runs which conflict
- * across the two wait for each other. */
+ * across the two wait for each other.
+ *
+ * A run whose results are in doubt (see fallback.h) likewise holds up those that touch its inputs or outputs.
+ * Runs that have nothing to do with the ones that wait go past them, to before the first of those, so the
+ * runs on the GPU are always listed in the GPU's order. */
 #include "runtime/queue.h"
 
 #include "base/error.h"
+#include "runtime/fallback.h"
 #include "runtime/library.h"
-#include "runtime/nodes.h"
 #include "runtime/relay.h"
 #include "runtime/sharing.h"
 
@@ -20,8 +24,9 @@ typedef enum {
   RUN_PENDING,
   RUN_ON_GPU,
   RUN_IN_RELAY,
-  RUN_SKIPPED, /* it will never reach the GPU, or the relay is done with it */
-  RUN_ENDING,  /* it has left the queue, and its owner is being told */
+  RUN_FALLING_BACK, /* it has overflowed, and a thread of its own is making it pending again */
+  RUN_SKIPPED,      /* it will never reach the GPU, or the relay is done with it */
+  RUN_ENDING,       /* it has left the queue, and its owner is being told */
   RUN_ENDED,
 } Stage;
 
@@ -33,6 +38,8 @@ struct XpuRun {
   gint64 submitted, device_time;
   Stage stage;
   GError *error;
+  XpuOverflow overflow;
+  char *notice;
   gboolean is_watched;
   XpuGpuFence *fence;
   gboolean has_leader; /* one waiter is on the fence, and the others on the condition */
@@ -99,6 +106,7 @@ static void run_clear(gpointer data)
 {
   XpuRun *run = data;
   g_clear_error(&run->error);
+  g_free(run->notice);
   g_cond_clear(&run->changed);
   g_atomic_rc_box_release_full(run->queue, queue_clear);
 }
@@ -116,6 +124,15 @@ static gboolean conflicts(const XpuGraph *graph, const XpuAccess *accesses, guin
       if (accesses[j].memory == xpu_graph_access(graph, i)->memory &&
           xpu_accesses_conflict(&accesses[j], xpu_graph_access(graph, i)))
         return TRUE;
+  return FALSE;
+}
+
+/* The same for two graphs, in the memory whose contents outlast a run. */
+static gboolean conflicts_beyond_scratch(const XpuGraph *a, const XpuGraph *b)
+{
+  for (guint i = 0; i < a->accesses->len; i++)
+    if (!xpu_access_buffer(xpu_graph_access(a, i))->is_scratch && conflicts(b, xpu_graph_access(a, i), 1))
+      return TRUE;
   return FALSE;
 }
 
@@ -151,8 +168,9 @@ static gboolean start(XpuQueue *queue, XpuRun *run, GError **error)
   if (!xpu_poison_check(graph, error) ||
       (follows_conflict(queue, run) && !add_barrier(queue, commands, error)))
     return FALSE;
-  run->fence = queue->fences->len ? g_ptr_array_steal_index(queue->fences, queue->fences->len - 1)
-                                  : xpu_gpu_fence_new(queue->device->gpu, error);
+  if (!run->fence) /* A repeat keeps its own. */
+    run->fence = queue->fences->len ? g_ptr_array_steal_index(queue->fences, queue->fences->len - 1)
+                                    : xpu_gpu_fence_new(queue->device->gpu, error);
   xpu_graph_list_commands(graph, !run->submission.is_uncounted, commands);
   return run->fence && xpu_gpu_submit(queue->device->gpu, (XpuGpuCommands **)commands->pdata, commands->len,
                                       run->fence, error);
@@ -171,16 +189,35 @@ static void watch(XpuRun *run)
   g_cond_broadcast(&queue->changed);
 }
 
-/* Whether an earlier run, which has gone the other way, must end first. */
+static gboolean is_waiting(const XpuRun *run)
+{
+  return run->stage == RUN_PENDING || run->stage == RUN_FALLING_BACK;
+}
+
+/* Whether an earlier run must go on, or end, before this one can start. */
 static gboolean is_held_up(XpuQueue *queue, const XpuRun *run)
 {
   for (GList *link = queue->runs.head; link->data != run; link = link->next) {
     const XpuRun *earlier = link->data;
-    if (earlier->stage == (run->graph->has_regions ? RUN_ON_GPU : RUN_IN_RELAY) &&
-        conflicts(earlier->graph, xpu_graph_access(run->graph, 0), run->graph->accesses->len))
+    gboolean went_other_way = earlier->stage == (run->graph->has_regions ? RUN_ON_GPU : RUN_IN_RELAY);
+    gboolean is_in_doubt =
+        earlier->stage == RUN_ON_GPU && earlier->graph->has_alarms && !earlier->submission.ignores_range;
+    if (is_waiting(earlier) || went_other_way
+            ? conflicts(earlier->graph, xpu_graph_access(run->graph, 0), run->graph->accesses->len)
+            : is_in_doubt && conflicts_beyond_scratch(earlier->graph, run->graph))
       return TRUE;
   }
   return FALSE;
+}
+
+/* Makes it the last of the runs that do not wait. */
+static void move_before_waiting(XpuQueue *queue, GList *link)
+{
+  GList *first = queue->runs.head;
+  while (first && !is_waiting(first->data))
+    first = first->next;
+  g_queue_unlink(&queue->runs, link);
+  g_queue_insert_before_link(&queue->runs, first, link);
 }
 
 static void feed(XpuQueue *queue);
@@ -203,32 +240,77 @@ static void enter_relay(XpuQueue *queue, XpuRun *run)
   run->stage = RUN_IN_RELAY;
   queue->n_in_relay++;
   xpu_relay_add(queue->relay, &(XpuRelayed){run->graph, &run->submission, &run->error, &run->device_time,
-                                            leave_relay, run});
+                                            &run->notice, leave_relay, run});
 }
 
 /* Poison changes here, in the order of the runs, so each sees just what those before it left. */
 static void feed(XpuQueue *queue)
 {
-  for (GList *link = queue->runs.head; link; link = link->next) {
+  gboolean overtakes = FALSE;
+  for (GList *link = queue->runs.head, *next; link; link = next) {
     XpuRun *run = link->data;
-    if (run->stage != RUN_PENDING)
-      continue;
-    if ((queue->n_in_relay || run->graph->has_regions) && is_held_up(queue, run))
+    next = link->next;
+    if (run->stage == RUN_PENDING && !run->error && !run->graph->has_regions && queue->n_on_gpu == MAX_ON_GPU)
       return;
+    if (run->stage != RUN_PENDING || is_held_up(queue, run)) {
+      overtakes |= is_waiting(run);
+      continue;
+    }
     if (run->graph->has_regions) {
       enter_relay(queue, run);
       continue;
     }
-    if (!run->error && queue->n_on_gpu == MAX_ON_GPU)
-      return;
     gboolean started = !run->error && start(queue, run, &run->error);
     xpu_poison_update(run->graph, run->error);
     run->stage = started ? RUN_ON_GPU : RUN_SKIPPED;
     queue->n_on_gpu += started;
+    if (overtakes)
+      move_before_waiting(queue, link);
     g_cond_broadcast(&run->changed);
     if (!started)
       watch(run);
+    if (run->is_watched || overtakes) /* The queue's thread may have had nothing to wait for. */
+      g_cond_broadcast(&queue->changed);
   }
+}
+
+/* Compiling takes seconds, for which no thread that happened to notice the overflow may be kept. */
+static gpointer fall_back(gpointer data)
+{
+  g_autoptr(XpuRun) run = data;
+  g_autoptr(GError) error = NULL;
+  XpuQueue *queue = run->queue;
+  xpu_fallback_prepare_repeat(run->graph, &run->overflow, &run->notice, &error);
+  xpu_fallback_tell(&run->submission, &run->notice);
+  XPU_LOCKED(&queue->lock);
+  while (run->has_leader) /* who is still on the fence of the first time */
+    g_cond_wait(&run->changed, &queue->lock);
+  if (!run->error)
+    run->error = g_steal_pointer(&error);
+  run->stage = RUN_PENDING;
+  watch(run);
+  feed(queue);
+  return NULL;
+}
+
+/* For a run that the GPU has finished. Returns whether it goes round again. */
+static gboolean falls_back(XpuQueue *queue, GList *link)
+{
+  XpuRun *run = link->data;
+  run->overflow = xpu_fallback_check(run->graph);
+  if (!run->overflow.model || run->submission.ignores_range)
+    return FALSE;
+  if (run->error) { /* It was cancelled, and what it wrote is wrong. */
+    xpu_poison_update(run->graph, run->error);
+    return FALSE;
+  }
+  move_before_waiting(queue, link);
+  run->stage = RUN_FALLING_BACK;
+  queue->n_on_gpu--;
+  g_thread_unref(g_thread_new("xpu-fallback", fall_back, xpu_run_ref(run)));
+  feed(queue);
+  g_cond_broadcast(&run->changed);
+  return TRUE;
 }
 
 static void release_fence(XpuRun *run)
@@ -263,8 +345,10 @@ static XpuRun *take_ended(XpuQueue *queue)
     GError *fault = NULL;
     if (run->stage == RUN_ON_GPU)
       gpu_is_busy = gpu_is_busy || !xpu_gpu_wait(run->fence, 0, &fault);
-    if (run->stage == RUN_PENDING || run->stage == RUN_IN_RELAY || (run->stage == RUN_ON_GPU && gpu_is_busy))
+    if (is_waiting(run) || run->stage == RUN_IN_RELAY || (run->stage == RUN_ON_GPU && gpu_is_busy))
       continue;
+    if (!fault && run->stage == RUN_ON_GPU && falls_back(queue, link))
+      return take_ended(queue); /* from the start, since the order has changed */
     if (fault) {
       g_clear_error(&run->error);
       run->error = fault;
@@ -323,20 +407,23 @@ static void lead(XpuRun *run, gint64 deadline, gint64 spin_ns)
     g_cond_broadcast(&queue->changed);
 }
 
+static void wait_once(XpuRun *run, gint64 deadline, gint64 spin_ns)
+{
+  if (run->stage == RUN_ON_GPU && !run->has_leader)
+    lead(run, deadline, spin_ns);
+  else
+    xpu_cond_wait_until(&run->changed, &run->queue->lock, deadline);
+}
+
 static gboolean wait_locked(XpuRun *run, gint64 deadline, gint64 spin_ns)
 {
-  XpuQueue *queue = run->queue;
-  for (collect(queue); run->stage != RUN_ENDED && xpu_now() < deadline; collect(queue)) {
-    if (run->stage == RUN_ON_GPU && !run->has_leader)
-      lead(run, deadline, spin_ns);
-    else
-      xpu_cond_wait_until(&run->changed, &queue->lock, deadline);
-  }
+  for (collect(run->queue); run->stage != RUN_ENDED && xpu_now() < deadline; collect(run->queue))
+    wait_once(run, deadline, spin_ns);
   return run->stage == RUN_ENDED;
 }
 
-/* While any run is watched, the thread waits for the oldest, since all others come after it. Those in
- * the relay hold up no other, and wake it when they leave. */
+/* While any run is watched, the thread waits for the oldest on the GPU, since all others there come after it.
+ * Those that wait or are in the relay wake it when they go on. */
 static gpointer tend(gpointer data)
 {
   XpuQueue *queue = data;
@@ -346,13 +433,15 @@ static gpointer tend(gpointer data)
     GList *first = queue->runs.head;
     for (GList *link = first; link; link = link->next)
       is_needed |= ((XpuRun *)link->data)->is_watched;
-    while (first && ((XpuRun *)first->data)->stage == RUN_IN_RELAY)
+    while (first && (((XpuRun *)first->data)->stage == RUN_IN_RELAY || is_waiting(first->data)))
       first = first->next;
     g_autoptr(XpuRun) oldest = is_needed && first ? xpu_run_ref(first->data) : NULL;
-    if (oldest)
-      wait_locked(oldest, XPU_FOREVER, 0);
-    else
+    if (!oldest) {
       g_cond_wait(&queue->changed, &queue->lock);
+      continue;
+    }
+    for (collect(queue); oldest->stage == RUN_ON_GPU; collect(queue))
+      wait_once(oldest, XPU_FOREVER, 0);
   }
   g_mutex_unlock(&queue->lock);
   g_atomic_rc_box_release_full(queue, queue_clear);
@@ -421,6 +510,12 @@ gboolean xpu_run_wait(XpuRun *run, GError **error)
 gint64 xpu_run_device_time(XpuRun *run)
 {
   return run->device_time;
+}
+
+char *xpu_run_take_notice(XpuRun *run)
+{
+  XPU_LOCKED(&run->queue->lock);
+  return g_steal_pointer(&run->notice);
 }
 
 void xpu_run_watch(XpuRun *run)

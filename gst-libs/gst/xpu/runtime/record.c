@@ -1,7 +1,7 @@
 /* Turns a graph into commands. Each model has a command buffer of its own, which never changes. The barriers
  * and timestamps round it are in the stretches on either side, with the other nodes. */
 #include "base/numbers.h"
-#include "runtime/nodes.h"
+#include "runtime/fallback.h"
 
 /* Timing each kernel stops them from overlapping, so it is done to one run in this long. */
 static const gint64 SAMPLING_PERIOD = 10 * XPU_SECOND;
@@ -69,6 +69,31 @@ static void write_parameters(const Recorder *recorder)
     xpu_gpu_barrier(recorder->commands, XPU_BARRIER_ALL);
 }
 
+/* Saves the bytes that the graph both needs and overwrites. A repeat puts them back instead. */
+static gboolean record_backup(const Recorder *recorder, GError **error)
+{
+  XpuGraph *graph = recorder->graph;
+  g_autoptr(GArray) views = xpu_fallback_list_overwritten(graph);
+  gint64 size = 0;
+  for (guint i = 0; i < views->len; i++)
+    size += xpu_round_up(g_array_index(views, XpuView, i).size, 4);
+  if (!size)
+    return TRUE;
+  if (!xpu_buffer_reserve(&graph->backup, graph->device, size, XPU_PLACE_DEVICE, error))
+    return FALSE;
+  gint64 offset = 0;
+  for (guint i = 0; i < views->len; i++) {
+    const XpuView *view = &g_array_index(views, XpuView, i);
+    XpuGpuRange own = xpu_view_range(view),
+                saved = xpu_view_range(&(XpuView){graph->backup, offset, view->size});
+    xpu_gpu_copy(recorder->commands, graph->is_repeat ? &own : &saved, graph->is_repeat ? &saved : &own);
+    offset += xpu_round_up(view->size, 4);
+    if (graph->is_repeat || i + 1 == views->len) /* The views may overlap. */
+      xpu_gpu_barrier(recorder->commands, XPU_BARRIER_ALL);
+  }
+  return TRUE;
+}
+
 static void record_kernel(Recorder *recorder, const XpuWork *node, XpuGpuRange *ranges)
 {
   const XpuKernel *kernel = node->kernel;
@@ -114,13 +139,15 @@ static gboolean record_stretches(XpuGraph *graph, GError **error)
 {
   g_autoptr(XpuHazards) hazards = xpu_hazards_new();
   Recorder recorder = {graph};
-  gboolean writes_to_host = FALSE;
+  gboolean writes_to_host = graph->has_alarms;
   int level = 0;
   if (!begin_stretch(&recorder, error))
     return FALSE;
   stamp(&recorder);
   transfer_foreign_buffers(&recorder, TRUE);
   write_parameters(&recorder);
+  if (graph->has_alarms && !record_backup(&recorder, error))
+    return FALSE;
   for (guint i = 0; i < graph->nodes->len; i++) {
     const XpuWork *node = xpu_graph_node(graph, i);
     int own_level =
@@ -143,7 +170,7 @@ static gboolean record_stretches(XpuGraph *graph, GError **error)
 
 static gboolean record_model(XpuRecording *recording, gboolean timed, GError **error)
 {
-  const XpuModel *model = recording->model;
+  const XpuModel *model = recording->running;
   XpuGpu *gpu = model->device->gpu;
   if (recording->commands[timed])
     return TRUE;
@@ -153,7 +180,11 @@ static gboolean record_model(XpuRecording *recording, gboolean timed, GError **e
   if (!commands)
     return FALSE;
   xpu_gpu_commands_begin(commands, FALSE);
-  xpu_model_record(model, commands, recording->views, timed ? recording->clock : NULL);
+  guint n_ports = model->n_inputs + model->n_outputs;
+  g_autofree XpuView *views = g_memdup2(recording->views, (n_ports + 1) * sizeof *views);
+  if (recording->arena)
+    views[n_ports] = xpu_buffer_view(recording->arena);
+  xpu_model_record(model, commands, views, recording->alarms, timed ? recording->clock : NULL);
   if (!xpu_gpu_commands_end(commands, error))
     g_clear_pointer(&commands, xpu_gpu_commands_free);
   recording->commands[timed] = commands;
@@ -197,7 +228,8 @@ gboolean xpu_graph_prepare(XpuGraph *graph, GError **error)
   graph->prepared = graph->prepared || (make_room(graph, error) && record_stretches(graph, error));
   for (guint i = 0; graph->prepared && graph->n_models && i < graph->nodes->len; i++) {
     XpuWork *node = xpu_graph_node(graph, i);
-    if (node->recording && !record_model(node->recording, node->always_timed, error))
+    if (node->recording && !(xpu_fallback_prepare(graph, node->recording, error) &&
+                             record_model(node->recording, node->always_timed, error)))
       return FALSE;
   }
   return graph->prepared;
@@ -213,7 +245,7 @@ void xpu_graph_list_commands(XpuGraph *graph, gboolean may_sample, GPtrArray *co
     XpuWork *node = xpu_graph_node(graph, i);
     if (!node->recording)
       continue;
-    node->timed = node->always_timed || (may_sample && claim_sample(graph, node->recording->model) &&
+    node->timed = node->always_timed || (may_sample && claim_sample(graph, node->recording->running) &&
                                          record_model(node->recording, TRUE, NULL));
     if (node->timed)
       xpu_gpu_clock_reset(node->recording->clock);

@@ -1,6 +1,6 @@
 /* A graph that touches the NPU's memory is cut into regions: graphs of their own, each for one engine. One
  * for the GPU is recorded like any other graph, and one for the NPU goes out as one command. */
-#include "runtime/nodes.h"
+#include "runtime/fallback.h"
 #include "runtime/sharing.h"
 
 static XpuNpuProgram *program_of(const XpuGraph *region)
@@ -79,24 +79,39 @@ static gboolean claim_buffers(const XpuGraph *region, GError **error)
   return TRUE;
 }
 
-gboolean xpu_region_run_on_gpu(XpuGraph *region, const XpuSubmission *submission, XpuGpuFence *fence,
-                               gint64 *device_time, GError **error)
+static gboolean run_commands(XpuGraph *region, const XpuSubmission *submission, XpuGpuFence *fence,
+                             GError **error)
 {
   g_autoptr(GPtrArray) commands = g_ptr_array_new();
   GError *fault = NULL;
-  if (!claim_buffers(region, error))
-    return FALSE;
   xpu_graph_list_commands(region, !submission->is_uncounted, commands);
-  gint64 submitted = xpu_now();
   if (!xpu_gpu_submit(region->device->gpu, (XpuGpuCommands **)commands->pdata, commands->len, fence, error))
     return FALSE;
   while (!xpu_gpu_wait(fence, 3600 * XPU_SECOND, &fault))
     continue;
   if (fault)
     g_propagate_error(error, fault);
-  else
-    *device_time = xpu_graph_account(region, submission, submitted);
   return !fault;
+}
+
+gboolean xpu_region_run_on_gpu(XpuGraph *region, const XpuSubmission *submission, XpuGpuFence *fence,
+                               gint64 *device_time, char **notice, GError **error)
+{
+  if (!claim_buffers(region, error) || !xpu_graph_prepare(region, error))
+    return FALSE;
+  for (;;) {
+    gint64 submitted = xpu_now();
+    if (!run_commands(region, submission, fence, error))
+      return FALSE;
+    XpuOverflow overflow = xpu_fallback_check(region);
+    if (!overflow.model || submission->ignores_range) {
+      *device_time = xpu_graph_account(region, submission, submitted);
+      return TRUE;
+    }
+    if (!xpu_fallback_prepare_repeat(region, &overflow, notice, error))
+      return FALSE;
+    xpu_fallback_tell(submission, notice);
+  }
 }
 
 static XpuNpuOutcome call_programs(const XpuGraph *region, const XpuSubmission *submission,

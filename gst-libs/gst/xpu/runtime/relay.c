@@ -65,7 +65,8 @@ static gboolean run_region(Lane *lane, Progress *progress)
   gboolean ran = lane->is_npu
                      ? xpu_region_run_on_npu(region, relayed->submission, &time, &fault)
                      : (lane->fence || (lane->fence = xpu_gpu_fence_new(lane->relay->device->gpu, &fault))) &&
-                           xpu_region_run_on_gpu(region, relayed->submission, lane->fence, &time, &fault);
+                           xpu_region_run_on_gpu(region, relayed->submission, lane->fence, &time,
+                                                 relayed->notice, &fault);
   g_mutex_lock(lane->relay->lock);
   progress->device_time = time < 0 || progress->device_time < 0 ? -1 : progress->device_time + time;
   if (!ran) { /* A fault matters more than a cancellation. */

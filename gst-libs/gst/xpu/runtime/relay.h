@@ -11,6 +11,7 @@ typedef struct {
   const XpuSubmission *submission;
   GError **error;               /* once this is set, by anyone, the regions that have not begun are skipped */
   gint64 *device_time;          /* gets the sum of the regions', or -1 */
+  char **notice;                /* see xpu_run_take_notice() */
   void (*is_over)(XpuRun *run); /* called with the lock held */
   XpuRun *run;
 } XpuRelayed;

@@ -20,6 +20,8 @@ gboolean xpu_run_check(XpuRun *run, GError **error);
 gboolean xpu_run_wait(XpuRun *run, GError **error);
 /* Of a run that has ended: its time on the device, or -1 when that was not measured. */
 gint64 xpu_run_device_time(XpuRun *run);
+/* Of a run that has ended: what the user should be told of it, or NULL. */
+char *xpu_run_take_notice(XpuRun *run);
 
 /* The end of a run is noticed by those who wait. This has a thread notice it, where nobody may be waiting. */
 void xpu_run_watch(XpuRun *run);

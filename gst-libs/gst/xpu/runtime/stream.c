@@ -10,6 +10,7 @@ XpuStream *xpu_stream_new(XpuDevice *device, const char *name, gconstpointer gro
   stream->runtime = xpu_runtime_ref(runtime);
   stream->device = device->member.name;
   stream->group = group;
+  stream->lag = -1;
   xpu_tally_init(&stream->results, XPU_N_STREAM_SUMS, xpu_now());
   XPU_LOCKED(&runtime->lock);
   /* Each new element has a name that none had before, so interning them would be a leak. */
@@ -53,6 +54,18 @@ void xpu_stream_count_skip(XpuStream *stream, XpuSkip reason)
 {
   XPU_LOCKED(&stream->runtime->lock);
   stream->skipped[reason]++;
+}
+
+void xpu_stream_count_doubt(XpuStream *stream, XpuDoubt doubt)
+{
+  XPU_LOCKED(&stream->runtime->lock);
+  stream->doubts[doubt]++;
+}
+
+void xpu_stream_set_lag(XpuStream *stream, gint64 lag)
+{
+  XPU_LOCKED(&stream->runtime->lock);
+  stream->lag = lag;
 }
 
 void xpu_stream_count_frame(XpuStream *stream, gint64 arrived, gboolean is_result)

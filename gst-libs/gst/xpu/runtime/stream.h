@@ -5,6 +5,9 @@
 
 typedef enum { XPU_SKIP_INTERVAL, XPU_SKIP_BUSY, XPU_SKIP_LATE, XPU_SKIP_FLUSHED, XPU_N_SKIPS } XpuSkip;
 
+/* Frames that were worked on, and are not what they seem. */
+typedef enum { XPU_DOUBT_TRUNCATED, XPU_DOUBT_NOT_FINITE, XPU_DOUBT_HIDDEN, XPU_N_DOUBTS } XpuDoubt;
+
 /* How a frame's pixels got to a device or from it. The strings last for ever. */
 typedef struct {
   const char *path;   /* "dma-buf", "host-pool" and so on */
@@ -27,7 +30,8 @@ typedef struct {
 
   /* Under the runtime's lock: */
   const char *model; /* interned, or NULL */
-  guint64 frames_in, skipped[XPU_N_SKIPS], copies;
+  guint64 frames_in, skipped[XPU_N_SKIPS], doubts[XPU_N_DOUBTS], copies;
+  gint64 lag; /* of the last frame that left, or -1 */
   XpuTally results;
   gint64 last_arrival; /* 0 before the first frame */
   XpuPassage in, out;  /* of the last frame */
@@ -43,6 +47,8 @@ void xpu_stream_close(XpuStream *stream);
 void xpu_stream_set_model(XpuStream *stream, const char *name);
 void xpu_stream_count_arrival(XpuStream *stream, gint64 now);
 void xpu_stream_count_skip(XpuStream *stream, XpuSkip reason);
+void xpu_stream_count_doubt(XpuStream *stream, XpuDoubt doubt);
+void xpu_stream_set_lag(XpuStream *stream, gint64 lag);
 /* A frame that was only drawn on counts for its stream, but is no @result for the runtime. */
 void xpu_stream_count_frame(XpuStream *stream, gint64 arrived, gboolean is_result);
 /* Counts one frame's passage. With zero-copy=require, a copy is an error and counts nothing. */

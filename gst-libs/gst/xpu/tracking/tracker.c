@@ -1,6 +1,7 @@
 #include "tracking/tracker.h"
 
 #include "tracking/assignment.h"
+#include "tracking/boxes.h"
 
 static const guint64 SECOND = 1000000000;
 
@@ -9,6 +10,7 @@ typedef struct {
   XpuMotion motion;
   guint64 age; /* since its last detection */
   guint hits;
+  guint64 detector; /* of its last detection */
 } Track;
 
 struct XpuTracker {
@@ -106,6 +108,7 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
   track->facts.state = XPU_TRACK_DETECTED;
   track->facts.detection = detection;
   track->facts.confidence = step->frame->detections[detection].confidence;
+  track->detector = MAX(step->frame->detections[detection].detector, 1);
   track->facts.last_seen = step->frame->time;
   if (!track->facts.id && ++track->hits >= step->settings->min_hits)
     track->facts.id = ++tracker->last_id;
@@ -114,17 +117,26 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
 static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
 {
   const XpuDetection *detections = step->frame->detections;
+  g_autofree XpuBox *boxes = g_new(XpuBox, step->frame->n_detections + 1);
+  g_autofree guint *numbers = g_new(guint, step->frame->n_detections + 1);
+  guint n_available = 0;
+  for (guint d = 0; d < step->frame->n_detections; d++)
+    if (is_available(step, d, pass->weak)) {
+      boxes[n_available] = widen(&detections[d].box, pass->margin);
+      numbers[n_available++] = d;
+    }
+  g_autoptr(XpuBoxIndex) index = xpu_box_index_new(boxes, n_available);
   g_array_set_size(tracker->pairs, 0);
   for (guint t = 0; t < tracker->tracks->len; t++) {
     const Track *track = track_at(tracker, t);
     if (!(kind_of(track) & pass->tracks))
       continue;
     XpuBox expected = widen(&track->facts.expected, pass->margin);
-    for (guint d = 0; d < step->frame->n_detections; d++) {
-      if (detections[d].label != track->facts.label || !is_available(step, d, pass->weak))
-        continue;
-      XpuPair pair = {t, d, overlap(expected, widen(&detections[d].box, pass->margin)) - pass->min_overlap};
-      if (pair.gain > 0)
+    const GArray *near = xpu_box_index_find(index, &expected);
+    for (guint i = 0; i < near->len; i++) {
+      guint at = g_array_index(near, guint, i);
+      XpuPair pair = {t, numbers[at], overlap(expected, boxes[at]) - pass->min_overlap};
+      if (pair.gain > 0 && detections[pair.column].label == track->facts.label)
         g_array_append_val(tracker->pairs, pair);
     }
   }
@@ -164,7 +176,7 @@ static void record_misses(XpuTracker *tracker, const Step *step)
   for (guint t = 0; t < tracker->tracks->len; t++) {
     Track *track = track_at(tracker, t);
     gboolean kept = track->facts.id && track->age <= step->settings->max_age;
-    if (track->facts.state == XPU_TRACK_PREDICTED)
+    if (track->facts.state == XPU_TRACK_PREDICTED && !(track->detector & step->frame->skipped))
       track->facts.state = kept ? XPU_TRACK_LOST : XPU_TRACK_ENDED;
   }
 }
@@ -204,8 +216,7 @@ const GArray *xpu_tracker_step(XpuTracker *tracker, const XpuTrackerSettings *se
   advance(tracker, &step);
   for (guint i = 0; i < G_N_ELEMENTS(PASSES); i++)
     run_pass(tracker, &step, &PASSES[i]);
-  if (!frame->skipped)
-    record_misses(tracker, &step);
+  record_misses(tracker, &step);
   start_tracks(tracker, &step);
   report_and_prune(tracker);
   return tracker->report;

@@ -8,6 +8,7 @@ typedef struct {
   XpuBox box; /* one with no area is not tracked */
   GQuark label;
   float confidence; /* negative or NaN when the detector gives none */
+  guint64 detector; /* one bit, or 0 for the lowest */
 } XpuDetection;
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
   guint64 time;
   const XpuDetection *detections;
   guint n_detections;
-  gboolean skipped; /* by the detector, so an object without a detection has not been missed */
+  guint64 skipped; /* the detectors that have not looked at it, and so have not missed their objects */
 } XpuTrackerFrame;
 
 typedef enum {

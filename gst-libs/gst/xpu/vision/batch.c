@@ -7,6 +7,11 @@ gboolean xpu_batch_init(XpuBatch *batch, XpuModel *model, GError **error)
   *batch = (XpuBatch){xpu_graph_new(model->device), xpu_workspace_new(model, error)};
   if (!batch->workspace)
     return FALSE;
+  /* The model also computes the places that a batch leaves empty, and junk in them might overflow. */
+  g_autoptr(XpuGraph) clearing = xpu_graph_new_uncounted(model->device);
+  xpu_graph_add_fill(clearing, batch->workspace->views[0], 0);
+  if (model->batch > 1 && !xpu_graph_run(clearing, error))
+    return FALSE;
   xpu_graph_add_model(batch->graph, model, batch->workspace->views, FALSE);
   return xpu_graph_prepare(batch->graph, error);
 }
@@ -64,7 +69,7 @@ static gboolean add_input(const Writer *writer, const XpuRequest *request, guint
                        workspace->views[0], index};
   if (request->selector && writer->graph)
     xpu_graph_add_fill(writer->graph,
-                       (XpuView){writer->batch->lists, index * writer->list_room, sizeof(guint32)}, 0);
+                       (XpuView){writer->batch->lists, index * writer->list_room, sizeof(XpuCandidates)}, 0);
   return add_kernel(writer, writer->kernels->preprocess, xpu_preprocess_assemble, &job, error);
 }
 
@@ -140,8 +145,11 @@ gboolean xpu_batch_write(XpuBatch *batch, const XpuBatchKernels *kernels, XpuReq
       writer.list_room = MAX(writer.list_room, xpu_round_up(xpu_selector_list_bytes(requests[i]->selector),
                                                             xpu_pool_alignment(model->device->pool)));
   xpu_graph_reset(batch->graph);
-  return (!writer.list_room ||
-          xpu_buffer_reserve(&batch->lists, model->device, writer.list_room * model->batch, XPU_PLACE_DEVICE,
-                             error)) &&
-         add_stages(&writer, (const XpuRequest *const *)requests, count, error);
+  if (writer.list_room) {
+    if (!xpu_buffer_reserve(&batch->lists, model->device, writer.list_room * model->batch, XPU_PLACE_DEVICE,
+                            error))
+      return FALSE;
+    batch->lists->is_scratch = TRUE;
+  }
+  return add_stages(&writer, (const XpuRequest *const *)requests, count, error);
 }

@@ -19,7 +19,7 @@ struct Batcher {
   XpuBatchKernels kernels;
   GMutex making; /* guards the next two, until the first request */
   XpuSizes *sizes;
-  gboolean is_warm;
+  gint64 lone_time; /* of the warm-up, or 0 before it */
 
   GMutex lock;
   GQueue turns; /* the XpuClient that have requests waiting */
@@ -34,7 +34,7 @@ struct XpuClient {
   Batcher *batcher;
   GQueue waiting;
   guint n_jobs;
-  gboolean is_flushing;
+  gboolean is_flushing, is_draining;
   GCond changed;
 };
 
@@ -87,15 +87,14 @@ static void leave(Batcher *batcher)
   g_free(batcher);
 }
 
-XpuClient *xpu_client_new(XpuSharedModel *shared, XpuNetwork *network, const XpuModelSource *source,
-                          GError **error)
+XpuClient *xpu_client_new(XpuSharedModel *shared, XpuNetwork *network, XpuPrecision precision, GError **error)
 {
   XpuClient *client = g_new0(XpuClient, 1);
   Batcher *batcher = client->batcher = join(shared);
   g_cond_init(&client->changed);
   g_mutex_lock(&batcher->making);
   if (!batcher->sizes)
-    batcher->sizes = xpu_sizes_new(shared, network, source, error);
+    batcher->sizes = xpu_sizes_new(shared, network, precision, error);
   gboolean is_ready = batcher->sizes != NULL;
   g_mutex_unlock(&batcher->making);
   if (!is_ready)
@@ -123,19 +122,27 @@ gboolean xpu_client_prepare(XpuClient *client, const XpuRequest *request, GError
                            error);
 }
 
-gboolean xpu_client_warm_up(XpuClient *client, XpuRequest *request, GError **error)
+static gint64 time_alone(Batcher *batcher, XpuRequest *request, GError **error)
+{
+  XpuBatch *batch = xpu_sizes_single(batcher->sizes);
+  XpuSubmission submission = {.is_uncounted = TRUE, .ignores_range = TRUE};
+  gboolean is_written = xpu_batch_write(batch, &batcher->kernels, &request, 1, error);
+  gint64 start = xpu_now();
+  g_autoptr(XpuRun) run = is_written ? xpu_graph_submit(batch->graph, &submission, error) : NULL;
+  gint64 time = run && xpu_run_wait(run, error) ? MAX(xpu_now() - start, 1) : 0;
+  xpu_graph_reset(batch->graph);
+  return time;
+}
+
+gint64 xpu_client_warm_up(XpuClient *client, XpuRequest *request, GError **error)
 {
   Batcher *batcher = client->batcher;
   XPU_LOCKED(&batcher->making); /* which keeps later clients out, and so their requests */
-  if (batcher->is_warm)
-    return TRUE;
-  XpuBatch *batch = xpu_sizes_single(batcher->sizes);
-  g_autoptr(XpuRun) run = xpu_batch_write(batch, &batcher->kernels, &request, 1, error)
-                              ? xpu_graph_submit(batch->graph, &(XpuSubmission){.is_uncounted = TRUE}, error)
-                              : NULL;
-  batcher->is_warm = run && xpu_run_wait(run, error);
-  xpu_graph_reset(batch->graph);
-  return batcher->is_warm;
+  if (batcher->lone_time)
+    return batcher->lone_time;
+  /* The first run may include compiling. After a long one, the start is not worth delaying to know. */
+  gint64 first = time_alone(batcher, request, error);
+  return batcher->lone_time = first && first < XPU_SECOND ? time_alone(batcher, request, error) : first;
 }
 
 static void finish_request(XpuRequest *request, const GError *error)
@@ -161,8 +168,10 @@ static gboolean is_due(Batcher *batcher)
 {
   gint64 now = xpu_now();
   gboolean due = batcher->n_waiting >= xpu_sizes_limit(batcher->sizes);
-  for (GList *link = batcher->turns.head; link && !due; link = link->next)
-    due = now >= ((XpuRequest *)g_queue_peek_head(&((XpuClient *)link->data)->waiting))->due;
+  for (GList *link = batcher->turns.head; link && !due; link = link->next) {
+    XpuClient *client = link->data;
+    due = client->is_draining || now >= ((XpuRequest *)g_queue_peek_head(&client->waiting))->due;
+  }
   return due;
 }
 
@@ -194,6 +203,10 @@ static void batch_ended(XpuRun *run, gpointer data)
   g_autoptr(GError) error = NULL;
   xpu_run_check(run, &error);
   xpu_graph_reset(slot->batch->graph); /* which lets go of the frames' memory */
+  gint64 time = xpu_run_device_time(run);
+  for (guint i = 0; i < slot->requests->len; i++)
+    ((XpuRequest *)slot->requests->pdata[i])->device_time = time < 0 ? -1 : time / slot->requests->len;
+  ((XpuRequest *)slot->requests->pdata[0])->notice = xpu_run_take_notice(run);
   XPU_LOCKED(&slot->batcher->lock);
   finish_slot(slot, error);
   dispatch(slot->batcher);
@@ -202,7 +215,8 @@ static void batch_ended(XpuRun *run, gpointer data)
 static XpuRun *submit(Slot *slot, GError **error)
 {
   XpuRequest **requests = (XpuRequest **)slot->requests->pdata;
-  XpuSubmission submission = {.frames = slot->requests->len, .ended = batch_ended, .data = slot};
+  XpuSubmission submission = {
+      .takes_notice = TRUE, .frames = slot->requests->len, .ended = batch_ended, .data = slot};
   for (guint i = 0; i < submission.frames; i++)
     submission.arrived += requests[i]->arrived / submission.frames;
   XpuRun *run = xpu_batch_write(slot->batch, &slot->batcher->kernels, requests, submission.frames, error)
@@ -308,6 +322,14 @@ gboolean xpu_client_wait(XpuRequest *request, GError **error)
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&request->error));
   return FALSE;
+}
+
+void xpu_client_set_draining(XpuClient *client, gboolean draining)
+{
+  XPU_LOCKED(&client->batcher->lock);
+  client->is_draining = draining;
+  if (draining && client->waiting.length)
+    dispatch(client->batcher);
 }
 
 void xpu_client_set_flushing(XpuClient *client, gboolean flushing)

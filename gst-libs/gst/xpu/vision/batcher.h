@@ -9,15 +9,6 @@
 
 typedef struct XpuClient XpuClient;
 
-/* How to read the model's file again, for another batch size. */
-typedef struct {
-  const char *path;
-  XpuPrecision precision;
-  XpuNetwork *(*open)(const char *path, gconstpointer data, GError **error); /* specialised for one frame */
-  gconstpointer data;
-  gsize data_size; /* it is copied */
-} XpuModelSource;
-
 /* One picture through the model. The caller fills in the first part, and keeps it until it is done. */
 typedef struct {
   XpuFrame frame;
@@ -33,10 +24,12 @@ typedef struct {
   XpuRun *run;               /* to wait for, if nothing else notices its end */
   gboolean is_last, is_done; /* it is the last of those that were enqueued together */
   GError *error;
+  gint64 device_time; /* its share of its batch's, or -1 when that was not measured */
+  char *notice;       /* see xpu_run_take_notice(); the caller frees it */
 } XpuRequest;
 
 /* Joins the batcher of @shared, which is made from @network if there is none. */
-XpuClient *xpu_client_new(XpuSharedModel *shared, XpuNetwork *network, const XpuModelSource *source,
+XpuClient *xpu_client_new(XpuSharedModel *shared, XpuNetwork *network, XpuPrecision precision,
                           GError **error);
 /* No request may be left. */
 void xpu_client_free(XpuClient *client);
@@ -46,13 +39,16 @@ XpuModel *xpu_client_model(const XpuClient *client);
 gint64 xpu_request_result_bytes(const XpuRequest *request, const XpuModel *model);
 /* Compiles the request's kernels now, so that no other stream waits for them. Its frame needs no memory. */
 gboolean xpu_client_prepare(XpuClient *client, const XpuRequest *request, GError **error);
-/* Call it before the first request. For the first client, it runs this one alone, and counts nothing. */
-gboolean xpu_client_warm_up(XpuClient *client, XpuRequest *request, GError **error);
+/* Call it before the first request. For the first client, it runs this one alone, and counts nothing. Returns
+ * about how long a request takes, or 0 when it fails. */
+gint64 xpu_client_warm_up(XpuClient *client, XpuRequest *request, GError **error);
 
 void xpu_client_enqueue(XpuClient *client, XpuRequest *const *requests, guint count);
 /* The calls of that whose requests are not all done. */
 guint xpu_client_count_jobs(XpuClient *client);
 /* Fails when the request did, or was dropped. */
 gboolean xpu_client_wait(XpuRequest *request, GError **error);
+/* Its requests wait for no fuller batch, since none of its own will follow them. */
+void xpu_client_set_draining(XpuClient *client, gboolean draining);
 /* While a client flushes, its requests that have not started are dropped. */
 void xpu_client_set_flushing(XpuClient *client, gboolean flushing);

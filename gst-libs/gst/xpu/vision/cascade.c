@@ -1,6 +1,6 @@
 #include "vision/cascade.h"
 
-#include <gst/analytics/analytics.h>
+#include "analytics/objects.h"
 
 typedef struct {
   guint64 id;
@@ -64,14 +64,12 @@ void xpu_cascade_forget(XpuCascade *cascade)
   g_hash_table_remove_all(cascade->tracks);
 }
 
-static gboolean find_box(const XpuCascade *cascade, GstAnalyticsODMtd *object, int width, int height,
+static gboolean find_box(const XpuCascade *cascade, const XpuObject *object, int width, int height,
                          GstVideoRectangle *box)
 {
-  const char *label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(object));
-  int x, y, w, h;
-  float confidence;
-  if ((*cascade->labels && !(label && g_strv_contains((const char *const *)cascade->labels, label))) ||
-      !gst_analytics_od_mtd_get_location(object, &x, &y, &w, &h, &confidence))
+  const char *label = g_quark_to_string(object->label);
+  int x = object->box.x, y = object->box.y, w = object->box.w, h = object->box.h;
+  if (*cascade->labels && !(label && g_strv_contains((const char *const *)cascade->labels, label)))
     return FALSE;
   box->x = CLAMP(x, 0, width);
   box->y = CLAMP(y, 0, height);
@@ -80,17 +78,8 @@ static gboolean find_box(const XpuCascade *cascade, GstAnalyticsODMtd *object, i
   return MIN(box->w, box->h) >= (int)MAX(cascade->min_size, 1);
 }
 
-static void follow_track(XpuCascade *cascade, GstAnalyticsODMtd *object, XpuRegionOfInterest *region)
+static void follow_track(XpuCascade *cascade, guint64 id, XpuRegionOfInterest *region)
 {
-  GstAnalyticsTrackingMtd tracking;
-  guint64 id;
-  GstClockTime first, last;
-  gboolean is_lost;
-  if (!gst_analytics_relation_meta_get_direct_related(object->meta, object->id, GST_ANALYTICS_REL_TYPE_ANY,
-                                                      gst_analytics_tracking_mtd_get_mtd_type(),
-                                                      &(gpointer){NULL}, &tracking) ||
-      !gst_analytics_tracking_mtd_get_info(&tracking, &id, &first, &last, &is_lost))
-    return;
   Track *track = g_hash_table_lookup(cascade->tracks, &id);
   region->is_known = track != NULL;
   if (!track) {
@@ -108,17 +97,17 @@ static gboolean is_due(gpointer track, gpointer same, gpointer cascade)
 
 void xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, int width, int height, GArray *regions)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
-  GstAnalyticsODMtd object;
+  g_auto(XpuObjects) objects =
+      xpu_objects_read(frame, cascade->interval > 1 ? XPU_READ_PARTS : XPU_READ_BOXES);
   cascade->frame++;
   g_hash_table_foreach_remove(cascade->tracks, is_due, cascade);
-  for (gpointer state = NULL; meta && gst_analytics_relation_meta_iterate(
-                                          meta, &state, gst_analytics_od_mtd_get_mtd_type(), &object);) {
-    XpuRegionOfInterest region = {.object = object.id};
-    if (!find_box(cascade, &object, width, height, &region.box))
+  for (guint i = 0; i < objects.count; i++) {
+    const XpuObject *object = &objects.items[i];
+    XpuRegionOfInterest region = {.object = object->entry.id};
+    if (!find_box(cascade, object, width, height, &region.box))
       continue;
-    if (cascade->interval > 1)
-      follow_track(cascade, &object, &region);
+    if (object->has_track)
+      follow_track(cascade, object->track, &region);
     g_array_append_val(regions, region);
   }
 }

@@ -1,8 +1,8 @@
 #include "vision/description.h"
 
+#include "analytics/metadata.h"
 #include "base/error.h"
 #include "vision/labels.h"
-#include "vision/metadata.h"
 #include "vision/ultralytics.h"
 
 static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,

@@ -1,9 +1,9 @@
 #include "vision/findings.h"
 
+#include "analytics/keypoints.h"
+#include "analytics/metadata.h"
 #include "base/numbers.h"
-#include "vision/keypoints.h"
 #include "vision/labels.h"
-#include "vision/metadata.h"
 
 #include <math.h>
 
@@ -98,8 +98,8 @@ static void add_regions(const XpuFindings *self, GstAnalyticsRelationMeta *meta)
     return;
   guint width = (guint)(picture[2] - picture[0]), height = (guint)(picture[3] - picture[1]);
   gint64 stride = xpu_round_up(width, 4), found_stride = xpu_round_up(setup->width, 4);
-  const guint8 *found =
-      (const guint8 *)self->results + (gint64)picture[1] * found_stride + (gint64)picture[0];
+  const guint8 *found = (const guint8 *)((const XpuCandidates *)self->results)->items +
+                        (gint64)picture[1] * found_stride + (gint64)picture[0];
   guint8 *pixels = g_malloc0(stride * height);
   for (guint y = 0; y < height; y++) {
     const guint8 *row = memcpy(pixels + y * stride, found + y * found_stride, width);
@@ -168,7 +168,32 @@ static void add_classes(const XpuFindings *self, GstAnalyticsRelationMeta *meta)
     relate(meta, *self->parent, classes.id);
 }
 
-void xpu_findings_attach(const XpuFindings *self, GstBuffer *buffer)
+gsize xpu_findings_count_entries(const XpuFindings *self)
+{
+  const XpuHead *head = &self->description->head;
+  if (self->description->setup.decoder->finds != XPU_FINDS_OBJECTS)
+    return 2;
+  return (gsize)((const XpuCandidates *)self->results)->count *
+         (1 + (head->n_keypoints > 0) + (head->mask_side > 0));
+}
+
+XpuCoverage xpu_findings_coverage(const XpuFindings *self)
+{
+  /* A model that lists its best objects has a limit of its own. A short list is full by design, as that of a
+   * model which always finds one object is. */
+  enum { SHORT_LIST = 50 };
+  const XpuCandidates *found = self->results;
+  const XpuHead *head = &self->description->head;
+  gboolean is_full =
+      !head->suppresses && head->n_candidates > SHORT_LIST && found->n_confident == head->n_candidates;
+  if (found->is_not_finite)
+    return XPU_COVERAGE_NOT_FINITE;
+  return self->description->setup.decoder->finds == XPU_FINDS_OBJECTS && (found->has_more || is_full)
+             ? XPU_COVERAGE_TRUNCATED
+             : XPU_COVERAGE_FULL;
+}
+
+void xpu_findings_attach(const XpuFindings *self, GstAnalyticsRelationMeta *meta)
 {
   /* Masks are refused when they are chosen, where GStreamer has none. */
   static void (*const ADDERS[])(const XpuFindings *, GstAnalyticsRelationMeta *) = {
@@ -178,5 +203,5 @@ void xpu_findings_attach(const XpuFindings *self, GstBuffer *buffer)
       [XPU_FINDS_REGIONS] = add_regions,
 #endif
   };
-  ADDERS[self->description->setup.decoder->finds](self, gst_buffer_add_analytics_relation_meta(buffer));
+  ADDERS[self->description->setup.decoder->finds](self, meta);
 }

@@ -1,6 +1,7 @@
 /* What a selector found, as analytics metadata in the frame's pixels. */
 #pragma once
 
+#include "analytics/objects.h"
 #include "vision/description.h"
 
 typedef struct {
@@ -12,5 +13,7 @@ typedef struct {
   guint dropped_region;            /* see xpu_selector_new() */
 } XpuFindings;
 
-/* @buffer is writable. */
-void xpu_findings_attach(const XpuFindings *findings, GstBuffer *buffer);
+/* The most that attaching them adds to the meta. */
+gsize xpu_findings_count_entries(const XpuFindings *findings);
+XpuCoverage xpu_findings_coverage(const XpuFindings *findings);
+void xpu_findings_attach(const XpuFindings *findings, GstAnalyticsRelationMeta *meta);

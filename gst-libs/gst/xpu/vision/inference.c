@@ -1,5 +1,6 @@
 #include "vision/inference.h"
 
+#include "analytics/relations.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "vision/batch.h"
@@ -18,24 +19,18 @@ struct XpuJob {
 
 struct XpuInference {
   XpuDescription description;
-  char *path;
   XpuPrecision precision;
   XpuNetwork *network; /* until it is loaded */
   guint32 *kept;
   guint first_dropped;
   XpuSelector *selector;
   XpuClient *client;
+  gint64 lone_time;
   XpuCascade *cascade;         /* NULL for whole frames */
   int was_flushed, n_preludes; /* atomic */
   XpuFrameFormat prepared;     /* that of the last frame */
   GAsyncQueue *free_jobs;
 };
-
-/* All that, besides the file, decides which network is compiled. */
-typedef struct {
-  XpuInputs inputs;
-  gboolean needs_softmax;
-} Specialisation;
 
 static void request_free(gpointer data)
 {
@@ -56,7 +51,6 @@ XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **err
 {
   g_autoptr(XpuInference) self = g_atomic_rc_box_new0(XpuInference);
   self->free_jobs = g_async_queue_new_full(job_free);
-  self->path = g_strdup(options->model_file);
   self->precision = options->precision;
   self->network = xpu_network_open(options->model_file, error);
   if (!self->network || !xpu_describe_model(self->network, options, &self->description, error))
@@ -80,17 +74,6 @@ XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **err
   return g_steal_pointer(&self);
 }
 
-static XpuNetwork *open_again(const char *path, gconstpointer data, GError **error)
-{
-  const Specialisation *how = data;
-  g_autoptr(XpuNetwork) network = xpu_network_open(path, error);
-  if (!network || !xpu_inputs_specialise(&how->inputs, network, error))
-    return NULL;
-  if (how->needs_softmax)
-    xpu_network_append_softmax(network, 0);
-  return g_steal_pointer(&network);
-}
-
 static gboolean fill_request(const XpuInference *self, XpuRequest *request, const XpuFrame *frame,
                              const XpuThresholds *thresholds, double pixel_aspect, GError **error)
 {
@@ -109,7 +92,11 @@ static gboolean fill_request(const XpuInference *self, XpuRequest *request, cons
                     "the results take %" G_GINT64_FORMAT
                     " bytes, which is too many for the device. Lower max-detections.",
                     bytes);
-  return xpu_buffer_reserve(&request->results, model->device, bytes, XPU_PLACE_HOST, error);
+  if (!xpu_buffer_reserve(&request->results, model->device, bytes, XPU_PLACE_HOST, error))
+    return FALSE;
+  if (self->selector)
+    *(XpuCandidates *)request->results->data = (XpuCandidates){0};
+  return TRUE;
 }
 
 /* Some drivers finish compiling only when a kernel first runs. That must not pass for the latency of a frame.
@@ -123,22 +110,23 @@ static gboolean warm_up(XpuInference *self, GError **error)
       xpu_frame_init(&frame, &(XpuFrameFormat){GST_VIDEO_FORMAT_GRAY8, GST_VIDEO_COLOR_RANGE_0_255}, 1, 1,
                      self->description.setup.model->device, XPU_PLACE_HOST, &pixel, error) &&
       fill_request(self, &request, &frame, &(XpuThresholds){1, 1, 1}, 1, error) &&
-      xpu_client_warm_up(self->client, &request, error);
+      (self->lone_time = xpu_client_warm_up(self->client, &request, error));
   xpu_buffer_unref(request.results);
   return done;
 }
 
 gboolean xpu_inference_load(XpuInference *self, XpuDevice *device, GError **error)
 {
-  Specialisation how = {self->description.inputs, self->description.head.needs_softmax};
-  g_autofree char *inputs = xpu_inputs_key(&how.inputs);
+  gboolean is_bounded = xpu_preprocess_fits_half(&self->description.setup.preprocessing);
+  g_autofree char *inputs = xpu_inputs_key(&self->description.inputs);
   g_autofree char *variant = g_strdup_printf(
-      "frames %d %s %d", xpu_precision_is_half(self->precision, &xpu_device_info(device)->limits), inputs,
-      how.needs_softmax);
+      "frames %d %s %d %d", xpu_precision_is_half(self->precision, &xpu_device_info(device)->limits), inputs,
+      self->description.head.needs_softmax, is_bounded);
   g_autoptr(XpuSharedModel) shared = xpu_shared_model_get(device, self->network, variant);
   g_autoptr(XpuNetwork) network = g_steal_pointer(&self->network);
-  self->client = xpu_client_new(
-      shared, network, &(XpuModelSource){self->path, self->precision, open_again, &how, sizeof how}, error);
+  if (is_bounded)
+    xpu_network_bound_input(network, 0); /* The others have become constants. */
+  self->client = xpu_client_new(shared, network, self->precision, error);
   if (!self->client)
     return FALSE;
   self->description.setup.model = xpu_client_model(self->client);
@@ -164,7 +152,6 @@ static void inference_clear(gpointer data)
   xpu_network_free(self->network);
   xpu_description_clear(&self->description);
   g_free(self->kept);
-  g_free(self->path);
 }
 
 void xpu_inference_unref(XpuInference *self)
@@ -176,6 +163,45 @@ void xpu_inference_unref(XpuInference *self)
 const XpuInferenceSetup *xpu_inference_setup(const XpuInference *self)
 {
   return &self->description.setup;
+}
+
+gint64 xpu_inference_lone_time(const XpuInference *self)
+{
+  return self->lone_time;
+}
+
+gboolean xpu_inference_detects(const XpuInference *self)
+{
+  return !self->kept || self->description.setup.decoder->finds == XPU_FINDS_OBJECTS;
+}
+
+gboolean xpu_inference_looks_into_objects(const XpuInference *self)
+{
+  return self->cascade != NULL;
+}
+
+const GArray *xpu_inference_labels(const XpuInference *self)
+{
+  return self->kept ? self->description.labels : NULL;
+}
+
+gboolean xpu_inference_gives_label(const XpuInference *self, const char *label)
+{
+  const GArray *labels = self->description.labels;
+  GQuark wanted = g_quark_try_string(label);
+  guint64 number;
+  for (guint i = 0; i < labels->len; i++)
+    if (g_array_index(labels, GQuark, i) == wanted && self->kept[i])
+      return TRUE;
+  /* A model that gives class numbers may give any. */
+  return !self->description.head.n_classes && self->kept[labels->len] &&
+         g_ascii_string_to_unsigned(label, 10, labels->len, G_MAXUINT, &number, NULL);
+}
+
+void xpu_inference_attach_blank(const XpuInference *self, GstBuffer *frame)
+{
+  if (self->description.tensors)
+    xpu_tensor_group_attach_blank(self->description.tensors, self->description.setup.model, frame);
 }
 
 void xpu_inference_extend_caps(const XpuInference *self, GstCaps *caps)
@@ -261,7 +287,9 @@ static gboolean submit(XpuInference *self, XpuJob *job, const XpuOrder *order, G
     return TRUE;
   }
   job->prelude = xpu_graph_submit(
-      prelude, &(XpuSubmission){.arrived = order->arrived, .ended = enqueue, .data = job}, error);
+      prelude,
+      &(XpuSubmission){.arrived = order->arrived, .takes_notice = TRUE, .ended = enqueue, .data = job},
+      error);
   g_atomic_int_add(&self->n_preludes, job->prelude != NULL);
   if (job->prelude)
     xpu_run_watch(job->prelude);
@@ -314,22 +342,11 @@ XpuInference *xpu_job_inference(const XpuJob *job)
   return job->inference;
 }
 
-static void attach(const XpuInference *self, const XpuRegionOfInterest *region, const void *results,
-                   const XpuPlacement *placement, GstBuffer *frame)
-{
-  if (!self->selector)
-    xpu_tensor_group_attach(self->description.tensors, self->description.setup.model, results, placement,
-                            &region->box, frame);
-  else
-    xpu_findings_attach(&(XpuFindings){&self->description, results, placement, &region->box,
-                                       self->cascade ? &region->object : NULL, self->first_dropped},
-                        frame);
-}
-
-static void attach_results(const XpuJob *job, GstBuffer *frame)
+/* Of XpuFindings, for the regions that have any. */
+static GArray *list_findings(const XpuJob *job)
 {
   const XpuInference *self = job->inference;
-  gint64 start = xpu_now();
+  GArray *list = g_array_new(FALSE, FALSE, sizeof(XpuFindings));
   for (guint i = 0, n_used = 0; i < job->regions->len; i++) {
     const XpuRegionOfInterest *region = &g_array_index(job->regions, XpuRegionOfInterest, i);
     const XpuRequest *request = region->is_known ? NULL : job->requests->pdata[n_used++];
@@ -338,25 +355,83 @@ static void attach_results(const XpuJob *job, GstBuffer *frame)
       *answer = (XpuAnswer){g_bytes_new(request->results->data,
                                         xpu_selector_used_bytes(self->selector, request->results->data)),
                             request->placement};
-    if (request)
-      attach(self, region, request->results->data, &request->placement, frame);
-    else if (answer->results)
-      attach(self, region, g_bytes_get_data(answer->results, NULL), &answer->placement, frame);
+    if (!request && !answer->results)
+      continue;
+    XpuFindings findings = {.description = &self->description,
+                            .results =
+                                request ? request->results->data : g_bytes_get_data(answer->results, NULL),
+                            .placement = request ? &request->placement : &answer->placement,
+                            .region = &region->box,
+                            .parent = self->cascade ? &region->object : NULL,
+                            .dropped_region = self->first_dropped};
+    g_array_append_val(list, findings);
+  }
+  return list;
+}
+
+static void attach_findings(const GArray *list, GstBuffer *frame, XpuJobReport *report)
+{
+  gsize count = 0;
+  for (guint i = 0; i < list->len; i++)
+    count += xpu_findings_count_entries(&g_array_index(list, XpuFindings, i));
+  GstAnalyticsRelationMeta *meta = xpu_relations_reserve(frame, count);
+  gsize length = gst_analytics_relation_get_length(meta);
+  for (guint i = 0; i < list->len; i++) {
+    XpuCoverage coverage = xpu_findings_coverage(&g_array_index(list, XpuFindings, i));
+    report->coverage = MAX(report->coverage, coverage);
+    xpu_findings_attach(&g_array_index(list, XpuFindings, i), meta);
+  }
+  report->has_findings = gst_analytics_relation_get_length(meta) > length;
+}
+
+static void attach_results(const XpuJob *job, GstBuffer *frame, XpuJobReport *report)
+{
+  const XpuInference *self = job->inference;
+  gint64 start = xpu_now();
+  g_autoptr(GArray) list = list_findings(job);
+  if (!self->selector) {
+    const XpuFindings *whole = &g_array_index(list, XpuFindings, 0);
+    report->has_findings = TRUE;
+    if (!xpu_tensor_group_attach(self->description.tensors, self->description.setup.model, whole->results,
+                                 whole->placement, whole->region, frame))
+      report->coverage = XPU_COVERAGE_NOT_FINITE;
+  } else if (list->len) {
+    attach_findings(list, frame, report);
   }
   if (job->n_requests)
     xpu_shared_model_count_output(self->description.setup.model->shared, xpu_now() - start);
 }
 
-gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, GError **error)
+/* Takes @notice. */
+static void add_to_report(XpuJobReport *report, gint64 device_time, char *notice)
+{
+  g_autofree char *added = notice, *earlier = report->notice;
+  report->device_time = report->device_time < 0 || device_time < 0 ? -1 : report->device_time + device_time;
+  report->notice =
+      added && earlier ? g_strjoin(" ", earlier, added, NULL) : g_strdup(added ? added : earlier);
+}
+
+gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, XpuJobReport *report, GError **error)
 {
   g_autoptr(XpuRun) prelude = g_steal_pointer(&job->prelude);
   gboolean is_enqueued = !prelude || xpu_run_wait(prelude, error), finished = is_enqueued;
-  for (guint i = 0; is_enqueued && i < job->n_requests; i++)
-    finished = xpu_client_wait(job->requests->pdata[i], finished ? error : NULL) && finished;
+  *report = (XpuJobReport){.coverage = XPU_COVERAGE_FULL};
+  if (prelude)
+    add_to_report(report, xpu_run_device_time(prelude), xpu_run_take_notice(prelude));
+  for (guint i = 0; is_enqueued && i < job->n_requests; i++) {
+    XpuRequest *request = job->requests->pdata[i];
+    finished = xpu_client_wait(request, finished ? error : NULL) && finished;
+    add_to_report(report, request->device_time, g_steal_pointer(&request->notice));
+  }
   if (finished && frame)
-    attach_results(job, frame);
+    attach_results(job, frame, report);
   release(job);
   return finished;
+}
+
+void xpu_inference_set_draining(XpuInference *self, gboolean draining)
+{
+  xpu_client_set_draining(self->client, draining);
 }
 
 void xpu_inference_set_flushing(XpuInference *self, gboolean flushing)

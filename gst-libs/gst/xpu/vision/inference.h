@@ -4,6 +4,7 @@
  * Reference-counted; each job holds a reference. One thread starts jobs, and another may finish them. */
 #pragma once
 
+#include "analytics/marks.h"
 #include "frames/access.h"
 #include "vision/options.h"
 
@@ -29,6 +30,17 @@ typedef struct {
 
 const XpuInferenceSetup *xpu_inference_setup(const XpuInference *inference);
 
+/* About how long the device takes for one picture. */
+gint64 xpu_inference_lone_time(const XpuInference *inference);
+/* Whether its results are objects, or are tensors that another element may make objects of. */
+gboolean xpu_inference_detects(const XpuInference *inference);
+gboolean xpu_inference_looks_into_objects(const XpuInference *inference);
+/* Of GQuark. NULL when it gives tensors, and then the next may not be asked. */
+const GArray *xpu_inference_labels(const XpuInference *inference);
+gboolean xpu_inference_gives_label(const XpuInference *inference, const char *label);
+/* For a writable frame that is skipped: see xpu_tensor_group_attach_blank(). */
+void xpu_inference_attach_blank(const XpuInference *inference, GstBuffer *frame);
+
 /* Adds what its frames will carry to writable @caps. */
 void xpu_inference_extend_caps(const XpuInference *inference, GstCaps *caps);
 
@@ -53,8 +65,18 @@ XpuJob *xpu_inference_start(XpuInference *inference, const XpuOrder *order, GErr
 /* Whether a new job would have to wait for the stream's earlier ones before it got to the device. */
 gboolean xpu_inference_is_busy(XpuInference *inference);
 XpuInference *xpu_job_inference(const XpuJob *job);
+
+typedef struct {
+  XpuCoverage coverage;
+  gboolean has_findings;
+  gint64 device_time; /* or -1 when that was not measured */
+  char *notice;       /* for the user, or NULL; the caller frees it */
+} XpuJobReport;
+
 /* Waits for the job and ends it. Its results go on @frame, which is writable, or are dropped when that is
  * NULL. */
-gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, GError **error);
+gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, XpuJobReport *report, GError **error);
+/* While it drains, its jobs wait for no fuller batch. */
+void xpu_inference_set_draining(XpuInference *inference, gboolean draining);
 /* While it flushes, jobs that have not reached the device fail as cancelled. */
 void xpu_inference_set_flushing(XpuInference *inference, gboolean flushing);

@@ -17,6 +17,15 @@ char *xpu_preprocess_print(const float values[3], gint64 channels)
   return g_string_free(text, FALSE);
 }
 
+gboolean xpu_preprocess_fits_half(const XpuPreprocessing *steps)
+{
+  for (int i = 0; i < 3; i++)
+    if (MAX(fabsf(steps->mean[i]), fabsf(255 - steps->mean[i])) / fabsf(steps->std[i]) >=
+        XPU_HALF_OVERFLOW - 1)
+      return FALSE;
+  return TRUE;
+}
+
 /* Letterboxes take whole pixels, as the OpenCV code that models are trained with gives. */
 XpuPlacement xpu_preprocess_place(XpuResize resize, const XpuLayout *input, const GstVideoRectangle *visible,
                                   double pixel_aspect)

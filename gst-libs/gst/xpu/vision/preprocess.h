@@ -28,6 +28,9 @@ typedef struct {
 gboolean xpu_preprocess_parse(const char *property, const char *text, gboolean divides, gint64 channels,
                               float values[3], GError **error);
 
+/* Whether every input that the @steps can give is within the range of fp16. */
+gboolean xpu_preprocess_fits_half(const XpuPreprocessing *steps);
+
 /* The text that parses to them. */
 char *xpu_preprocess_print(const float values[3], gint64 channels);
 

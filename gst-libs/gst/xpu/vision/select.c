@@ -92,8 +92,9 @@ gint64 xpu_selector_list_bytes(const XpuSelector *self)
 
 static gint64 result_bytes(const XpuSelector *self, gint64 count)
 {
-  return self->decoder->finds == XPU_FINDS_REGIONS ? xpu_round_up(self->width, WORD) * self->height
-                                                   : list_bytes(count) + count * detail_bytes(self->head);
+  return self->decoder->finds == XPU_FINDS_REGIONS
+             ? list_bytes(0) + xpu_round_up(self->width, WORD) * self->height
+             : list_bytes(count) + count * detail_bytes(self->head);
 }
 
 gint64 xpu_selector_result_bytes(const XpuSelector *self, const XpuThresholds *thresholds)
@@ -106,11 +107,12 @@ gint64 xpu_selector_used_bytes(const XpuSelector *self, const void *results)
   return result_bytes(self, ((const XpuCandidates *)results)->count);
 }
 
-/* A count, and then Candidate @items. */
-static void bind_list(XpuAssembly *assembly, const char *count, const char *items, XpuView view, XpuUse use)
+/* A Header of this name, and then @items of a @type. */
+static void bind_list(XpuAssembly *assembly, const char *header, const char *type, const char *items,
+                      XpuView view, XpuUse use)
 {
-  g_autofree char *type = assembly->source ? g_strdup_printf("uint %s; Candidate", count) : NULL;
-  xpu_assembly_array(assembly, type ? type : "", items, view, use);
+  g_autofree char *members = assembly->source ? g_strdup_printf("Header %s; %s", header, type) : NULL;
+  xpu_assembly_array(assembly, members ? members : "", items, view, use);
 }
 
 static void open_kernel(XpuAssembly *assembly, const XpuSelection *selection, XpuSelectionStep step)
@@ -141,8 +143,8 @@ static void add_decoder(XpuAssembly *assembly, const XpuSelection *selection, co
     xpu_assembly_key(assembly, output);
     xpu_assembly_array(assembly, layout->store == XPU_STORE_INT32 ? "int" : "float", name,
                        xpu_workspace_output(selection->workspace, output), XPU_READS);
-    xpu_assembly_print(assembly, "float read_%u(uint at) { return float(%s[slot * %uu + at]); }\n", i, name,
-                       (guint)(xpu_shape_count(&layout->shape) / model->batch));
+    xpu_assembly_print(assembly, "float read_%u(uint at) { return noted(float(%s[slot * %uu + at])); }\n", i,
+                       name, (guint)(xpu_shape_count(&layout->shape) / model->batch));
   }
   xpu_assembly_print(assembly, "%s%s%s%s", self->defines, opening, body, self->decoder->glsl);
 }
@@ -154,9 +156,9 @@ static void assemble_decode(XpuAssembly *assembly, gconstpointer data)
   gboolean finds_regions = self->decoder->finds == XPU_FINDS_REGIONS;
   open_kernel(assembly, selection, XPU_STEP_DECODE);
   if (finds_regions)
-    xpu_assembly_array(assembly, "uint", "words", selection->results, XPU_WRITES);
+    bind_list(assembly, "found", "uint", "words", selection->results, XPU_WRITES);
   else
-    bind_list(assembly, "n_candidates", "candidates", selection->list, XPU_READS | XPU_WRITES);
+    bind_list(assembly, "list", "Candidate", "candidates", selection->list, XPU_READS | XPU_WRITES);
   xpu_assembly_array(assembly, "uint", "is_kept", xpu_buffer_view(self->kept), XPU_READS);
   add_decoder(assembly, selection, "", finds_regions ? REGIONS_GLSL : CANDIDATES_GLSL);
   xpu_limits_grid(
@@ -171,8 +173,8 @@ static void assemble_suppress(XpuAssembly *assembly, gconstpointer data)
   gboolean suppresses = selection->selector->head->suppresses;
   open_kernel(assembly, selection, XPU_STEP_SUPPRESS);
   xpu_assembly_key(assembly, suppresses);
-  bind_list(assembly, "n_candidates", "candidates", selection->list, XPU_READS | XPU_WRITES);
-  bind_list(assembly, "n_results", "results", selection->results, XPU_WRITES);
+  bind_list(assembly, "list", "Candidate", "candidates", selection->list, XPU_READS | XPU_WRITES);
+  bind_list(assembly, "found", "Candidate", "results", selection->results, XPU_WRITES);
   xpu_assembly_print(assembly, "#define SUPPRESSES %d\n%s", suppresses, SUPPRESS_GLSL);
   assembly->launch.grid[0] = assembly->launch.grid[1] = assembly->launch.grid[2] = 1;
 }

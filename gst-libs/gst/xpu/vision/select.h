@@ -16,10 +16,14 @@ typedef struct {
   guint32 class_index, index, padding;
 } XpuCandidate;
 
-/* The details of each item, if the head has any, follow the last item. */
+/* The details of each item, if the head has any, follow the last item. The list of all the candidates, on the
+ * device, has the same header. */
 typedef struct {
-  guint32 count, padding[3];
-  XpuCandidate items[]; /* best first */
+  guint32 count;
+  guint32 n_confident;   /* candidates that reach the threshold, whatever their class */
+  guint32 is_not_finite; /* Some output that mattered was not. */
+  guint32 has_more;      /* than max_results */
+  XpuCandidate items[];  /* best first */
 } XpuCandidates;
 
 /* As in kernels/mask.glsl. Each row has room for the head's mask_side. */
@@ -34,8 +38,9 @@ const void *xpu_candidates_details(const XpuCandidates *found, const XpuHead *he
 /* The part of an input of this size that the frame covers, as corners. */
 void xpu_placement_picture(const XpuPlacement *placement, gint64 width, gint64 height, float corners[4]);
 
-/* How one stream reads its model. Its results are XpuCandidates. Those of a decoder that finds regions are a
- * byte for each pixel of the input instead, in rows of whole words. */
+/* How one stream reads its model. Its results are XpuCandidates. Those of a decoder that finds regions have
+ * a byte for each pixel of the input in place of the items, in rows of whole words, and the host clears their
+ * header. */
 typedef struct XpuSelector XpuSelector;
 
 /* @kept has a flag for each of @n_flags classes. The last also stands for all those after it. Pixels of the
@@ -56,7 +61,7 @@ typedef struct {
   XpuPlacement placement;
   const XpuWorkspace *workspace;
   guint index;
-  XpuView list; /* whose count must be 0 at first */
+  XpuView list; /* whose header must be 0 at first */
   XpuView results;
 } XpuSelection;
 

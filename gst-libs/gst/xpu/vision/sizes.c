@@ -12,7 +12,7 @@ typedef struct {
 
 struct XpuSizes {
   XpuSharedModel *shared;
-  XpuModelSource source;
+  XpuPrecision precision;
 
   GMutex lock;
   GPtrArray *ready; /* Size, with 1 first */
@@ -23,25 +23,29 @@ struct XpuSizes {
 };
 
 typedef struct {
-  const XpuSizes *sizes;
+  XpuSizes *sizes;
   XpuNetwork *network; /* NULL to read the file again */
   guint size;
 } Load;
 
+static gboolean has_overflowed(const XpuSharedModel *shared)
+{
+  XPU_LOCKED(&shared->device->runtime->lock);
+  return shared->has_overflowed;
+}
+
 static XpuModel *load(gpointer data, GError **error)
 {
   const Load *order = data;
-  const XpuModelSource *source = &order->sizes->source;
-  XpuSharedModel *shared = order->sizes->shared;
+  XpuSizes *sizes = order->sizes;
+  XpuDevice *device = sizes->shared->device;
+  XpuPrecision precision = has_overflowed(sizes->shared) ? XPU_PRECISION_FP32 : sizes->precision;
   if (order->network)
-    return xpu_network_compile(order->network, shared->device, source->precision, error);
-  g_autoptr(XpuNetwork) network = source->open(source->path, source->data, error);
-  if (network && !xpu_shared_model_is_current(shared, network)) {
-    xpu_fail(error, XPU_ERROR_FILE, "%s has changed since it was loaded", source->path);
-    return NULL;
-  }
+    return xpu_network_compile(order->network, device, precision, error);
+  g_autoptr(XpuNetwork) network =
+      xpu_network_reopen(xpu_sizes_single(sizes)->workspace->model->origin, error);
   return network && xpu_network_batch(network, order->size, error)
-             ? xpu_network_compile(network, shared->device, source->precision, error)
+             ? xpu_network_compile(network, device, precision, error)
              : NULL;
 }
 
@@ -107,16 +111,13 @@ static guint automatic_limit(const XpuWorkspace *single)
   return xpu_device_info(device)->limits.is_cpu ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
 }
 
-XpuSizes *xpu_sizes_new(XpuSharedModel *shared, XpuNetwork *network, const XpuModelSource *source,
-                        GError **error)
+XpuSizes *xpu_sizes_new(XpuSharedModel *shared, XpuNetwork *network, XpuPrecision precision, GError **error)
 {
   guint wanted = xpu_runtime_settings(shared->device->runtime).max_batch;
   g_autoptr(GError) fault = NULL;
   XpuSizes *sizes = g_new0(XpuSizes, 1);
   sizes->shared = xpu_shared_model_ref(shared);
-  sizes->source = *source;
-  sizes->source.path = g_canonicalize_filename(source->path, NULL);
-  sizes->source.data = g_memdup2(source->data, source->data_size);
+  sizes->precision = precision;
   sizes->ready = g_ptr_array_new_with_free_func(size_free);
   g_mutex_init(&sizes->lock);
   if (add_size(sizes, network, 1, &fault)) {
@@ -141,8 +142,6 @@ void xpu_sizes_free(XpuSizes *sizes)
   g_ptr_array_unref(sizes->ready);
   xpu_shared_model_unref(sizes->shared);
   g_mutex_clear(&sizes->lock);
-  g_free((char *)sizes->source.path);
-  g_free((gpointer)sizes->source.data);
   g_free(sizes);
 }
 

@@ -7,8 +7,7 @@
 typedef struct XpuSizes XpuSizes;
 
 /* Compiles @network for one frame, and for the runtime's max-batch-size if that is set. */
-XpuSizes *xpu_sizes_new(XpuSharedModel *shared, XpuNetwork *network, const XpuModelSource *source,
-                        GError **error);
+XpuSizes *xpu_sizes_new(XpuSharedModel *shared, XpuNetwork *network, XpuPrecision precision, GError **error);
 /* Waits for a size that is being compiled. */
 void xpu_sizes_free(XpuSizes *sizes);
 

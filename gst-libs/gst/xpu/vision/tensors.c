@@ -1,9 +1,10 @@
 #include "vision/tensors.h"
 
-#include "vision/metadata.h"
+#include "analytics/metadata.h"
 #include "vision/modelinfo.h"
 
 #include <gst/analytics/analytics.h>
+#include <math.h>
 
 /* Upstream's decoders know nothing of the model's size or of a letterbox, so boxes are moved to the frame. */
 typedef enum {
@@ -203,6 +204,14 @@ static void move_boxes(XpuTensor *tensor, Boxes boxes, const XpuShape *input, co
   }
 }
 
+static gboolean has_nan(const XpuTensor *tensor)
+{
+  gboolean found = FALSE;
+  for (gint64 i = 0; xpu_type_is_float(tensor->type) && i < tensor->count; i++)
+    found |= isnan(tensor->floats[i]) != 0;
+  return found;
+}
+
 static GstTensor *wrap(const Tensor *tensor, XpuTensor *values)
 {
   static const GstTensorDataType TYPES[] = {
@@ -234,8 +243,9 @@ static GstTensor *wrap(const Tensor *tensor, XpuTensor *values)
 }
 #endif
 
-void xpu_tensor_group_attach(const XpuTensorGroup *self, const XpuModel *model, const char *results,
-                             const XpuPlacement *placement, const GstVideoRectangle *size, GstBuffer *frame)
+gboolean xpu_tensor_group_attach(const XpuTensorGroup *self, const XpuModel *model, const char *results,
+                                 const XpuPlacement *placement, const GstVideoRectangle *size,
+                                 GstBuffer *frame)
 {
 #if XPU_HAS_TENSOR_META
   g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_tensor_unref);
@@ -245,18 +255,35 @@ void xpu_tensor_group_attach(const XpuTensorGroup *self, const XpuModel *model, 
     results += xpu_layout_content_bytes(&port->layout);
   }
   GstTensor **wrapped = g_new(GstTensor *, self->count);
+  gboolean is_sound = TRUE;
   for (guint i = 0; i < self->count; i++) {
     const Tensor *tensor = &self->tensors[i];
     const XpuTensor *lengths = outputs->pdata[tensor->shape_output];
     g_autoptr(XpuTensor) values = tensor->shape_output ? xpu_tensor_crop(outputs->pdata[i], lengths->ints)
                                                        : xpu_tensor_ref(outputs->pdata[i]);
+    is_sound &= !has_nan(values);
     if (tensor->boxes)
       move_boxes(values, tensor->boxes, &model->inputs[0].layout.shape, placement, size);
     wrapped[i] = wrap(tensor, values);
   }
   xpu_metadata_add_tensors(frame, self->count, wrapped);
+  return is_sound;
 #else
   g_assert_not_reached(); /* decoder=none is refused when it is chosen */
+#endif
+}
+
+void xpu_tensor_group_attach_blank(const XpuTensorGroup *self, const XpuModel *model, GstBuffer *frame)
+{
+#if XPU_HAS_TENSOR_META
+  if (!self->id || !g_str_has_prefix(self->id, "ultra-lightweight-face-detection-"))
+    return;
+  GstTensor **wrapped = g_new(GstTensor *, self->count);
+  for (guint i = 0; i < self->count; i++) {
+    g_autoptr(XpuTensor) zeros = xpu_tensor_new(model->outputs[i].type, &model->outputs[i].layout.shape);
+    wrapped[i] = wrap(&self->tensors[i], zeros);
+  }
+  xpu_metadata_add_tensors(frame, self->count, wrapped);
 #endif
 }
 

@@ -1,4 +1,6 @@
 /* Recording commands. */
+#include "base/headroom.h"
+#include "base/maxima.h"
 #include "vulkan/private.h"
 
 enum { SETS_PER_POOL = 32 };
@@ -106,7 +108,9 @@ static gboolean allocate_set(XpuGpuCommands *commands, const XpuGpuPipeline *pip
     VkDescriptorPoolCreateInfo info = {
         VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, NULL, 0, SETS_PER_POOL, G_N_ELEMENTS(sizes), sizes};
     VkDescriptorPool pool;
-    if (!note(commands, vkCreateDescriptorPool(device, &info, NULL, &pool)))
+    gboolean has_room = xpu_headroom_check(16 * XPU_KIB * SETS_PER_POOL); /* lavapipe does not check. */
+    if (!note(commands,
+              has_room ? vkCreateDescriptorPool(device, &info, NULL, &pool) : VK_ERROR_OUT_OF_HOST_MEMORY))
       return FALSE;
     g_array_append_val(commands->descriptor_pools, pool);
   }

@@ -26,6 +26,7 @@ static void let_threads_leave(void)
     xpu_cond_wait_until(&changed, &lock, deadline);
   g_mutex_unlock(&lock);
   xpu_gpus_abandon(deadline);
+  xpu_mappings_outlast_exit();
 }
 
 void xpu_exit_watch(void)

@@ -1,4 +1,6 @@
+#include "base/headroom.h"
 #include "base/lock.h"
+#include "base/maxima.h"
 #include "vulkan/private.h"
 
 #define INSTALL_A_DRIVER                                                                                     \
@@ -100,6 +102,12 @@ static GArray *list_adapters(GError **error)
   VkInstance instance = get_instance(error);
   if (!instance)
     return NULL;
+  static gboolean has_started; /* A driver starts its threads and its compiler here, and may not check. */
+  if (!g_atomic_int_get(&has_started) && !xpu_headroom_check(384 * XPU_MIB)) {
+    xpu_fail(error, XPU_ERROR_DEVICE, "starting the Vulkan driver " XPU_NEEDS_MEMORY);
+    return NULL;
+  }
+  g_atomic_int_set(&has_started, TRUE);
   VkPhysicalDevice handles[64];
   guint32 count = G_N_ELEMENTS(handles);
   if (!xpu_vk_check(NULL, vkEnumeratePhysicalDevices(instance, &count, handles), "list devices", error))

@@ -1,5 +1,6 @@
 /* Buffers: allocating, exporting and importing their memory. */
 #include "base/file.h"
+#include "base/headroom.h"
 #include "base/lock.h"
 #include "base/numbers.h"
 #include "vulkan/private.h"
@@ -79,10 +80,15 @@ static XpuGpuMemory *make_memory(XpuGpu *gpu, gint64 size, gboolean on_host, Xpu
   VkMemoryRequirements needs;
   g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
   VkResult result = visit ? create_buffer(memory, size, &needs) : VK_ERROR_DEVICE_LOST;
+  /* lavapipe reports success when it could not map the memory. */
+  if (result == VK_SUCCESS && gpu->adapter.info.limits.is_cpu && !xpu_headroom_check(size))
+    result = VK_ERROR_OUT_OF_HOST_MEMORY;
   if (result == VK_SUCCESS)
     result = allocate(memory, &needs, on_host, kind == XPU_FD_NONE ? NULL : &export);
   if (result == VK_SUCCESS && on_host)
     result = vkMapMemory(gpu->device, memory->memory, 0, VK_WHOLE_SIZE, 0, &memory->data);
+  if (result == VK_SUCCESS && on_host && gpu->adapter.unloads_at_exit)
+    xpu_mappings_add(memory);
   g_autofree char *doing = g_strdup_printf("allocate %" G_GINT64_FORMAT " bytes", size);
   return xpu_memory_end(memory, result, doing, error);
 }
@@ -134,6 +140,7 @@ void xpu_gpu_memory_free(XpuGpuMemory *memory)
     if (memory->owns_data)
       munmap(memory->data, memory->size);
   }
+  xpu_mappings_remove(memory);
   g_free(memory);
 }
 

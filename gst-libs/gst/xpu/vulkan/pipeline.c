@@ -1,5 +1,7 @@
 /* GLSL to SPIR-V to the driver's code. The disk cache keeps both results. */
 #include "base/cache.h"
+#include "base/headroom.h"
+#include "base/maxima.h"
 #include "vulkan/private.h"
 
 static GBytes *compile_glsl(const XpuGpu *gpu, const char *source, GError **error)
@@ -135,7 +137,15 @@ XpuGpuPipeline *xpu_gpu_pipeline_new(XpuGpu *gpu, const XpuGpuProgram *program, 
 {
   if (!xpu_exit_hold(error))
     return NULL;
-  XpuGpuPipeline *pipeline = compile(gpu, program, error);
+  /* For shaderc's tables and the driver's compiler. */
+  gint64 room = 64 * XPU_MIB + 500 * (gint64)strlen(program->source);
+  XpuGpuPipeline *pipeline = NULL;
+  if (xpu_headroom_claim(room)) {
+    pipeline = compile(gpu, program, error);
+    xpu_headroom_release(room);
+  } else {
+    xpu_fail(error, XPU_ERROR_DEVICE, "the compiler " XPU_NEEDS_MEMORY);
+  }
   xpu_exit_release();
   return pipeline;
 }

@@ -97,6 +97,11 @@ gboolean xpu_exit_check(GError **error);
 /* For compiling and for listing devices: between these, exit() waits. Holding fails as checking does. */
 gboolean xpu_exit_hold(GError **error);
 void xpu_exit_release(void);
+/* For memory that a driver which unloads at exit has mapped. Removing any other does nothing. */
+void xpu_mappings_add(XpuGpuMemory *memory);
+void xpu_mappings_remove(XpuGpuMemory *memory);
+/* For exit(), once no more can be mapped. */
+void xpu_mappings_outlast_exit(void);
 /* Gives up the devices whose drivers will not outlast exit(), and waits for their visits and their work until
  * @deadline, from xpu_now(). */
 void xpu_gpus_abandon(gint64 deadline);

@@ -42,7 +42,9 @@ void main()
   if (any(greaterThanEqual(ivec2(gl_GlobalInvocationID.xy), area.zw)))
     return;
   ivec2 at = area.xy + ivec2(gl_GlobalInvocationID.xy);
-  vec3 colour = clamp((interpolate((vec2(at) + 0.5) * mapping.zw + mapping.xy) * std + mean) / 255.0, 0.0, 1.0);
+  vec3 colour = (interpolate((vec2(at) + 0.5) * mapping.zw + mapping.xy) * std + mean) / 255.0;
+  // A NaN is black on every device, and in a matte it is background, which an effect hides.
+  colour = clamp(mix(colour, vec3(0.0), greaterThan(floatBitsToUint(colour) << 1, uvec3(0xff000000u))), 0.0, 1.0);
   vec4 before = source_sample((vec2(at) + 0.5) * vec2(source_size()) / vec2(target_size()));
   colour = colours == BGR ? colour.bgr : colours == RGB ? colour : colour.rrr;
   if (colours == LUMA) // The frame's own chroma is scaled to go with it.

@@ -14,8 +14,15 @@ void main()
   Candidate candidate;
   read_candidate(index, candidate);
   candidate.index = index;
-  bool is_sound = !any(isnan(candidate.box)) && !any(isinf(candidate.box)) && candidate.score > 0.0;
-  bool is_wanted = candidate.score >= threshold && is_kept[min(candidate.class_index, is_kept.length() - 1)] != 0u;
-  if (is_sound && is_wanted)
-    candidates[atomicAdd(n_candidates, 1u)] = candidate;
+  vec4 box = candidate.box;
+  bool has_box = is_finite(box.x) && is_finite(box.y) && is_finite(box.z) && is_finite(box.w);
+  bool is_confident = candidate.score >= threshold && candidate.score > 0.0;
+  // A box has four numbers, which do not matter if its score is soundly low.
+  if (n_not_finite > (has_box ? 0u : 4u) || !is_finite(candidate.score) || (is_confident && !has_box))
+    list.is_not_finite = 1u;
+  if (!is_confident || !has_box)
+    return;
+  atomicAdd(list.n_confident, 1u);
+  if (is_kept[min(candidate.class_index, is_kept.length() - 1)] != 0u)
+    candidates[atomicAdd(list.count, 1u)] = candidate;
 }

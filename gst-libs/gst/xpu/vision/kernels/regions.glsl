@@ -18,4 +18,6 @@ void main()
     word |= (is_kept[min(region, is_kept.length() - 1)] != 0u ? region : DROPPED_REGION) << (8u * i);
   }
   words[index] = word;
+  if (n_not_finite > 0u)
+    found.is_not_finite = 1u;
 }

@@ -18,9 +18,10 @@ bool covers(Candidate a, Candidate b)
 
 void main()
 {
-  uint thread = gl_LocalInvocationID.x, end = n_candidates, count = 0u;
+  uint thread = gl_LocalInvocationID.x, end = list.count, count = 0u;
   Candidate taken = Candidate(vec4(0.0), 0.0, ~0u, ~0u);
-  for (; count < max_results; count++) {
+  bool has_more = false;
+  for (;; count++) {
     if (thread == 0u) {
       best_score = 0u;
       best_index = ~0u;
@@ -44,7 +45,8 @@ void main()
     if (best.score > 0.0)
       atomicMax(best_score, floatBitsToUint(best.score));
     barrier();
-    if (best_score == 0u)
+    has_more = best_score != 0u;
+    if (!has_more || count == max_results)
       break;
     if (floatBitsToUint(best.score) == best_score)
       atomicMin(best_index, best.index);
@@ -55,5 +57,5 @@ void main()
     taken = winner;
   }
   if (thread == 0u)
-    n_results = count;
+    found = Header(count, list.n_confident, list.is_not_finite, uint(has_more));
 }

@@ -51,7 +51,9 @@ void read_candidate(uint index, out Candidate candidate)
     candidate.score = 0.0;
 #endif
 #if COUNTED
-  if (float(row) >= read_3(0u))
+  if (float(row) >= read_3(0u)) {
     candidate.score = 0.0;
+    n_not_finite = 0u;
+  }
 #endif
 }

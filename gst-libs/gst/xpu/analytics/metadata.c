@@ -1,32 +1,4 @@
-#include "vision/metadata.h"
-
-static const char MARK_NAME[] = "GstXpuInferenceMeta";
-
-void xpu_metadata_register(void)
-{
-  if (!gst_meta_get_info(MARK_NAME))
-    gst_meta_register_custom_simple(MARK_NAME);
-}
-
-void xpu_metadata_mark(GstBuffer *buffer, const char *stream, gboolean inferred)
-{
-  if (!gst_buffer_get_custom_meta(buffer, MARK_NAME))
-    gst_structure_set(gst_buffer_add_custom_meta(buffer, MARK_NAME)->structure, "stream", G_TYPE_STRING,
-                      stream, "inferred", G_TYPE_BOOLEAN, inferred, NULL);
-}
-
-const char *xpu_metadata_stream(GstBuffer *buffer)
-{
-  const GstCustomMeta *mark = gst_buffer_get_custom_meta(buffer, MARK_NAME);
-  return mark ? gst_structure_get_string(mark->structure, "stream") : NULL;
-}
-
-gboolean xpu_metadata_was_inferred(GstBuffer *buffer)
-{
-  const GstCustomMeta *mark = gst_buffer_get_custom_meta(buffer, MARK_NAME);
-  gboolean inferred = FALSE;
-  return mark && gst_structure_get_boolean(mark->structure, "inferred", &inferred) && inferred;
-}
+#include "analytics/metadata.h"
 
 #if XPU_HAS_TENSOR_META
 /* gst_buffer_add_tensor_meta() would return an earlier model's, and its tensors would be lost. */
@@ -80,7 +52,9 @@ static gboolean carry_meta(GstBuffer *from, GstMeta **meta, gpointer data)
       gst_meta_api_type_has_tag(info->api, g_quark_from_static_string(GST_META_TAG_MEMORY_STR)) ||
       gst_meta_api_type_has_tag(info->api, g_quark_from_static_string(GST_META_TAG_MEMORY_REFERENCE_STR)))
     return TRUE;
-  if (depends_on_size && (a->width != b->width || a->height != b->height))
+  /* Where a crop ends, the size changes too, though the results' coordinates may not. */
+  if (depends_on_size &&
+      (a->width != b->width || a->height != b->height || gst_buffer_get_video_crop_meta(from)))
     info->transform_func(carriage->to, *meta, from, gst_video_meta_transform_scale_get_quark(),
                          &carriage->scale);
   else
@@ -93,8 +67,10 @@ void xpu_metadata_carry(GstBuffer *to, const GstVideoInfo *to_info, GstBuffer *f
                         const GstVideoInfo *from_info)
 {
   gst_buffer_copy_into(to, from, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
-  gst_buffer_foreach_meta(from, carry_meta,
-                          &(Carriage){to, {(GstVideoInfo *)from_info, (GstVideoInfo *)to_info}});
+  /* The picture is stretched. A pixel aspect ratio would suggest that it may have got borders instead. */
+  GstVideoInfo stretched = *to_info;
+  stretched.par_n = 0;
+  gst_buffer_foreach_meta(from, carry_meta, &(Carriage){to, {(GstVideoInfo *)from_info, &stretched}});
 #if XPU_HAS_TENSOR_META
   if (!gst_buffer_get_tensor_meta(to))
     gst_buffer_foreach_meta(from, copy_tensor_meta, to);

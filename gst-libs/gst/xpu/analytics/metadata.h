@@ -1,18 +1,8 @@
-/* Results as GStreamer metadata. Buffers must be writable. */
+/* Keeping a frame's metadata with it, from one buffer to another. */
 #pragma once
 
-#include "vision/select.h"
-
 #include <gst/analytics/analytics.h>
-
-/* Registers the mark that says a frame came to inference. Call it once, before the three below. */
-void xpu_metadata_register(void);
-/* Does nothing to a frame that has the mark already. */
-void xpu_metadata_mark(GstBuffer *buffer, const char *stream, gboolean inferred);
-/* The name that the frame was first marked with, or NULL. */
-const char *xpu_metadata_stream(GstBuffer *buffer);
-/* FALSE for a frame that was skipped, or has no mark. */
-gboolean xpu_metadata_was_inferred(GstBuffer *buffer);
+#include <gst/video/video.h>
 
 /* As gst_buffer_make_writable(), which in GStreamer 1.26 leaves tensor metadata behind. */
 GstBuffer *xpu_metadata_make_writable(GstBuffer *buffer);

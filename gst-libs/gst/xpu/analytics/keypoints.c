@@ -1,4 +1,4 @@
-#include "vision/keypoints.h"
+#include "analytics/keypoints.h"
 
 #include <gst/video/video.h>
 
@@ -62,4 +62,13 @@ const XpuKeypoint *xpu_keypoints_get(const GstAnalyticsMtd *mtd, guint *count)
   const Keypoints *self = gst_analytics_relation_meta_get_mtd_data(mtd->meta, mtd->id);
   *count = self->count;
   return self->points;
+}
+
+void xpu_keypoints_move(const GstAnalyticsMtd *mtd, float dx, float dy)
+{
+  Keypoints *self = gst_analytics_relation_meta_get_mtd_data(mtd->meta, mtd->id);
+  for (guint i = 0; i < self->count; i++) {
+    self->points[i].x += dx;
+    self->points[i].y += dy;
+  }
 }

@@ -14,3 +14,4 @@ gboolean xpu_keypoints_add(GstAnalyticsRelationMeta *meta, const XpuKeypoint *po
                            GstAnalyticsMtd *mtd);
 /* Valid until more is added to the meta. NULL, with a @count of 0, when @mtd is of another type. */
 const XpuKeypoint *xpu_keypoints_get(const GstAnalyticsMtd *mtd, guint *count);
+void xpu_keypoints_move(const GstAnalyticsMtd *mtd, float dx, float dy);
