@@ -80,10 +80,15 @@ class RangeTest(textual.TestCase):
         done = self.start(textual.parse("f = Conv(x, a) y = Conv(f, b)", x, constants), x, "fp16")
         self.assertEqual((done.returncode, "fp16" in done.stderr), (0, False), done.stderr)
 
+    def test_integers_that_have_no_right_value_are_no_error(self):
+        x = {"x": np.array([0, 5]), "z": np.array([-2, 0])}
+        self.assertEqual(np.array(self.infer(textual.parse("y1 = Pow(x, z) y2 = Div(x, z)", x), x)).tolist(), [[0, 1], [0, 0]])
+
     def test_integers_are_right_or_an_error(self):
         for steps, fitting, too_large in (
             ("y = Mul(x, x)", 46_340, 46_341),
             ("s = Mul(x, x) y = Div(s, x)", -46_340, 65_536),
+            ("y = Pow(x, x)", 9, 10),
             ("y = Add(x, x)", -(2**30), 2**30),
             ("y = ReduceSum(x)", 2**28, 2**29),
             ("y = ReduceProd(x)", 70, 80),

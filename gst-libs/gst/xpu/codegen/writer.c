@@ -107,10 +107,9 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   guint n_bindings = constants_binding(writer) + (writer->constants->len > 0);
   gboolean has_alarm = writer->checks_halves || writer->checks_integers;
   if (has_alarm) {
-    xpu_glsl_define_all(source, (XpuGlslDefine[]){{"ALARM_BINDING", n_bindings++},
-                                                  {"HALF_OVERFLOW", XPU_HALF_OVERFLOW},
-                                                  {"CHECKS_PAIRS", writer->checks_pairs},
-                                                  {0}});
+    xpu_glsl_define_all(
+        source,
+        (XpuGlslDefine[]){{"ALARM_BINDING", n_bindings++}, {"HALF_OVERFLOW", XPU_HALF_OVERFLOW}, {0}});
     g_string_append(source, ALARM_GLSL);
   }
   g_string_append(source, writer->functions->str);
@@ -324,41 +323,22 @@ void xpu_writer_check_integer(XpuWriter *writer, const XpuLanes *lanes, int lane
     xpu_code_do(writer->code, is_real, "note_fault(%s)", fault.text);
 }
 
-/* Checks the lanes from @lane on that @view stores under @condition, and returns their vector. Lanes that are
- * stored as padding may hold anything. */
-static const char *make_checked_halves(XpuWriter *writer, const XpuLanes *lanes, int lane, const View *view,
-                                       const XpuScalar *values, const char *condition)
-{
-  const XpuNode *root = writer->step->root;
-  const char *vector = make_vector(writer, view, values + lane), *is_real;
-  gboolean checks_pairs = writer->plan->limits.fp16_arithmetic && view->lanes > 1 && !values[lane].word &&
-                          !xpu_plan_value(writer->plan, root)->fits_half &&
-                          lane_fits(writer->code, lanes, lane + view->lanes - 1, lanes->extent, &is_real) &&
-                          is_real == condition;
-  if (checks_pairs) {
-    writer->checks_halves = writer->checks_pairs = TRUE;
-    return xpu_code_text(writer->code, "note_pairs(%s)", vector);
-  }
-  for (int i = lane; i < lane + view->lanes; i++)
-    if (lane_fits(writer->code, lanes, i, lanes->extent, &is_real))
-      xpu_writer_check_half(writer, root, values[i], is_real);
-  return vector;
-}
-
 void xpu_writer_store(XpuWriter *writer, const XpuLanes *lanes, const XpuScalar *values)
 {
   XpuCode *code = writer->code;
   const XpuLayout *layout = &writer->step->layout;
   const XpuIndex *first = address_of(code, layout, lanes->first);
   const char *condition;
+  /* The lanes that are stored as padding may hold anything. */
+  for (int lane = 0; layout->store == XPU_STORE_FLOAT16 && lane < lanes->count; lane++)
+    if (lane_fits(code, lanes, lane, lanes->extent, &condition))
+      xpu_writer_check_half(writer, writer->step->root, values[lane], condition);
   for (int lane = 0; lane < lanes->count && lane_fits(code, lanes, lane, lanes->extent, &condition);) {
     const XpuIndex *address = xpu_index_affine(code, first, 1, lane * layout->strides[lanes->axis]);
     const View *view = store_view(writer, lanes, lane, address, &condition);
-    const char *vector = view->store == XPU_STORE_FLOAT16
-                             ? make_checked_halves(writer, lanes, lane, view, values, condition)
-                             : make_vector(writer, view, values + lane);
     xpu_code_do(code, condition, "%s[%s] = %s", use_array(writer, 0, view),
-                xpu_index_divide(code, address, view->lanes, NULL)->text, vector);
+                xpu_index_divide(code, address, view->lanes, NULL)->text,
+                make_vector(writer, view, values + lane));
     lane += view->lanes;
   }
 }

@@ -33,7 +33,7 @@ typedef struct {
   XpuHolding holding;                   /* for this function */
   GString *held_members;
   guint n_held;
-  gboolean checks_halves, checks_pairs, checks_integers;
+  gboolean checks_halves, checks_integers;
   GError *error;
 } XpuWriter;
 

@@ -178,9 +178,11 @@ static XpuNode *build_fault(XpuIr *ir, XpuNode *node)
   /* What has wrapped round is off by a multiple of 2^32, which is far more than the estimate's rounding. */
   XpuNode *difference = xpu_build_binary(ir, XPU_OP_SUB, build_estimate(ir, node), as_float(ir, node));
   XpuNode *fault = build_is_above(ir, xpu_build_unary(ir, XPU_OP_ABS, difference), 0x1p30);
-  if (node->kind != XPU_NODE_MAP || node->op != XPU_OP_DIV)
+  if (node->kind != XPU_NODE_MAP || (node->op != XPU_OP_DIV && node->op != XPU_OP_POW))
     return fault;
-  return xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_EQUAL, node->inputs[1], 0), no, fault);
+  /* Nor has a division by 0, or a negative power of 0. */
+  XpuNode *divisor = node->inputs[node->op == XPU_OP_DIV];
+  return xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_EQUAL, divisor, 0), no, fault);
 }
 
 static gboolean needs_guard(const XpuNode *node, XpuBounds exact)
