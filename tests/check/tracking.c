@@ -219,8 +219,10 @@ GST_START_TEST(index_finds_the_boxes_that_touch)
       guint n_found = 0;
       for (guint i = 0; i < count; i++)
         if (a.x <= boxes[i].x + boxes[i].width && boxes[i].x <= a.x + a.width &&
-            a.y <= boxes[i].y + boxes[i].height && boxes[i].y <= a.y + a.height)
-          fail_unless(n_found < found->len && g_array_index(found, guint, n_found++) == i);
+            a.y <= boxes[i].y + boxes[i].height && boxes[i].y <= a.y + a.height) {
+          fail_unless(n_found < found->len && g_array_index(found, guint, n_found) == i);
+          n_found++;
+        }
       fail_unless_equals_int(found->len, n_found);
     }
   }

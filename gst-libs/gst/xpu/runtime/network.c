@@ -42,12 +42,12 @@ XpuNetwork *xpu_network_open(const char *path, GError **error)
 
 static gboolean repeat_edit(XpuNetwork *network, const XpuEdit *edit, GError **error)
 {
-  XpuTensor **values = edit->values ? (XpuTensor **)edit->values->pdata : NULL;
   switch (edit->kind) {
   case XPU_EDIT_LEAVE_OPEN: xpu_network_leave_open(network, edit->number, edit->axis); break;
   case XPU_EDIT_SPECIALISE:
-    return xpu_network_specialise(network, (XpuShape *)edit->list->data, values, error);
-  case XPU_EDIT_FIX_INPUTS: xpu_network_fix_inputs(network, values); break;
+    return xpu_network_specialise(network, (XpuShape *)edit->list->data,
+                                  edit->values ? (XpuTensor **)edit->values->pdata : NULL, error);
+  case XPU_EDIT_FIX_INPUTS: xpu_network_fix_inputs(network, (XpuTensor **)edit->values->pdata); break;
   case XPU_EDIT_BOUND_INPUT: xpu_network_bound_input(network, edit->number); break;
   case XPU_EDIT_APPEND_SOFTMAX: xpu_network_append_softmax(network, edit->number); break;
   case XPU_EDIT_KEEP_NODES: xpu_network_keep_nodes(network, edit->list); break;
