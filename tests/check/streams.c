@@ -140,11 +140,13 @@ GST_START_TEST(eos_sends_a_partial_batch)
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   g_object_set(runtime, "max-batch-size", 4, "batch-timeout", (guint64)(3600 * GST_SECOND), NULL);
   GstVideoInfo info;
+  GstHarness *silent = __i__ ? open_stream(runtime, 0, &info) : NULL;
   GstHarness *harness = open_stream(runtime, 0, &info);
   gst_harness_push(harness, make_noise(info.size, 0));
   gst_harness_push_event(harness, gst_event_new_eos());
   g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
   fail_unless(frame && has_result(frame));
+  g_clear_pointer(&silent, free_harness);
   free_harness(harness);
 }
 GST_END_TEST;
@@ -411,7 +413,7 @@ static Suite *streams_suite(void)
   tcase_add_loop_test(cases, each_stream_gets_its_solo_results_whatever_the_others_do, 0, 2);
 #endif
   tcase_add_test(cases, batch_waits_until_it_is_full_and_a_flush_ends_that);
-  tcase_add_test(cases, eos_sends_a_partial_batch);
+  tcase_add_loop_test(cases, eos_sends_a_partial_batch, 0, 2);
   tcase_add_test(cases, waiting_frame_keeps_its_deadline_when_the_timeout_grows);
   tcase_add_test(cases, model_that_cannot_batch_runs_and_says_why);
   tcase_add_loop_test(cases, stalled_stream_holds_what_it_declared_and_catches_up_if_live, 0, 2);

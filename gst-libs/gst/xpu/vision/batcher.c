@@ -2,6 +2,10 @@
 #include "runtime/queue.h"
 #include "vision/sizes.h"
 
+/* How long the frames of a stream that has ended wait for those of others. Streams that started together end
+ * a moment apart, and would otherwise never share their last batch. */
+#define LAST_CALL_NS (100 * XPU_MILLISECOND)
+
 typedef struct Batcher Batcher;
 
 typedef struct {
@@ -15,7 +19,7 @@ typedef struct {
 
 struct Batcher {
   XpuSharedModel *shared;
-  guint n_clients; /* under the lock of the batchers */
+  int n_clients; /* atomic, and changed under the lock of the batchers */
   XpuBatchKernels kernels;
   GMutex making; /* guards the next two, until the first request */
   XpuSizes *sizes;
@@ -34,7 +38,8 @@ struct XpuClient {
   Batcher *batcher;
   GQueue waiting;
   guint n_jobs;
-  gboolean is_flushing, is_draining;
+  gboolean is_flushing;
+  gint64 last_call; /* when its requests are due at the latest; XPU_FOREVER unless it drains */
   GCond changed;
 };
 
@@ -57,14 +62,14 @@ static Batcher *join(XpuSharedModel *shared)
     for (int i = 0; i < XPU_BATCHES_IN_FLIGHT; i++)
       batcher->slots[i] = (Slot){batcher, .requests = g_ptr_array_new()};
   }
-  batcher->n_clients++;
+  g_atomic_int_inc(&batcher->n_clients);
   return batcher;
 }
 
 static void leave(Batcher *batcher)
 {
   G_LOCK(batchers);
-  gboolean is_last = --batcher->n_clients == 0;
+  gboolean is_last = g_atomic_int_dec_and_test(&batcher->n_clients);
   if (is_last)
     batcher->shared->batcher = NULL;
   G_UNLOCK(batchers);
@@ -91,6 +96,7 @@ XpuClient *xpu_client_new(XpuSharedModel *shared, XpuNetwork *network, XpuPrecis
 {
   XpuClient *client = g_new0(XpuClient, 1);
   Batcher *batcher = client->batcher = join(shared);
+  client->last_call = XPU_FOREVER;
   g_cond_init(&client->changed);
   g_mutex_lock(&batcher->making);
   if (!batcher->sizes)
@@ -164,13 +170,18 @@ static void finish_slot(Slot *slot, const GError *error)
   slot->serial++;
 }
 
+static gint64 due_time(const XpuRequest *request)
+{
+  return MIN(request->due, request->client->last_call);
+}
+
 static gboolean is_due(Batcher *batcher)
 {
   gint64 now = xpu_now();
   gboolean due = batcher->n_waiting >= xpu_sizes_limit(batcher->sizes);
   for (GList *link = batcher->turns.head; link && !due; link = link->next) {
     XpuClient *client = link->data;
-    due = client->is_draining || now >= ((XpuRequest *)g_queue_peek_head(&client->waiting))->due;
+    due = now >= due_time(g_queue_peek_head(&client->waiting));
   }
   return due;
 }
@@ -305,16 +316,19 @@ gboolean xpu_client_wait(XpuRequest *request, GError **error)
   XpuClient *client = request->client;
   Batcher *batcher = client->batcher;
   XPU_LOCKED(&batcher->lock);
-  for (gint64 due = request->due; !request->is_done;) {
+  for (gint64 tried = -1; !request->is_done;) {
     g_autoptr(XpuRun) run = request->run ? xpu_run_ref(request->run) : NULL;
-    if (run) {
+    gint64 due = due_time(request);
+    if (run) { /* It runs alone, and nobody else watches its fence. */
       g_mutex_unlock(&batcher->lock);
       xpu_run_wait(run, NULL);
       g_mutex_lock(&batcher->lock);
-    } else if (xpu_now() < due || due == XPU_FOREVER) {
+    } else if (due == tried) { /* It is on the device, or goes there when a slot is free. */
+      g_cond_wait(&client->changed, &batcher->lock);
+    } else if (xpu_now() < due) { /* Its batch may yet fill. */
       xpu_cond_wait_until(&client->changed, &batcher->lock, due);
     } else {
-      due = XPU_FOREVER;
+      tried = due;
       dispatch(batcher);
     }
   }
@@ -327,9 +341,10 @@ gboolean xpu_client_wait(XpuRequest *request, GError **error)
 void xpu_client_set_draining(XpuClient *client, gboolean draining)
 {
   XPU_LOCKED(&client->batcher->lock);
-  client->is_draining = draining;
-  if (draining && client->waiting.length)
-    dispatch(client->batcher);
+  gboolean is_alone = g_atomic_int_get(&client->batcher->n_clients) == 1;
+  gint64 last_call = xpu_now() + (is_alone ? 0 : LAST_CALL_NS);
+  client->last_call = draining ? MIN(client->last_call, last_call) : XPU_FOREVER;
+  g_cond_broadcast(&client->changed);
 }
 
 void xpu_client_set_flushing(XpuClient *client, gboolean flushing)

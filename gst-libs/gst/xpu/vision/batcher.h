@@ -48,7 +48,8 @@ void xpu_client_enqueue(XpuClient *client, XpuRequest *const *requests, guint co
 guint xpu_client_count_jobs(XpuClient *client);
 /* Fails when the request did, or was dropped. */
 gboolean xpu_client_wait(XpuRequest *request, GError **error);
-/* Its requests wait for no fuller batch, since none of its own will follow them. */
+/* No request of its own will follow those that wait, so they go at once, or after a moment if other clients
+ * might still fill their batch. */
 void xpu_client_set_draining(XpuClient *client, gboolean draining);
 /* While a client flushes, its requests that have not started are dropped. */
 void xpu_client_set_flushing(XpuClient *client, gboolean flushing);
