@@ -22,7 +22,9 @@ json_dep = dependency('json-glib-1.0')
 protobuf_dep = dependency('libprotobuf-c')
 shaderc_dep = dependency('shaderc')
 soup_dep = dependency('libsoup-3.0', required: get_option('http'))
+tag_dep = dependency('gstreamer-tag-1.0', version: gst_version)
 vulkan_dep = dependency('vulkan', version: '>= 1.3.255')
+yaml_dep = dependency('yaml-0.1')
 
 add_project_arguments(
   '-DXPU_VERSION="@0@"'.format(meson.project_version()),

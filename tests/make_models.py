@@ -89,6 +89,27 @@ scales = {"up": np.eye(3, dtype="f")[..., None, None] * 320, "down": np.eye(3, d
 save_model(folder / "swelling.onnx", nodes, SHAPE, scales)
 save_model(folder / "swelling-dynamic.onnx", nodes, [1, 3, "height", "width"], scales)
 
+# A vision transformer of one block, with two heads and enough patches for attention to be one kernel.
+transformer = [
+    make_node("Conv", ["x", "patch"], ["patches"], strides=[4, 4]),
+    make_node("Reshape", ["patches", "flat"], ["columns"]),
+    make_node("Transpose", ["columns"], ["tokens"], perm=[0, 2, 1]),
+    make_node("MatMul", ["tokens", "qkv"], ["projected"]),
+    make_node("Reshape", ["projected", "heads"], ["by_token"]),
+    make_node("Transpose", ["by_token"], ["by_head"], perm=[2, 1, 0, 3]),
+    make_node("Split", ["by_head"], ["q", "k", "v"], axis=1),
+    make_node("Transpose", ["k"], ["keys"], perm=[0, 1, 3, 2]),
+    make_node("MatMul", ["q", "keys"], ["scores"]),
+    make_node("Softmax", ["scores"], ["shares"], axis=-1),
+    make_node("MatMul", ["shares", "v"], ["attended"]),
+    make_node("Transpose", ["attended"], ["joined"], perm=[1, 2, 0, 3]),
+    make_node("Reshape", ["joined", "whole"], ["change"]),
+    make_node("Add", ["tokens", "change"], ["y"]),
+]
+constants = {"patch": weights[:32, :48].reshape(32, 3, 4, 4) / 4, "qkv": weights[-32:, :96] / 8}
+shapes = {"flat": [1, 32, 48], "heads": [48, 3, 2, 16], "whole": [1, 48, 32]}
+save_model(folder / "transformer.onnx", transformer, SHAPE, constants | shapes)
+
 # Some 10 GFLOP in one convolution.
 wide = [make_node("Conv", ["x", "a"], ["wide"], pads=[1] * 4), make_node("Conv", ["wide", "b"], ["deep"], pads=[1] * 4)]
 ones = {"a": np.ones((128, 1, 3, 3), "f") / 9, "b": np.ones((128, 128, 3, 3), "f") / 9 / 128}

@@ -5,6 +5,8 @@ executable('tile-sweep', 'bench/tile-sweep.c', dependencies: xpu_private_dep)
 executable('bench-submit', 'bench/submit.c', dependencies: xpu_dep)
 executable('bench-streams', 'bench/streams.c', dependencies: [xpu_dep, gst_deps])
 
+# The suite "versions" has the tests of metadata, caps and upstream's elements, which also run on other GStreamers.
+by_version = ['elements', 'versions']
 # A test of the suite "slow" runs only when one of its suites is named.
 add_test_setup('quick', exclude_suites: 'slow', is_default: true)
 
@@ -30,28 +32,41 @@ subdir('sanitizers')
 any_device.prepend('PATH', meson.project_build_root() / 'tools')
 lavapipe = any_device
 lavapipe.set('VK_LOADER_DRIVERS_SELECT', '*lvp*')
+# Most tests run a small kernel once, and lavapipe would spend far longer optimising it. A video and the
+# benchmarks run for longer than that.
+optimised = lavapipe
+lavapipe.set('GALLIVM_PERF', 'nopt')
 common = {'timeout': 1200, 'depends': [plugin, tool, models]}
 
 kernels = executable('kernels', 'check/kernels.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
-foreach subgroup_size : [4, 8, 16]
+# A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
+# compiles for it several times as fast, so it gets most of the cases.
+foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
   env = lavapipe
-  env.set('LP_NATIVE_VECTOR_WIDTH', (32 * subgroup_size).to_string())
-  test(f'subgroups of @subgroup_size@', kernels, args: 'plain', env: env, suite: 'kernels', kwargs: common)
-  if subgroup_size == 8 # lavapipe's cooperative matrices work with no other
+  env.set('LP_NATIVE_VECTOR_WIDTH', (32 * subgroup_size.to_int()).to_string())
+  test(f'subgroups of @subgroup_size@', kernels, args: ['plain', rounds], env: env, suite: 'kernels', priority: 1,
+    kwargs: common)
+  if subgroup_size == '8' # lavapipe's cooperative matrices work with no other
     test('cooperative matrices', kernels, args: 'matrix', env: env, suite: 'matrix', priority: 1, kwargs: common)
   endif
 endforeach
+test('matrix layout', executable('matrix-layout', 'check/matrix-layout.c', 'check/graphs.c',
+  c_args: ['-DCASES="@0@/onnx-cases"'.format(meson.current_source_dir()), '-DMADE="@0@"'.format(models.full_path())],
+  dependencies: [xpu_private_dep, check_dep, shaderc_dep]), env: lavapipe, suite: 'matrix', kwargs: common)
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
 foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime']
-  program = executable(name, f'check/@name@.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+  program = executable(name, f'check/@name@.c', 'check/graphs.c', name == 'runtime' ? '../tools/gst-xpu/crosscheck.c' : [],
+    include_directories: tool_include, dependencies: [xpu_private_dep, check_dep])
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach
 
 env = lavapipe
 env.set('GST_XPU_CACHE_DIR', build_dir / 'tuner-cache') # so that no other test meets its winners
-test('tuner', executable('tuner', 'check/tuner.c', '../gst-libs/gst/xpu/runtime/tuner.c',
-  dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'library', kwargs: common)
+crosscheck = static_library('crosscheck', '../tools/gst-xpu/crosscheck.c', c_args: '-Dxpu_crosscheck=real_crosscheck',
+  dependencies: xpu_private_dep)
+test('tuner', executable('tuner', 'check/tuner.c', '../tools/gst-xpu/tuner.c', include_directories: tool_include,
+  link_with: crosscheck, dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'library', kwargs: common)
 
 test('tracking', executable('tracking', 'check/tracking.c', dependencies: [tracking_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
@@ -67,7 +82,7 @@ test('installed API', library_test, env: lavapipe, suite: 'library', kwargs: com
 
 element_test_dep = declare_dependency(sources: files('check/elements.c'), dependencies: [xpu_dep, xpu_private_dep, check_dep])
 test('streams', executable('streams', 'check/streams.c', dependencies: [element_test_dep, faults]),
-  env: lavapipe, suite: 'elements', kwargs: common)
+  env: lavapipe, suite: by_version, kwargs: common)
 
 traced = lavapipe
 if sanitizers == 'none' # LeakSanitizer does its job, and would report the tracer's own leak
@@ -78,7 +93,7 @@ foreach name : ['device-faults', 'life-cycle']
   test(name, program, env: traced, suite: 'elements', priority: 1, kwargs: common)
 endforeach
 
-unvalidated = lavapipe
+unvalidated = optimised
 unvalidated.set('VK_INSTANCE_LAYERS', '')
 benchmark('soak', executable('bench-soak', 'bench/soak.c', dependencies: xpu_dep),
   args: models.full_path() / 'one-box.onnx', env: unvalidated, verbose: true, kwargs: common)
@@ -87,36 +102,53 @@ benchmark('soak', executable('bench-soak', 'bench/soak.c', dependencies: xpu_dep
 element_tests = gst_deps[0].version().version_compare('>= 1.26') ? ['pixels'] : []
 foreach name : element_tests + ['hiding', 'xpufilter', 'xpuinfer', 'xpujson', 'xpuruntime', 'xputrack']
   program = executable(name, f'check/@name@.c', dependencies: element_test_dep)
-  test(name, program, env: lavapipe, suite: 'elements', kwargs: common)
+  test(name, program, env: lavapipe, suite: name in ['pixels', 'xpuruntime'] ? 'elements' : by_version, kwargs: common)
 endforeach
 
 test('xpuoverlay', executable('xpuoverlay', 'check/xpuoverlay.c',
-  dependencies: [element_test_dep, overlay_dep]), env: lavapipe, suite: 'elements', kwargs: common)
+  dependencies: [element_test_dep, overlay_dep]), env: lavapipe, suite: by_version, kwargs: common)
+
+test('placement', executable('placement', 'check/placement.c', dependencies: [xpu_private_dep, check_dep]),
+  env: lavapipe, suite: 'library', kwargs: common)
 
 test('keypoints', executable('keypoints', 'check/keypoints.c', dependencies: [xpu_private_dep, check_dep]),
-  env: lavapipe, suite: 'elements', kwargs: common)
+  env: lavapipe, suite: by_version, kwargs: common)
 
 test('labels', executable('labels', 'check/labels.c', dependencies: [xpu_private_dep, check_dep],
   c_args: '-DFORMS="@0@/fuzz/inputs/labels"'.format(meson.current_source_dir())),
   env: lavapipe, suite: 'library', kwargs: common)
 
 scripts = {
-  'library': ['devices', 'source'],
-  'elements': ['decoders', 'filter', 'heads', 'monitoring', 'results', 'text_files', 'upstream'],
+  'library': ['devices'],
+  'elements': ['filter', 'log', 'monitoring', 'text_files'],
+  'versions': ['decoders', 'heads', 'inputs', 'results', 'upstream'],
   'models': ['attributes', 'exporters', 'limits', 'model_files', 'precision', 'random_graphs', 'selection'],
   'tool': ['check', 'tool', 'tune'],
   'examples': ['manual'],
 }
 foreach suite, names : scripts
   foreach name : names
-    test(name, python, args: files(f'test_@name@.py'), env: lavapipe, suite: suite, kwargs: common)
+    test(name, python, args: files(f'test_@name@.py'), env: lavapipe, suite: suite == 'versions' ? by_version : suite,
+      kwargs: common)
   endforeach
 endforeach
+test('source', python, args: [files('test_source.py'), meson.project_build_root()], env: lavapipe, suite: 'library',
+  kwargs: common)
+as_gpu = shared_module('as-gpu', 'as-gpu.c', dependencies: vulkan_dep)
+env = lavapipe
+env.prepend('LD_PRELOAD', as_gpu.full_path())
+env.set('GST_XPU_DISABLE', 'cooperative-matrix') # whose tiles for a GPU take lavapipe minutes to compile
+env.set('GST_XPU_TIMEOUT', '600')
+test('as a GPU', python, args: files('test_as_gpu.py'), env: env, suite: 'models', priority: 1,
+  timeout: common['timeout'], depends: common['depends'] + as_gpu)
 test('operators', python, args: [files('test_operators.py'), '-k', 'our_cases'], env: lavapipe, suite: 'models',
   kwargs: common)
 test('ONNX test data', python, args: [files('test_operators.py'), '-k', 'node_cases', '-k', 'converted'], env: lavapipe,
   suite: ['slow', 'onnx'], kwargs: common)
-test('trained models', python, args: files('test_trained.py'), env: lavapipe, suite: ['slow', 'trained'], kwargs: common)
+test('trained models', python, args: [files('test_trained.py'), 'ModelTest'], env: lavapipe, suite: ['slow', 'trained'],
+  kwargs: common)
+test('trained detector', python, args: [files('test_trained.py'), 'DetectorTest'], env: optimised,
+  suite: ['slow', 'trained'], kwargs: common)
 test('installed files', python, args: [files('test_library.py'), meson.project_build_root()], env: lavapipe,
   suite: 'library', timeout: common['timeout'], depends: [plugin, tool, library_examples])
 env = lavapipe

@@ -57,6 +57,10 @@ def load_tensor(path):
     return numpy_helper.to_array(onnx.load_tensor(str(path)))
 
 
+def read_lines(path):
+    return [json.loads(text) for text in Path(path).read_text().splitlines()]
+
+
 def save_tensor(path, array):
     onnx.save_tensor(numpy_helper.from_array(array), str(path))
 
@@ -108,7 +112,7 @@ class TestCase(unittest.TestCase):
         output.unlink(missing_ok=True)
         line += f" ! xpujson location={output} include-tensors=true ! fakesink"
         done = run("gst-launch-1.0", "-m", *line.split(), **environment)
-        return done, [json.loads(text) for text in output.read_text().splitlines()] if output.exists() else []
+        return done, read_lines(output) if output.exists() else []
 
     def frames(self, line, **environment):
         done, frames = self.launch(line, **environment)

@@ -122,7 +122,10 @@ class DecoderTest(support.TestCase):
         self.assert_refused(self.infer(np.zeros((20, len(CELLS))), metadata={"task": "obb"}), "Oriented boxes")
 
     def test_labels_in_the_metadata_must_fit(self):
-        for names, message in (("{0: 'a', 1: 'b", "from class 1 on"), ("{0: 'a'}", "names 1 classes in its metadata")):
+        for names, message in (
+            ("{0: 'a', 1: 'b", "line 1 cannot be read"),
+            ("{0: 'a'}", "names 1 classes in its metadata"),
+        ):
             self.assert_refused(self.infer([3, 2, 1], metadata={"names": names}), message)
 
     def test_classifier_applies_softmax_once(self):
@@ -156,7 +159,9 @@ class DecoderTest(support.TestCase):
                 self.assertEqual([found["label"] for found in self.frames(line)[0]["classes"]], labels)
         self.assert_refused(line + " keep-labels=bird", 'keep-labels names "bird"')
         path.write_bytes("a\nb\ncafé".encode("latin-1"))
-        self.assert_refused(line, "labels.txt: is not UTF-8")
+        self.assertEqual([found["label"] for found in self.frames(line)[0]["classes"]], ["a", "b", "café"])
+        path.write_bytes("a\nb\nc".encode("utf-16-le"))
+        self.assert_refused(line, "labels.txt: is not text, or is UTF-16 with no byte-order mark")
         path.write_text("a\nb\n")
         self.assert_refused(line, "labels.txt: has 2 labels, but the model has 3 classes")
 

@@ -233,7 +233,7 @@ class TableTest(scripted.TestCase):
             return self.infer(tables, nodes=nodes, inputs=[size], names=["labels", "boxes", "scores"])
 
         self.assert_frames(self.batch(infer("orig_target_sizes"), "detr"), boxes, scores)
-        self.assert_refused(f"{self.source()} ! {infer('mystery')}", 'Give "mystery" [1, 2] an xpu-value')
+        self.assert_refused(f"{self.source()} ! {infer('mystery')}", 'Give "mystery" [?, 2] an xpu-value')
         self.modelinfo("xpu-version=1", "xpu-box-units=pixels", "[mystery]", "xpu-value=64,128")
         self.assert_frames(self.frames(f"{self.source()} ! {infer('mystery')}"), boxes * [0.5, 1, 0.5, 1], scores)
 

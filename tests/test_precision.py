@@ -82,7 +82,9 @@ class RangeTest(textual.TestCase):
 
     def test_integers_that_have_no_right_value_are_no_error(self):
         x = {"x": np.array([0, 5]), "z": np.array([-2, 0])}
-        self.assertEqual(np.array(self.infer(textual.parse("y1 = Pow(x, z) y2 = Div(x, z)", x), x)).tolist(), [[0, 1], [0, 0]])
+        self.assertEqual(
+            np.array(self.infer(textual.parse("y1 = Pow(x, z) y2 = Div(x, z)", x), x)).tolist(), [[0, 1], [0, 0]]
+        )
 
     def test_integers_are_right_or_an_error(self):
         for steps, fitting, too_large in (

@@ -70,7 +70,9 @@ class ResultsTest(support.TestCase):
     def test_object_class_that_cannot_come(self):
         (self.folder / "labels.txt").write_text("cat\nface\n")
         line = f"{self.source()} ! {FACES} labels-file={self.folder}/labels.txt ! queue ! {COLOURS} object-class="
-        self.assert_refused(f"{line}Face", '"Face", which no detector upstream can give. Their labels are "cat", "face"')
+        self.assert_refused(
+            f"{line}Face", '"Face", which no detector upstream can give. Their labels are "cat", "face"'
+        )
         self.assertEqual(len(self.frames(f"{line}cat")), 4)
         done, frames = self.launch(f"{self.source()} ! {COLOURS} object-class=face")
         self.assertEqual((len(frames), done.stdout.count("no object in 4 frames has had that label")), (4, 1))

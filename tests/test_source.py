@@ -1,13 +1,19 @@
-"""Rules about the source itself."""
+"""Rules about the source itself: test_source.py BUILD_FOLDER"""
 
+import graphlib
 import re
+import sys
+from collections import defaultdict
+from pathlib import Path
 
 import support
 
+BUILD = Path(sys.argv.pop(1))
 LIBRARY = support.TOP / "gst-libs" / "gst" / "xpu"
-# What each folder may include besides itself and base/: other folders, and other libraries than GLib and libc.
+RUNTIME = {"ir", "vulkan", "runtime"}
+# What each folder may use besides itself and base/: other folders, and other libraries than GLib and libc.
 USES = {
-    LIBRARY / "base": set(),
+    LIBRARY / "base": {"<gst"},
     LIBRARY / "ir": set(),
     LIBRARY / "onnx": {"ir", "<protobuf-c"},
     LIBRARY / "passes": {"ir"},
@@ -15,44 +21,81 @@ USES = {
     LIBRARY / "vulkan": {"<vulkan", "<shaderc"},
     LIBRARY / "xrt": set(),
     LIBRARY / "npu": {"xrt", "<glib"},
-    LIBRARY / "runtime": {"ir", "onnx", "passes", "codegen", "vulkan", "npu"},
-    LIBRARY / "frames": {"runtime", "<gst"},
+    LIBRARY / "runtime": {"ir", "vulkan", "npu"},
+    LIBRARY / "model": RUNTIME | {"onnx", "passes", "codegen"},
+    LIBRARY / "frames": {"vulkan", "runtime", "<gst"},
     LIBRARY / "analytics": {"<gst"},
-    LIBRARY / "vision": {"runtime", "frames", "analytics", "<gst", "<json-glib"},
-    LIBRARY / "recipes": {"runtime", "frames", "vision", "<gst"},
-    LIBRARY / "filters": {"runtime", "frames", "vision", "recipes", "<gst"},
-    LIBRARY / "overlay": {"runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
+    LIBRARY / "decoders": RUNTIME | {"model", "frames", "analytics", "<gst", "<json-glib"},
+    LIBRARY / "infer": RUNTIME | {"model", "frames", "analytics", "decoders"},
+    LIBRARY / "recipes": RUNTIME | {"npu", "model", "frames", "infer", "<gst"},
+    LIBRARY / "filters": {"ir", "runtime", "model", "frames", "decoders", "infer", "recipes", "<gst"},
+    LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
-    LIBRARY / "monitor": {"runtime", "<gst", "<json-glib", "<libsoup"},
-    LIBRARY: {"runtime", "frames", "analytics", "vision", "recipes", "monitor", "<gst"},
-    support.TOP / "plugins" / "xpu": {
-        "runtime",
-        "frames",
-        "analytics",
-        "vision",
-        "pacing",
-        "filters",
-        "monitor",
-        "overlay",
-        "tracking",
-        "<gst",
-        "<json-glib",
-    },
-    support.TOP / "tools" / "gst-xpu": {"runtime", "frames", "filters", "vision", "monitor", "<json-glib"},
+    LIBRARY / "monitor": {"vulkan", "npu", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
+    LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }
+ON_TOP = support.TOP / "plugins" / "xpu", support.TOP / "tools" / "gst-xpu"
+# A graph and its queue know each other, as do the operators and their table. So do the driver's loader and its exit.
+MAY_HAVE_CIRCLES = {"runtime", "onnx", "vulkan", "npu"}
+
+
+def list_calls():
+    """For each source of the library and the plugin: the others whose symbols it needs."""
+    definers, needs = {}, defaultdict(set)
+    for built in [*BUILD.glob("gst-libs/gst/xpu/*/*.a.p/*.c.o"), *BUILD.glob("plugins/xpu/*.p/*.c.o")]:
+        source = support.TOP / built.parent.parent.relative_to(BUILD) / built.stem
+        if not source.exists():
+            continue
+        for *_, kind, symbol in map(str.split, support.run("nm", "--extern-only", built).stdout.splitlines()):
+            if kind == "U":
+                needs[source].add(symbol)
+            else:
+                definers[symbol] = source
+    return {source: {definers[symbol] for symbol in symbols & set(definers)} for source, symbols in needs.items()}
+
+
+def glsl_code(name):
+    return re.sub(r"//.*", "", (LIBRARY / "codegen" / "kernels" / f"{name}.glsl").read_text())
 
 
 class SourceTest(support.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.calls = list_calls()
+
     def test_folders_include_only_what_lies_below_them(self):
         self.assertLessEqual({path.parent for path in LIBRARY.glob("*/*.c")}, set(USES))
-        for folder, allowed in USES.items():
+        for folder in *USES, *ON_TOP:
             for path in folder.glob("*.[ch]"):
                 with self.subTest(path):
                     text = path.read_text()
                     used = set(re.findall(r'#include "?(<?[\w-]+)/', text)) - {folder.name, "base", "<sys"}
-                    self.assertLessEqual(used, allowed)
+                    self.assertLessEqual(used, USES.get(folder, used))
                     self.assertTrue(folder.name == "vulkan" or "vulkan/private.h" not in text)
+
+    def test_folders_call_only_what_lies_below_them(self):
+        """Headers pass on those that they include, so only the symbols show all."""
+        self.assertGreaterEqual({source.parent for source in self.calls}, set(USES) - {LIBRARY / "xrt"})
+        for source, others in self.calls.items():
+            with self.subTest(source):
+                used = {other.parent.name for other in others} - {source.parent.name, "base"}
+                self.assertLessEqual(used, USES.get(source.parent, used))
+        graphlib.TopologicalSorter({folder.name: used for folder, used in USES.items()}).prepare()
+
+    def test_files_do_not_call_each_other_in_circles(self):
+        calls = {source: others for source, others in self.calls.items() if source.parent.name not in MAY_HAVE_CIRCLES}
+        self.assertGreater(len(list(graphlib.TopologicalSorter(calls).static_order())), 100)
+
+    def test_templates_list_the_macros_that_they_need(self):
+        shared = "common", "fragments", "matrix-layout"
+        for path in (LIBRARY / "codegen" / "kernels").glob("*.glsl"):
+            with self.subTest(path.name):
+                known = "".join(map(glsl_code, (path.stem, *shared)))
+                defined = set(re.findall(r"(?<=#define )\w+|\w+(?= =)", known)) | {"THREADS", "WORKGROUPS"}
+                needed = set(re.findall(r"\b[A-Z][A-Z_]*\b", glsl_code(path.stem))) - defined
+                listed = re.search(r"// Generated:.*\n(//.*\n)*", path.read_text())[0]
+                self.assertLessEqual(needed, set(re.findall(r"\w+", listed)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import support
 
 MODELS = Path(os.environ["XPU_TEST_MODELS"])
 # The encoding, and what ends each line.
-WAYS = ("utf-8", "\n"), ("utf-8-sig", " \t\r\n\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")
+WAYS = ("utf-8", "\n"), ("utf-8-sig", " \t\r\n\r\n"), ("utf-16", "\r\n"), ("utf-32", "\r")
 RED = "videotestsrc", "num-buffers=1", "pattern=red", "!", "video/x-raw,format=RGBA,width=8,height=8", "!"
 
 

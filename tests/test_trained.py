@@ -34,7 +34,7 @@ def picture_tensor(entry):
 
 
 @support.needs_data
-class TrainedTest(support.TestCase):
+class ModelTest(support.TestCase):
     def check_model(self, name, precision, limit):
         import onnxruntime
 
@@ -61,6 +61,9 @@ class TrainedTest(support.TestCase):
             with self.subTest(name):
                 self.check_model(name, "fp16", 1e-2)
 
+
+@support.needs_data
+class DetectorTest(support.TestCase):
     def test_dog_is_found_in_a_jpeg(self):
         (frame,) = self.frames(f"filesrc location={DATA}/media/dog.jpg ! decodebin ! {YOLOX}", LC_ALL="de_DE.UTF-8")
         wanted = [d for d in manifest("yolox_nano")["reference"][0]["detections"] if d["score"] > 0.4]

@@ -4,9 +4,10 @@
 #include "gstxpupacing.h"
 
 #include "base/error.h"
-#include "frames/imports.h"
-#include "frames/pools.h"
+#include "frames/allocation.h"
 #include "pacing/latency.h"
+
+#define GST_CAT_DEFAULT xpu_log_category_of(self)
 
 /* Events take no slot on the device, but must not pile up behind a blocked sink either. */
 enum { MAX_QUEUED_ITEMS = 64 };
@@ -14,6 +15,13 @@ enum { MAX_QUEUED_ITEMS = 64 };
  * wait behind a slow job, so one that passes them on asks for more, up to half of what a V4L2 camera can
  * have. */
 enum { LEAST_HELD = GST_XPU_MAX_JOBS + 1, MOST_HELD = 16 };
+
+static const char *const SKIP_REASONS[XPU_N_SKIPS] = {
+    [XPU_SKIP_INTERVAL] = "it is between inferences",
+    [XPU_SKIP_BUSY] = "the device is busy",
+    [XPU_SKIP_LATE] = "there is no time for it",
+    [XPU_SKIP_FLUSHED] = "it was flushed",
+};
 
 typedef enum { ITEM_UNCOUNTED, ITEM_WORKED_ON, ITEM_SKIPPED } ItemKind;
 
@@ -30,6 +38,7 @@ typedef struct {
 
 typedef struct {
   GstPad *sink, *source;
+  gboolean qos; /* under the object lock */
   GstXpuPacing pacing;
   gboolean lacks_cost; /* of the job that is being finished */
 
@@ -243,7 +252,7 @@ static gboolean is_flushing(gpointer self)
 
 gboolean gst_xpu_async_wait_for_fences(GstXpuAsync *self, GstBuffer *frame, gboolean writes)
 {
-  return xpu_imports_wait(frame, writes, is_flushing, self);
+  return xpu_memory_wait(frame, writes, is_flushing, self);
 }
 
 const GstSegment *gst_xpu_async_segment(GstXpuAsync *self)
@@ -309,13 +318,17 @@ static void discard_items(GstXpuAsync *self)
   priv->n_frames = 0;
 }
 
+static gboolean has_qos(GstXpuAsync *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  return PRIVATE(self)->qos;
+}
+
 gboolean gst_xpu_async_is_late(GstXpuAsync *self, GstBuffer *frame)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  gboolean obeys = FALSE;
-  if (priv->is_paced && (priv->arrival.is_live || priv->arrival.obeys_display))
-    g_object_get(self, "qos", &obeys, NULL);
-  if (!obeys || !xpu_pacer_is_late(priv->pacing.pacer, &priv->arrival))
+  gboolean has_deadline = priv->is_paced && (priv->arrival.is_live || priv->arrival.obeys_display);
+  if (!has_deadline || !has_qos(self) || !xpu_pacer_is_late(priv->pacing.pacer, &priv->arrival))
     return FALSE;
   GstClockTime pts = GST_BUFFER_PTS(frame);
   gst_element_post_message(
@@ -351,8 +364,13 @@ static Item classify(GstXpuAsync *self, GstBuffer *frame)
         GST_XPU_ASYNC_GET_CLASS(self)->skips(self, &frame, &item.reason) ? ITEM_SKIPPED : ITEM_WORKED_ON;
     item.live_time = priv->is_paced && priv->arrival.is_live ? priv->arrival.time : -1;
   }
-  if (item.kind == ITEM_SKIPPED)
+  if (item.kind == ITEM_SKIPPED) {
+    GST_DEBUG_OBJECT(self, "skips the frame at %" GST_TIME_FORMAT ": %s",
+                     GST_TIME_ARGS(GST_BUFFER_PTS(frame)), SKIP_REASONS[item.reason]);
     xpu_stream_count_skip(stream, item.reason);
+  } else {
+    GST_LOG_OBJECT(self, "takes %" GST_PTR_FORMAT, frame);
+  }
   item.object = GST_MINI_OBJECT(frame);
   return item;
 }
@@ -430,6 +448,7 @@ static gboolean set_caps(GstXpuAsync *self, GstEvent *event)
   g_mutex_lock(&priv->lock);
   priv->frame_duration = frame_duration_of(caps);
   g_mutex_unlock(&priv->lock);
+  GST_INFO_OBJECT(self, "its input is %" GST_PTR_FORMAT, caps);
   priv->negotiated = GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
   if (error)
     gst_xpu_post_error(GST_ELEMENT(self), error);
@@ -441,6 +460,7 @@ static gboolean start_flush(GstXpuAsync *self, GstEvent *event)
   GstXpuAsyncPrivate *priv = PRIVATE(self);
   gboolean pushed =
       gst_pad_push_event(priv->source, event); /* which frees the task, if it is blocked there */
+  GST_DEBUG_OBJECT(self, "flushes");
   set_flushing(self, TRUE);
   gst_pad_pause_task(priv->source);
   return pushed;
@@ -589,7 +609,9 @@ static void propose_allocation(GstXpuAsync *self, GstQuery *query)
     guint needed = xpu_pacer_frames_to_hold(priv->pacing.pacer, (gint64)frame_duration_of(caps));
     wanted = CLAMP(needed, LEAST_HELD, MOST_HELD);
   }
-  guint granted = xpu_pools_propose(gst_xpu_element_device(self), query, wanted + downstream);
+  guint granted = xpu_allocation_propose(gst_xpu_element_device(self), query, wanted + downstream);
+  GST_INFO_OBJECT(self, "it wants to hold %u frames and downstream %u, and the pool allows %u", wanted,
+                  downstream, granted);
   XPU_LOCKED(&priv->lock);
   priv->most_frames = CLAMP(granted, 1, wanted);
 }
@@ -624,6 +646,7 @@ static gboolean source_query(GstPad *pad, GstObject *parent, GstQuery *query)
     /* It can store only the frames that it holds. Beyond that it skips, so the pipeline is still possible. */
     if (GST_CLOCK_TIME_IS_VALID(most))
       most = MAX(most + priv->most_frames * priv->frame_duration, least);
+    GST_DEBUG_OBJECT(self, "adds %" GST_TIME_FORMAT " of latency", GST_TIME_ARGS(priv->latency.reported));
     gst_query_set_latency(query, live, least, most);
   }
   return TRUE;
@@ -701,14 +724,15 @@ static void gst_xpu_async_class_init(GstXpuAsyncClass *klass)
   G_OBJECT_CLASS(klass)->constructed = constructed;
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_XPU_ELEMENT_CLASS(klass)->set_device = set_device;
-  gst_xpu_element_class_add_properties(
-      klass,
-      (GParamSpec *[]){
-          g_param_spec_boolean(
-              "qos", "QoS",
-              "Do no work on frames that would be late for a display, or put a live source behind the clock",
-              TRUE, GST_XPU_PLAYING),
-          NULL});
+  gst_xpu_properties_install(
+      klass, GstXpuAsync_private_offset,
+      (GstXpuProperty[]){
+          {offsetof(GstXpuAsyncPrivate, qos),
+           g_param_spec_boolean(
+               "qos", "QoS",
+               "Do no work on frames that would be late for a display, or put a live source behind the clock",
+               TRUE, GST_XPU_PLAYING)},
+          {0}});
 }
 
 static void gst_xpu_async_init(GstXpuAsync *self)

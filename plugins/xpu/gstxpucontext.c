@@ -1,6 +1,6 @@
 #include "gstxpucontext.h"
 
-#include "runtime/choice.h"
+#include "runtime/device-choice.h"
 
 /* What the VA decoders and postprocessor share. It has the path of their DRM node. */
 static const char VA_CONTEXT_TYPE[] = "gst.va.display.handle";
@@ -85,7 +85,7 @@ XpuDevice *gst_xpu_context_open_device(GstElement *element, GstXpuRuntime *runti
   if (name)
     return xpu_runtime_open_device(xpu_runtime_of(runtime), name, error);
   g_autofree char *drm_path = find_drm_path(element);
-  return xpu_choice_open(xpu_runtime_of(runtime), drm_path, error);
+  return xpu_device_choice_open(xpu_runtime_of(runtime), drm_path, error);
 }
 
 gboolean gst_xpu_context_answer(GstQuery *query, GstXpuRuntime *runtime, const XpuDevice *device)

@@ -1,7 +1,7 @@
 /* How the elements of a pipeline come to share one runtime, and those of a stream one device. */
 #pragma once
 
-#include "private.h"
+#include "api/private.h"
 
 /* In this order: the runtime that was set on the element, a neighbour's, the one that the application or a
  * bin gives when asked, and the pipeline's own, which is made if need be. */

@@ -1,7 +1,7 @@
 /* A query by which an element learns of the xpuinfer elements upstream that detect, whatever lies between. */
 #pragma once
 
-#include "vision/inference.h"
+#include "infer/inference.h"
 
 /* Whether there is any upstream of a @sink pad. */
 gboolean gst_xpu_detectors_exist(GstPad *sink);

@@ -4,102 +4,72 @@
 #include "gstxpuelements.h"
 #include "gstxpuerror.h"
 
-/* All under the object lock, though the streaming threads may read the last five without it. */
+#define GST_CAT_DEFAULT xpu_log_category_of(self)
+
+/* What it has between opening and stopping. */
 typedef struct {
-  GHashTable *values; /* GParamSpec -> GValue, of the properties that were set */
   GstXpuRuntime *runtime;
   XpuDevice *device;
   XpuStream *stream;
-  GstCaps *caps[2];
+  GstCaps *caps[2]; /* that it can read, and write */
+} Opened;
+
+/* Under the object lock, though the streaming threads may read @open without it. */
+typedef struct {
+  char *device_name;
+  Opened open;
 } GstXpuElementPrivate;
 
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE(GstXpuElement, gst_xpu_element, GST_TYPE_ELEMENT)
 
 #define PRIVATE(self) ((GstXpuElementPrivate *)gst_xpu_element_get_instance_private(GST_XPU_ELEMENT(self)))
-#define OBJECT_LOCKED(self) XPU_LOCKED(GST_OBJECT_GET_LOCK(self))
-
-static void value_free(gpointer value)
-{
-  g_value_unset(value);
-  g_free(value);
-}
-
-static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
-{
-  GValue *copy = g_value_init(g_new0(GValue, 1), G_VALUE_TYPE(value));
-  g_value_copy(value, copy);
-  OBJECT_LOCKED(object);
-  g_hash_table_insert(PRIVATE(object)->values, spec, copy);
-}
-
-static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
-{
-  OBJECT_LOCKED(object);
-  const GValue *stored = g_hash_table_lookup(PRIVATE(object)->values, spec);
-  g_value_copy(stored ? stored : g_param_spec_get_default_value(spec), value);
-}
-
-void gst_xpu_element_revert_property(gpointer self, const char *name, const GValue *rejected,
-                                     const GValue *earlier)
-{
-  GParamSpec *spec = g_object_class_find_property(G_OBJECT_GET_CLASS(self), name);
-  GST_OBJECT_LOCK(self);
-  GValue *stored = g_hash_table_lookup(PRIVATE(self)->values, spec);
-  gboolean reverts = stored && gst_value_compare(stored, rejected) == GST_VALUE_EQUAL;
-  if (reverts)
-    g_value_copy(earlier, stored);
-  GST_OBJECT_UNLOCK(self);
-  if (reverts)
-    g_object_notify_by_pspec(self, spec);
-}
-
-void gst_xpu_element_class_add_properties(gpointer klass, GParamSpec *const *specs)
-{
-  G_OBJECT_CLASS(klass)->set_property = set_property;
-  G_OBJECT_CLASS(klass)->get_property = get_property;
-  for (; *specs; specs++)
-    g_object_class_install_property(klass, 1, *specs);
-}
 
 void gst_xpu_element_class_add_pads(gpointer klass)
 {
-  g_autoptr(GstCaps) caps = gst_caps_from_string(XPU_FRAME_CAPS);
+  g_autoptr(GstCaps) caps = xpu_caps_for_device(NULL, FALSE);
   gst_element_class_add_pad_template(klass, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps));
   gst_element_class_add_pad_template(klass, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps));
 }
 
 /* Leaves the old ones in @other. */
-static void swap_state(GstXpuElement *self, GstXpuElementPrivate *other)
+static void swap_state(GstXpuElement *self, Opened *other)
 {
-  OBJECT_LOCKED(self);
-  GstXpuElementPrivate before = *PRIVATE(self);
-  other->values = before.values;
-  *PRIVATE(self) = *other;
+  GST_XPU_OBJECT_LOCKED(self);
+  Opened before = PRIVATE(self)->open;
+  PRIVATE(self)->open = *other;
   *other = before;
+}
+
+static char *copy_device_name(GstXpuElement *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  return g_strdup(PRIVATE(self)->device_name);
 }
 
 gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
 {
-  g_autofree char *name = gst_element_get_name(self), *wanted = NULL;
+  g_autofree char *name = gst_element_get_name(self), *wanted = copy_device_name(self);
   g_autoptr(GstElement) top = gst_xpu_context_top(GST_ELEMENT(self));
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_context_find_runtime(GST_ELEMENT(self));
-  g_object_get(self, "device", &wanted, NULL);
   XpuDevice *device = gst_xpu_context_open_device(GST_ELEMENT(self), runtime, wanted, error);
   if (!device)
     return FALSE;
-  swap_state(
-      self, &(GstXpuElementPrivate){NULL,
-                                    g_steal_pointer(&runtime),
-                                    device,
-                                    xpu_stream_new(device, name, top),
-                                    {xpu_caps_for_device(device, FALSE), xpu_caps_for_device(device, TRUE)}});
+  Opened open = {.runtime = g_steal_pointer(&runtime),
+                 .device = device,
+                 .stream = xpu_stream_new(device, name, top),
+                 .caps = {xpu_caps_for_device(device, FALSE), xpu_caps_for_device(device, TRUE)}};
+  GST_INFO_OBJECT(self, "device=%s is %s, in %" GST_PTR_FORMAT, GST_STR_NULL(wanted), device->member.name,
+                  open.runtime);
+  GST_DEBUG_OBJECT(self, "it can read %" GST_PTR_FORMAT, open.caps[FALSE]);
+  GST_DEBUG_OBJECT(self, "it can write %" GST_PTR_FORMAT, open.caps[TRUE]);
+  swap_state(self, &open);
   GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, device);
   return TRUE;
 }
 
 static void stop(GstXpuElement *self)
 {
-  GstXpuElementPrivate old = {0};
+  Opened old = {0};
   GST_XPU_ELEMENT_GET_CLASS(self)->stop(self);
   GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, NULL);
   swap_state(self, &old);
@@ -114,14 +84,13 @@ static void stop(GstXpuElement *self)
 static gboolean start(GstXpuElement *self)
 {
   g_autoptr(GError) error = NULL;
-  g_autofree char *wanted = NULL;
   if (!GST_XPU_ELEMENT_GET_CLASS(self)->start(self, &error)) {
     stop(self);
     gst_xpu_post_error(GST_ELEMENT(self), error);
     return FALSE;
   }
-  g_object_get(self, "device", &wanted, NULL);
-  g_autofree char *notice = xpu_device_take_notice(PRIVATE(self)->device, wanted);
+  g_autofree char *wanted = copy_device_name(self);
+  g_autofree char *notice = xpu_device_take_notice(PRIVATE(self)->open.device, wanted);
   if (notice)
     GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("%s", notice), (NULL));
   return TRUE;
@@ -129,40 +98,40 @@ static gboolean start(GstXpuElement *self)
 
 XpuDevice *gst_xpu_element_device(gpointer self)
 {
-  return PRIVATE(self)->device;
+  return PRIVATE(self)->open.device;
 }
 
 XpuStream *gst_xpu_element_stream(gpointer self)
 {
-  return PRIVATE(self)->stream;
+  return PRIVATE(self)->open.stream;
 }
 
 GstCaps *gst_xpu_element_caps(gpointer self, gboolean writes)
 {
-  OBJECT_LOCKED(self);
-  GstCaps *caps = PRIVATE(self)->caps[writes];
+  GST_XPU_OBJECT_LOCKED(self);
+  GstCaps *caps = PRIVATE(self)->open.caps[writes];
   return caps ? gst_caps_ref(caps) : gst_pad_template_get_caps(gst_element_get_pad_template(self, "sink"));
 }
 
 gboolean gst_xpu_element_answer_context(gpointer self, GstQuery *query)
 {
-  OBJECT_LOCKED(self);
-  return PRIVATE(self)->device &&
-         gst_xpu_context_answer(query, PRIVATE(self)->runtime, PRIVATE(self)->device);
+  GST_XPU_OBJECT_LOCKED(self);
+  return PRIVATE(self)->open.device &&
+         gst_xpu_context_answer(query, PRIVATE(self)->open.runtime, PRIVATE(self)->open.device);
 }
 
 void gst_xpu_element_set_ended(gpointer self, gboolean has_ended)
 {
-  if (xpu_stream_set_ended(PRIVATE(self)->stream, has_ended))
-    gst_xpu_post_final_stats(self, PRIVATE(self)->runtime);
+  if (xpu_stream_set_ended(PRIVATE(self)->open.stream, has_ended))
+    gst_xpu_post_final_stats(self, PRIVATE(self)->open.runtime);
 }
 
-gboolean gst_xpu_element_check_download(GstElement *element, const XpuPassage *passage)
+gboolean gst_xpu_element_check_download(GstElement *element, const XpuTransfer *transfer)
 {
   g_autoptr(GError) error = NULL;
   GST_OBJECT_LOCK(element);
-  if (PRIVATE(element)->stream)
-    xpu_stream_count_passage(PRIVATE(element)->stream, passage, TRUE, &error);
+  if (PRIVATE(element)->open.stream)
+    xpu_stream_count_transfer(PRIVATE(element)->open.stream, transfer, TRUE, &error);
   GST_OBJECT_UNLOCK(element);
   if (error)
     gst_xpu_post_error(element, error);
@@ -183,7 +152,7 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
 
 static void finalize(GObject *object)
 {
-  g_hash_table_unref(PRIVATE(object)->values);
+  gst_xpu_properties_clear(object);
   G_OBJECT_CLASS(gst_xpu_element_parent_class)->finalize(object);
 }
 
@@ -191,15 +160,15 @@ static void gst_xpu_element_class_init(GstXpuElementClass *klass)
 {
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_ELEMENT_CLASS(klass)->change_state = change_state;
-  gst_xpu_element_class_add_properties(
-      klass,
-      (GParamSpec *[]){g_param_spec_string("device", "Device",
-                                           "auto, or a name that `gst-xpu-1.0 doctor` lists, such as gpu0",
-                                           "auto", GST_XPU_READY),
-                       NULL});
+  gst_xpu_properties_install(
+      klass, GstXpuElement_private_offset,
+      (GstXpuProperty[]){{offsetof(GstXpuElementPrivate, device_name),
+                          g_param_spec_string("device", "Device",
+                                              "auto, or a name that `gst-xpu-1.0 doctor` lists, such as gpu0",
+                                              "auto", GST_XPU_READY)},
+                         {0}});
 }
 
 static void gst_xpu_element_init(GstXpuElement *self)
 {
-  PRIVATE(self)->values = g_hash_table_new_full(NULL, NULL, NULL, value_free);
 }

@@ -1,9 +1,12 @@
-/* The base class of elements that use a device: it finds their runtime and device, counts their stream, and
- * stores their properties. */
+/* The base class of elements that use a device: it finds their runtime and device, and counts their stream.
+ */
 #pragma once
 
-#include "frames/caps.h"
-#include "private.h"
+#include "gstxpuproperties.h"
+
+#include "api/private.h"
+#include "base/log.h"
+#include "frames/memory-types.h"
 #include "runtime/stream.h"
 
 #define GST_TYPE_XPU_ELEMENT (gst_xpu_element_get_type())
@@ -20,15 +23,7 @@ struct _GstXpuElementClass {
   void (*set_device)(GstXpuElement *self, XpuDevice *device);
 };
 
-#define GST_XPU_READY (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
-#define GST_XPU_PLAYING (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
-
-/* Installs properties, up to a NULL, that are only stored. Read them with g_object_get(). */
-void gst_xpu_element_class_add_properties(gpointer klass, GParamSpec *const *specs);
-/* Gives a property its @earlier value again, and notifies, unless it has been set since it was @rejected. */
-void gst_xpu_element_revert_property(gpointer self, const char *name, const GValue *rejected,
-                                     const GValue *earlier);
-/* Adds the two pad templates, for XPU_FRAME_CAPS. */
+/* Adds the two pad templates. */
 void gst_xpu_element_class_add_pads(gpointer klass);
 
 gboolean gst_xpu_element_open(GstXpuElement *self, GError **error);
@@ -43,4 +38,4 @@ gboolean gst_xpu_element_answer_context(gpointer self, GstQuery *query);
 /* Notes that the stream has ended, or goes on again. The last to end has the final statistics posted. */
 void gst_xpu_element_set_ended(gpointer self, gboolean has_ended);
 /* An XpuDownloadCheck, which posts an error when it refuses. */
-gboolean gst_xpu_element_check_download(GstElement *element, const XpuPassage *passage);
+gboolean gst_xpu_element_check_download(GstElement *element, const XpuTransfer *transfer);

@@ -1,7 +1,9 @@
 /* The types of the properties that choose among names. */
 #pragma once
 
-#include "vision/decoder.h"
+#include "decoders/decoder.h"
+
+#include <glib-object.h>
 
 GType gst_xpu_precision_get_type(void);
 GType gst_xpu_resize_mode_get_type(void);

@@ -15,10 +15,18 @@
 
 #include "filters/filter.h"
 
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
+
 G_DECLARE_FINAL_TYPE(GstXpuFilter, gst_xpu_filter, GST, XPU_FILTER, GstXpuTransform)
 
 struct _GstXpuFilter {
   GstXpuTransform parent;
+
+  /* The properties, under the object lock: */
+  XpuFilterOptions options;
+  float strength;
+  GstStructure *params;
+
   XpuFilter *filter;
   gboolean has_effect;
   GstStructure *accepted; /* all the params that were, so that new caps do not undo them */
@@ -29,16 +37,24 @@ struct _GstXpuFilter {
 G_DEFINE_TYPE(GstXpuFilter, gst_xpu_filter, GST_TYPE_XPU_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(xpufilter, "xpufilter", GST_RANK_NONE, gst_xpu_filter_get_type());
 
+static XpuFilterOptions copy_options(GstXpuFilter *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  const XpuFilterOptions *own = &self->options;
+  return (XpuFilterOptions){.picture = {.model = xpu_inference_options_copy(&own->picture.model),
+                                        .output_mean = g_strdup(own->picture.output_mean),
+                                        .output_std = g_strdup(own->picture.output_std)},
+                            .effect = own->effect,
+                            .background_file = g_strdup(own->background_file),
+                            .graph_file = g_strdup(own->graph_file)};
+}
+
 static gboolean start(GstXpuElement *element, GError **error)
 {
   GstXpuFilter *self = GST_XPU_FILTER(element);
-  XpuFilterOptions options = {0};
   if (!gst_xpu_element_open(element, error))
     return FALSE;
-  gst_xpu_model_read_options(self, &options.picture.model);
-  g_object_get(self, "output-mean", &options.picture.output_mean, "output-std", &options.picture.output_std,
-               "effect", &options.effect, "background-file", &options.background_file, "graph-file",
-               &options.graph_file, NULL);
+  XpuFilterOptions options = copy_options(self);
   self->has_effect = options.effect != XPU_EFFECT_NONE;
   self->filter = xpu_filter_new(gst_xpu_element_device(self), &options, error);
   return self->filter != NULL;
@@ -55,15 +71,16 @@ static void stop(GstXpuElement *element)
 static gboolean apply_parameters(GstXpuFilter *self, GError **error)
 {
   g_auto(GValue) params = G_VALUE_INIT;
-  float strength;
-  g_object_get_property(G_OBJECT(self), "params", &params);
-  g_object_get(self, "strength", &strength, NULL);
+  GST_OBJECT_LOCK(self);
+  g_value_set_boxed(g_value_init(&params, GST_TYPE_STRUCTURE), self->params);
+  float strength = self->strength;
+  GST_OBJECT_UNLOCK(self);
   g_autoptr(GstStructure) values = self->has_effect
                                        ? gst_structure_new("effect", "strength", G_TYPE_FLOAT, strength, NULL)
                                        : g_value_dup_boxed(&params);
   if (!xpu_filter_set_parameters(self->filter, values, error)) {
     if (self->accepted) /* or else the next start would fail */
-      gst_xpu_element_revert_property(self, "params", &params, &self->last_params);
+      gst_xpu_property_revert(self, "params", &params, &self->last_params);
     g_prefix_error(error, "params: ");
     return FALSE;
   }
@@ -119,28 +136,35 @@ static void notify(GObject *object, GParamSpec *spec)
 
 static void gst_xpu_filter_class_init(GstXpuFilterClass *klass)
 {
-  GParamSpec *specs[] = {
-      g_param_spec_string("output-mean", "Output mean",
-                          "An output pixel is value * output-std + output-mean (unset is mean)", NULL,
-                          GST_XPU_READY),
-      g_param_spec_string("output-std", "Output standard deviation", "See output-mean (unset is std)", NULL,
-                          GST_XPU_READY),
-      g_param_spec_enum("effect", "Effect", "What to do with the model's matte", gst_xpu_effect_get_type(),
-                        XPU_EFFECT_NONE, GST_XPU_READY),
-      g_param_spec_float("strength", "Strength", "How strong the effect is", 0, 1, 1, GST_XPU_PLAYING),
-      g_param_spec_string("background-file", "Background file", "The picture for effect=background-replace",
-                          NULL, GST_XPU_READY),
-      g_param_spec_string("graph-file", "Graph file", "A file that chains kernels and models", NULL,
-                          GST_XPU_READY),
-      g_param_spec_boxed("params", "Parameters",
-                         "Values for the parameters of the graph's kernels, as in \"p,sigma=1.5\"",
-                         GST_TYPE_STRUCTURE, GST_XPU_PLAYING),
-      NULL,
+  const GstXpuProperty properties[] = {
+      {offsetof(GstXpuFilter, options.picture.output_mean),
+       g_param_spec_string("output-mean", "Output mean",
+                           "An output pixel is value * output-std + output-mean (unset is mean)", NULL,
+                           GST_XPU_READY)},
+      {offsetof(GstXpuFilter, options.picture.output_std),
+       g_param_spec_string("output-std", "Output standard deviation", "See output-mean (unset is std)", NULL,
+                           GST_XPU_READY)},
+      {offsetof(GstXpuFilter, options.effect),
+       g_param_spec_enum("effect", "Effect", "What to do with the model's matte", gst_xpu_effect_get_type(),
+                         XPU_EFFECT_NONE, GST_XPU_READY)},
+      {offsetof(GstXpuFilter, strength),
+       g_param_spec_float("strength", "Strength", "How strong the effect is", 0, 1, 1, GST_XPU_PLAYING)},
+      {offsetof(GstXpuFilter, options.background_file),
+       g_param_spec_string("background-file", "Background file", "The picture for effect=background-replace",
+                           NULL, GST_XPU_READY)},
+      {offsetof(GstXpuFilter, options.graph_file),
+       g_param_spec_string("graph-file", "Graph file", "A file that chains kernels and models", NULL,
+                           GST_XPU_READY)},
+      {offsetof(GstXpuFilter, params),
+       g_param_spec_boxed("params", "Parameters",
+                          "Values for the parameters of the graph's kernels, as in \"p,sigma=1.5\"",
+                          GST_TYPE_STRUCTURE, GST_XPU_PLAYING)},
+      {0},
   };
   GstXpuTransformClass *transform = GST_XPU_TRANSFORM_CLASS(klass);
   G_OBJECT_CLASS(klass)->notify = notify;
-  gst_xpu_model_class_add_properties(klass, GST_XPU_READY);
-  gst_xpu_element_class_add_properties(klass, specs);
+  gst_xpu_model_class_add_properties(klass, offsetof(GstXpuFilter, options.picture.model), GST_XPU_READY);
+  gst_xpu_properties_install(klass, 0, properties);
   gst_xpu_element_class_add_pads(klass);
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Neural network and kernel filter", "Filter/Effect/Converter/Scaler/Video",

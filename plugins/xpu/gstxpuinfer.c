@@ -18,8 +18,10 @@
 #include "analytics/objects.h"
 #include "analytics/settle.h"
 #include "base/error.h"
-#include "filters/prelude.h"
-#include "vision/modelinfo.h"
+#include "decoders/modelinfo-options.h"
+#include "filters/prefilter.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_INFER)
 
 enum { DEFAULT_MAX_DETECTIONS = 300 };
 
@@ -27,6 +29,14 @@ G_DECLARE_FINAL_TYPE(GstXpuInfer, gst_xpu_infer, GST, XPU_INFER, GstXpuAsync)
 
 struct _GstXpuInfer {
   GstXpuAsync parent;
+
+  /* The properties, under the object lock: */
+  XpuInferenceOptions options;
+  int decoder; /* 0 for auto, and else 1 more than its place in XPU_DECODERS */
+  char *graph_file;
+  XpuThresholds thresholds;
+  guint interval;
+  gboolean skips_when_busy;
 
   GMutex lock;
   XpuInference *inference; /* for the frames from now on */
@@ -39,7 +49,7 @@ struct _GstXpuInfer {
 
   /* For the streaming thread: */
   guint since_inferred; /* frames */
-  XpuPrelude *prelude;
+  XpuPrefilter *prefilter;
   GstXpuClassCheck *class_check;
   gboolean is_draining;
 
@@ -57,17 +67,30 @@ static XpuInference *get_inference(GstXpuInfer *self)
   return self->inference ? xpu_inference_ref(self->inference) : NULL;
 }
 
+static XpuInferenceOptions copy_options(GstXpuInfer *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  XpuInferenceOptions options = xpu_inference_options_copy(&self->options);
+  options.decoder = self->decoder ? XPU_DECODERS[self->decoder - 1] : NULL;
+  return options;
+}
+
+static char *copy_string(GstXpuInfer *self, char *const *field)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  return g_strdup(*field);
+}
+
+static XpuThresholds get_thresholds(GstXpuInfer *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  return self->thresholds;
+}
+
 /* Sets *@file even when it fails. */
 static XpuInference *read_model(GstXpuInfer *self, char **file, GError **error)
 {
-  g_auto(XpuInferenceOptions) options = {0};
-  int decoder;
-  gst_xpu_model_read_options(self, &options);
-  g_object_get(self, "decoder", &decoder, "labels-file", &options.labels_file, "keep-labels",
-               &options.keep_labels, "inference-region", &options.looks_into_objects, "object-class",
-               &options.cascade.object_class, "min-object-size", &options.cascade.min_size,
-               "reclassify-interval", &options.cascade.interval, NULL);
-  options.decoder = decoder ? XPU_DECODERS[decoder - 1] : NULL;
+  g_auto(XpuInferenceOptions) options = copy_options(self);
   *file = g_strdup(options.model_file);
   if (options.model_file && *options.model_file)
     return xpu_modelinfo_merge(&options, error) ? xpu_inference_new(&options, error) : NULL;
@@ -77,6 +100,10 @@ static XpuInference *read_model(GstXpuInfer *self, char **file, GError **error)
 
 static void install(GstXpuInfer *self, XpuInference *inference, const char *file)
 {
+  GST_INFO_OBJECT(self, "uses %s from now on; a frame takes about %.1f ms", file,
+                  (double)xpu_inference_lone_time(inference) / XPU_MILLISECOND);
+  xpu_inference_connect(inference, gst_xpu_element_stream(self), self->prefilter ? xpu_prefilter_write : NULL,
+                        self->prefilter);
   g_mutex_lock(&self->lock);
   xpu_inference_set_flushing(inference, self->is_flushing);
   if (self->inference)
@@ -118,7 +145,7 @@ static void revert_model_file(GstXpuInfer *self, const char *file)
   g_value_set_string(g_value_init(&rejected, G_TYPE_STRING), file);
   g_value_set_string(g_value_init(&loaded, G_TYPE_STRING), self->loaded_file);
   g_atomic_pointer_set(&self->reverter, g_thread_self());
-  gst_xpu_element_revert_property(self, "model-file", &rejected, &loaded);
+  gst_xpu_property_revert(self, "model-file", &rejected, &loaded);
   g_atomic_pointer_set(&self->reverter, NULL);
 }
 
@@ -137,6 +164,7 @@ static void change_model(gpointer unused, gpointer data)
   }
   revert_model_file(self, file);
   g_autofree char *text = g_strdup_printf("%s. %s stays in use.", error->message, self->loaded_file);
+  GST_WARNING_OBJECT(self, "warning: %s", text);
   gst_element_message_full(data, GST_MESSAGE_WARNING, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_OPEN_READ,
                            g_utf8_make_valid(text, -1), NULL, __FILE__, G_STRFUNC, __LINE__);
 }
@@ -155,14 +183,14 @@ static void notify(GObject *object, GParamSpec *spec)
 static gboolean start(GstXpuElement *element, GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(element);
-  g_autofree char *file = NULL, *graph_file = NULL, *object_class = NULL;
+  g_autofree char *file = NULL, *graph_file = copy_string(self, &self->graph_file);
+  g_autofree char *object_class = copy_string(self, &self->options.cascade.object_class);
   g_autoptr(XpuInference) inference = read_model(self, &file, error);
   if (!inference || !gst_xpu_element_open(element, error) ||
       !xpu_inference_load(inference, gst_xpu_element_device(self), error))
     return FALSE;
-  g_object_get(self, "graph-file", &graph_file, "object-class", &object_class, NULL);
-  if (graph_file &&
-      !(self->prelude = xpu_prelude_new(gst_xpu_element_device(self), graph_file, GST_XPU_MAX_JOBS, error)))
+  if (graph_file && !(self->prefilter = xpu_prefilter_new(gst_xpu_element_device(self), graph_file,
+                                                          GST_XPU_MAX_JOBS, error)))
     return FALSE;
   gboolean is_nested = xpu_inference_looks_into_objects(inference);
   if (object_class && *object_class && !is_nested)
@@ -177,9 +205,8 @@ static gboolean start(GstXpuElement *element, GError **error)
   gst_xpu_async_note_cost(GST_XPU_ASYNC(self), xpu_inference_lone_time(inference));
   install(self, inference, file);
   XPU_LOCKED(&self->lock);
-  g_autofree char *latest = NULL;
   self->loader = g_thread_pool_new(change_model, self, 1, FALSE, NULL);
-  g_object_get(self, "model-file", &latest, NULL);
+  g_autofree char *latest = copy_string(self, &self->options.model_file);
   if (g_strcmp0(latest, file) != 0) /* It was set while the first compiled. */
     g_thread_pool_push(self->loader, self, NULL);
   return TRUE;
@@ -196,7 +223,7 @@ static void stop(GstXpuElement *element)
   XPU_LOCKED(&self->lock);
   g_ptr_array_set_size(self->retired, 0);
   g_clear_pointer(&self->inference, xpu_inference_unref);
-  g_clear_pointer(&self->prelude, xpu_prelude_free);
+  g_clear_pointer(&self->prefilter, xpu_prefilter_free);
   g_clear_pointer(&self->class_check, gst_xpu_class_check_free);
   g_clear_pointer(&self->loaded_file, g_free);
   self->is_negotiated = FALSE;
@@ -209,8 +236,8 @@ static void set_flushing(GstXpuAsync *base, gboolean flushing)
   self->is_flushing = flushing;
   if (!flushing) /* Until then, the streaming thread may be counting. */
     self->since_inferred = 0;
-  if (self->prelude)
-    xpu_prelude_reset(self->prelude);
+  if (self->prefilter)
+    xpu_prefilter_reset(self->prefilter);
   for (guint i = 0; i < self->retired->len; i++)
     xpu_inference_set_flushing(self->retired->pdata[i], flushing);
   if (self->inference)
@@ -222,7 +249,8 @@ static gboolean set_caps(GstXpuAsync *base, GstCaps *caps, GError **error)
   GstXpuInfer *self = GST_XPU_INFER(base);
   XpuVideo video;
   if (!xpu_video_from_caps(&video, caps, error) ||
-      (self->prelude && !(gst_xpu_async_drain(base) && xpu_prelude_set_input(self->prelude, &video, error))))
+      (self->prefilter &&
+       !(gst_xpu_async_drain(base) && xpu_prefilter_set_input(self->prefilter, &video, error))))
     return FALSE;
   g_mutex_lock(&self->lock);
   self->video = video;
@@ -283,9 +311,10 @@ static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
   g_autoptr(XpuInference) inference = get_inference(self);
-  guint interval;
-  gboolean when_busy;
-  g_object_get(self, "inference-interval", &interval, "skip-when-busy", &when_busy, NULL);
+  GST_OBJECT_LOCK(self);
+  guint interval = self->interval;
+  gboolean when_busy = self->skips_when_busy;
+  GST_OBJECT_UNLOCK(self);
   *frame = xpu_metadata_make_writable(*frame);
   XpuGeometry geometry = xpu_results_settle(frame, self->video.info.width, self->video.info.height);
   xpu_geometry_set(*frame, &geometry);
@@ -331,15 +360,8 @@ static GstFlowReturn start_job(GstXpuAsync *base, GstBuffer *frame, gint64 arriv
   if (self->is_draining)
     set_draining(self, FALSE);
   g_autoptr(XpuInference) inference = get_inference(self);
-  XpuOrder order = {&self->video,
-                    frame,
-                    .stream = gst_xpu_element_stream(self),
-                    .arrived = arrived,
-                    .write_prelude = self->prelude ? xpu_prelude_write : NULL,
-                    .prelude = self->prelude};
-  g_object_get(self, "threshold", &order.thresholds.threshold, "iou-threshold",
-               &order.thresholds.iou_threshold, "max-detections", &order.thresholds.max_results, NULL);
-  *job = xpu_inference_start(inference, &order, error);
+  XpuThresholds thresholds = get_thresholds(self);
+  *job = xpu_inference_start(inference, &self->video, frame, &thresholds, arrived, error);
   return *job ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
@@ -356,7 +378,6 @@ static GPtrArray *take_retired(GstXpuInfer *self, XpuJob *job)
 
 static void report_doubt(GstXpuInfer *self, XpuCoverage coverage)
 {
-  guint limit;
   if (coverage == XPU_COVERAGE_NOT_FINITE) {
     xpu_stream_count_doubt(gst_xpu_element_stream(self), XPU_DOUBT_NOT_FINITE);
     if (!self->has_warned_of_nan)
@@ -366,7 +387,7 @@ static void report_doubt(GstXpuInfer *self, XpuCoverage coverage)
     self->has_warned_of_nan = TRUE;
   } else if (coverage == XPU_COVERAGE_TRUNCATED) {
     xpu_stream_count_doubt(gst_xpu_element_stream(self), XPU_DOUBT_TRUNCATED);
-    g_object_get(self, "max-detections", &limit, NULL);
+    guint limit = get_thresholds(self).max_results;
     if (!self->has_warned_of_limit &&
         limit == DEFAULT_MAX_DETECTIONS) /* Any other was the user's own choice. */
       gst_xpu_post_warning(
@@ -399,6 +420,9 @@ static gboolean finish_job(GstXpuAsync *base, gpointer job, GstBuffer **frame, G
   guint n_objects = xpu_geometry_get(*frame)->n_objects = xpu_objects_count(*frame);
   self->last.n_objects = n_objects - self->last.first_object;
   self->last.coverage = report.coverage;
+  GST_LOG_OBJECT(self, "found %u objects at %" GST_TIME_FORMAT "%s", self->last.n_objects,
+                 GST_TIME_ARGS(GST_BUFFER_PTS(*frame)),
+                 report.coverage == XPU_COVERAGE_FULL ? "" : ", which may not be all");
   add_mark(self, *frame, self->last);
   report_doubt(self, report.coverage);
   return TRUE;
@@ -413,47 +437,61 @@ static void finalize(GObject *object)
 
 static void install_properties(GstXpuInferClass *klass)
 {
-  GParamSpec *specs[] = {
-      g_param_spec_enum("decoder", "Decoder", "How the model's output is read", gst_xpu_decoder_get_type(), 0,
-                        GST_XPU_READY),
-      g_param_spec_string("labels-file", "Labels file",
-                          "One label a line (unset takes the model's own, or numbers)", NULL, GST_XPU_READY),
-      g_param_spec_string(
-          "graph-file", "Graph file",
-          "Kernels, models and NPU programs whose output the model looks at, in place of the frame", NULL,
-          GST_XPU_READY),
-      g_param_spec_string("keep-labels", "Keep labels",
-                          "The labels to report, between commas (unset reports all)", NULL, GST_XPU_READY),
-      g_param_spec_float("threshold", "Threshold", "The least confidence to report", 0, 1, 0.4F,
-                         GST_XPU_PLAYING),
-      g_param_spec_float("iou-threshold", "IoU threshold",
-                         "A box is dropped when it overlaps a better one of its class by more than this", 0,
-                         1, 0.45F, GST_XPU_PLAYING),
-      g_param_spec_uint("max-detections", "Maximum detections",
-                        "The most objects or classes to report for a frame", 1, XPU_MAX_RESULTS,
-                        DEFAULT_MAX_DETECTIONS, GST_XPU_PLAYING),
-      g_param_spec_uint("inference-interval", "Inference interval", "Run the model on one frame in this many",
-                        1, G_MAXUINT, 1, GST_XPU_PLAYING),
-      g_param_spec_boolean("skip-when-busy", "Skip when busy",
-                           "Pass a frame on with no result, rather than wait for the device", FALSE,
-                           GST_XPU_PLAYING),
-      g_param_spec_enum("inference-region", "Inference region", "What the model is run on",
-                        gst_xpu_inference_region_get_type(), FALSE, GST_XPU_READY),
-      g_param_spec_string(
-          "object-class", "Object class",
-          "With roi-list: the labels of the objects to look into, between commas (unset takes all)", NULL,
-          GST_XPU_READY),
-      g_param_spec_uint("min-object-size", "Minimum object size",
-                        "With roi-list: objects narrower or lower than this many pixels are passed over", 0,
-                        G_MAXINT, 0, GST_XPU_READY),
-      g_param_spec_uint("reclassify-interval", "Reclassify interval",
-                        "With roi-list: a tracked object is looked into once in this many frames, and keeps "
-                        "its answer between",
-                        1, G_MAXUINT, 1, GST_XPU_READY),
-      NULL,
+  const GstXpuProperty properties[] = {
+      {offsetof(GstXpuInfer, decoder),
+       g_param_spec_enum("decoder", "Decoder", "How the model's output is read", gst_xpu_decoder_get_type(),
+                         0, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.labels_file),
+       g_param_spec_string("labels-file", "Labels file",
+                           "One label a line (unset takes the model's own, or numbers)", NULL,
+                           GST_XPU_READY)},
+      {offsetof(GstXpuInfer, graph_file),
+       g_param_spec_string(
+           "graph-file", "Graph file",
+           "Kernels, models and NPU programs whose output the model looks at, in place of the frame", NULL,
+           GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.keep_labels),
+       g_param_spec_string("keep-labels", "Keep labels",
+                           "The labels to report, between commas (unset reports all)", NULL, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, thresholds.threshold),
+       g_param_spec_float("threshold", "Threshold", "The least confidence to report", 0, 1, 0.4F,
+                          GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, thresholds.iou_threshold),
+       g_param_spec_float("iou-threshold", "IoU threshold",
+                          "A box is dropped when it overlaps a better one of its class by more than this", 0,
+                          1, 0.45F, GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, thresholds.max_results),
+       g_param_spec_uint("max-detections", "Maximum detections",
+                         "The most objects or classes to report for a frame", 1, XPU_MAX_RESULTS,
+                         DEFAULT_MAX_DETECTIONS, GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, interval),
+       g_param_spec_uint("inference-interval", "Inference interval",
+                         "Run the model on one frame in this many", 1, G_MAXUINT, 1, GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, skips_when_busy),
+       g_param_spec_boolean("skip-when-busy", "Skip when busy",
+                            "Pass a frame on with no result, rather than wait for the device", FALSE,
+                            GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, options.looks_into_objects),
+       g_param_spec_enum("inference-region", "Inference region", "What the model is run on",
+                         gst_xpu_inference_region_get_type(), FALSE, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.object_class),
+       g_param_spec_string(
+           "object-class", "Object class",
+           "With roi-list: the labels of the objects to look into, between commas (unset takes all)", NULL,
+           GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.min_size),
+       g_param_spec_uint("min-object-size", "Minimum object size",
+                         "With roi-list: objects narrower or lower than this many pixels are passed over", 0,
+                         G_MAXINT, 0, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.interval),
+       g_param_spec_uint("reclassify-interval", "Reclassify interval",
+                         "With roi-list: a tracked object is looked into once in this many frames, and keeps "
+                         "its answer between",
+                         1, G_MAXUINT, 1, GST_XPU_READY)},
+      {0},
   };
-  gst_xpu_model_class_add_properties(klass, GST_XPU_PLAYING);
-  gst_xpu_element_class_add_properties(klass, specs);
+  gst_xpu_model_class_add_properties(klass, offsetof(GstXpuInfer, options), GST_XPU_PLAYING);
+  gst_xpu_properties_install(klass, 0, properties);
 }
 
 static void gst_xpu_infer_class_init(GstXpuInferClass *klass)

@@ -12,9 +12,12 @@
 #include "gstxputopology.h"
 
 #include "analytics/settle.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <gst/base/gstbasetransform.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_JSON)
 
 enum { PROP_LOCATION = 1, PROP_STREAM_NAME, PROP_INCLUDE_TENSORS, PROP_EMIT, PROP_APPEND };
 typedef enum { EMIT_FRAMES, EMIT_TRACKS } Emit;
@@ -119,6 +122,8 @@ static gboolean start(GstBaseTransform *base)
                       ("%s: cannot be opened for writing: %s", self->open_name, g_strerror(errno)), (NULL));
     return FALSE;
   }
+  GST_INFO_OBJECT(self, "writes to %s%s", location ? self->open_name : "no file",
+                  pad ? ", and to its json pad" : "");
   if (location)
     watch_for_errors(self);
   self->write_failed = self->flushed = self->knows_liveness = FALSE;

@@ -2,7 +2,7 @@
 
 #include "analytics/keypoints.h"
 #include "analytics/metadata.h"
-#include "runtime/network.h"
+#include "model/network.h"
 
 #include <json-glib/json-glib.h>
 #include <math.h>

@@ -2,38 +2,38 @@
 
 #include "gstxpuenums.h"
 
-void gst_xpu_model_class_add_properties(gpointer klass, GParamFlags model_file_flags)
+void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFlags model_file_flags)
 {
-  GParamSpec *specs[] = {
-      g_param_spec_string("model-file", "Model file", "The ONNX file to run", NULL, model_file_flags),
-      g_param_spec_enum("precision", "Precision", "How feature maps and weights are stored",
-                        gst_xpu_precision_get_type(), XPU_PRECISION_AUTO, GST_XPU_READY),
-      g_param_spec_string("input-size", "Input size", "WIDTHxHEIGHT, for a model that leaves its size open",
-                          NULL, GST_XPU_READY),
-      g_param_spec_enum("resize-mode", "Resize mode", "How a frame is fitted to the model's input",
-                        gst_xpu_resize_mode_get_type(), XPU_RESIZE_AUTO, GST_XPU_READY),
-      g_param_spec_int("pad-value", "Pad value",
-                       "The letterbox bars, before normalisation (-1 follows the model's family)", -1, 255,
-                       -1, GST_XPU_READY),
-      g_param_spec_enum("channel-order", "Channel order", "The order of colours in the model's input",
-                        gst_xpu_channel_order_get_type(), XPU_ORDER_AUTO, GST_XPU_READY),
-      g_param_spec_string("mean", "Mean",
-                          "One number, or three between commas: the input is (pixel - mean) / std, "
-                          "with pixels from 0 to 255 (unset follows the model's family)",
-                          NULL, GST_XPU_READY),
-      g_param_spec_string("std", "Standard deviation", "One number, or three between commas: see mean", NULL,
-                          GST_XPU_READY),
-      NULL,
+  const GstXpuProperty properties[] = {
+      {offsetof(XpuInferenceOptions, model_file),
+       g_param_spec_string("model-file", "Model file", "The ONNX file to run", NULL, model_file_flags)},
+      {offsetof(XpuInferenceOptions, precision),
+       g_param_spec_enum("precision", "Precision", "How feature maps and weights are stored",
+                         gst_xpu_precision_get_type(), XPU_PRECISION_AUTO, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, input_size),
+       g_param_spec_string("input-size", "Input size", "WIDTHxHEIGHT, for a model that leaves its size open",
+                           NULL, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, resize),
+       g_param_spec_enum("resize-mode", "Resize mode", "How a frame is fitted to the model's input",
+                         gst_xpu_resize_mode_get_type(), XPU_RESIZE_AUTO, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, pad_value),
+       g_param_spec_int("pad-value", "Pad value",
+                        "The letterbox bars, before normalisation (-1 follows the model's family)", -1, 255,
+                        -1, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, order),
+       g_param_spec_enum("channel-order", "Channel order", "The order of colours in the model's input",
+                         gst_xpu_channel_order_get_type(), XPU_ORDER_AUTO, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, mean),
+       g_param_spec_string("mean", "Mean",
+                           "One number, or three between commas: the input is (pixel - mean) / std, "
+                           "with pixels from 0 to 255 (unset follows the model's family)",
+                           NULL, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, std),
+       g_param_spec_string("std", "Standard deviation", "One number, or three between commas: see mean", NULL,
+                           GST_XPU_READY)},
+      {0},
   };
-  gst_xpu_element_class_add_properties(klass, specs);
-}
-
-void gst_xpu_model_read_options(gpointer element, XpuInferenceOptions *options)
-{
-  *options = (XpuInferenceOptions){0};
-  g_object_get(element, "model-file", &options->model_file, "precision", &options->precision, "input-size",
-               &options->input_size, "resize-mode", &options->resize, "pad-value", &options->pad_value,
-               "channel-order", &options->order, "mean", &options->mean, "std", &options->std, NULL);
+  gst_xpu_properties_install(klass, offset, properties);
 }
 
 void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)

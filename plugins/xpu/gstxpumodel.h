@@ -2,10 +2,9 @@
 #pragma once
 
 #include "gstxpuelement.h"
-#include "vision/inference.h"
+#include "infer/inference.h"
 
-void gst_xpu_model_class_add_properties(gpointer klass, GParamFlags model_file_flags);
-/* Leaves the options that are for decoding unset. */
-void gst_xpu_model_read_options(gpointer element, XpuInferenceOptions *options);
+/* They are fields of the XpuInferenceOptions at this @offset in the element. */
+void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFlags model_file_flags);
 /* Posts xpu-setup, in which each field is a property with the value that it came to. @decoder may be NULL. */
 void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup);

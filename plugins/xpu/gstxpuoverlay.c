@@ -9,6 +9,7 @@
 #include "overlay/hider.h"
 #include "overlay/painter.h"
 
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_OVERLAY)
 #define DEFAULT_FONT "Sans Bold"
 
 typedef enum { STYLE_BOXES, STYLE_BLUR } Style;
@@ -18,6 +19,13 @@ G_DECLARE_FINAL_TYPE(GstXpuOverlay, gst_xpu_overlay, GST, XPU_OVERLAY, GstXpuTra
 
 struct _GstXpuOverlay {
   GstXpuTransform parent;
+
+  /* The properties, under the object lock: */
+  Style wanted_style;
+  XpuLook look; /* but for its font */
+  char *font;
+  XpuHiding hiding;
+
   XpuScene *scene;
   XpuText *text;
   XpuPainter *painter;
@@ -32,11 +40,12 @@ G_DEFINE_TYPE(GstXpuOverlay, gst_xpu_overlay, GST_TYPE_XPU_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(xpuoverlay, "xpuoverlay", GST_RANK_NONE, GST_TYPE_XPU_OVERLAY)
 
 /* The look borrows *@font, which the caller frees. */
-static XpuLook read_look(GstXpuTransform *self, char **font)
+static XpuLook read_look(GstXpuTransform *base, char **font)
 {
-  XpuLook look;
-  g_object_get(self, "draw-labels", &look.draws_labels, "font-desc", font, "line-width", &look.line_width,
-               NULL);
+  GstXpuOverlay *self = GST_XPU_OVERLAY(base);
+  GST_XPU_OBJECT_LOCKED(self);
+  XpuLook look = self->look;
+  *font = g_strdup(self->font);
   look.font = *font && **font ? *font : DEFAULT_FONT;
   return look;
 }
@@ -45,7 +54,8 @@ static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, GstVideo
 {
   GstXpuOverlay *self = GST_XPU_OVERLAY(base);
   xpu_timeline_set_rate(&self->timeline, input->info.fps_n, input->info.fps_d);
-  g_object_get(self, "style", &self->style, NULL);
+  GST_XPU_OBJECT_LOCKED(self);
+  self->style = self->wanted_style;
   return TRUE;
 }
 
@@ -57,17 +67,17 @@ static void reset(GstXpuTransform *self)
 static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometry *geometry)
 {
   GstXpuOverlay *self = GST_XPU_OVERLAY(base);
-  XpuHiding settings;
   Style before = self->style;
   GstClockTime time =
       xpu_timeline_advance(&self->timeline, gst_xpu_async_segment(GST_XPU_ASYNC(self)), buffer);
-  g_object_get(self, "style", &self->style, NULL);
+  GST_OBJECT_LOCK(self);
+  XpuHiding settings = self->hiding;
+  self->style = self->wanted_style;
+  GST_OBJECT_UNLOCK(self);
   if (self->style != before)
     xpu_hider_reset(self->hider);
   if (self->style != STYLE_BLUR)
     return;
-  g_object_get(self, "margin", &settings.margin, "hold-time", &settings.hold_time, "fail-closed",
-               &settings.fails_closed, NULL);
   gboolean has_mark = FALSE;
   XpuMark mark;
   for (gpointer state = NULL; xpu_marks_next(buffer, &state, &mark);)
@@ -78,6 +88,11 @@ static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometr
                          .lacks_mark =
                              !has_mark && gst_xpu_detectors_exist(gst_xpu_async_sink(GST_XPU_ASYNC(self)))};
   self->hidden = xpu_hider_look(self->hider, &settings, &frame);
+  if (self->hidden >= XPU_HIDES_ALL)
+    GST_DEBUG_OBJECT(self, "hides all of the frame at %" GST_TIME_FORMAT ", since %s",
+                     GST_TIME_ARGS(GST_BUFFER_PTS(buffer)),
+                     self->hidden == XPU_HIDES_ALL ? "no detector has seen all of it"
+                                                   : "its results were lost on the way");
   if (self->hidden == XPU_HIDES_ALL_FOR_LOSS && !self->has_warned_of_loss)
     gst_xpu_post_warning(
         self,
@@ -161,30 +176,37 @@ static void gst_xpu_overlay_class_init(GstXpuOverlayClass *klass)
   GST_XPU_TRANSFORM_CLASS(klass)->leaves_alone = leaves_alone;
   GST_XPU_TRANSFORM_CLASS(klass)->write = write_frame;
   gst_xpu_element_class_add_pads(klass);
-  gst_xpu_element_class_add_properties(
-      klass,
-      (GParamSpec *[]){
-          g_param_spec_enum("style", "Style", "What is done with the objects",
-                            g_enum_register_static("GstXpuOverlayStyle", STYLES), STYLE_BOXES,
-                            GST_XPU_PLAYING),
-          g_param_spec_boolean("draw-labels", "Draw labels", "Write labels, track ids and classes", TRUE,
-                               GST_XPU_PLAYING),
-          g_param_spec_string("font-desc", "Font description",
-                              "A Pango font, such as \"Serif 20px\". With no size, that follows the frame's",
-                              DEFAULT_FONT, GST_XPU_PLAYING),
-          g_param_spec_uint("line-width", "Line width", "In pixels; 0 follows the frame's size", 0, 256, 0,
-                            GST_XPU_PLAYING),
-          g_param_spec_double("margin", "Margin",
-                              "With blur: what is added to each side of a box, as a part of its size", 0, 10,
-                              0.2, GST_XPU_PLAYING),
-          g_param_spec_uint64(
-              "hold-time", "Hold time",
-              "With blur: nanoseconds for which an object that the detector misses stays hidden", 0,
-              G_MAXUINT64, GST_SECOND, GST_XPU_PLAYING),
-          g_param_spec_boolean("fail-closed", "Fail closed",
-                               "With blur: hide all of a frame whose objects are not all known", TRUE,
-                               GST_XPU_PLAYING),
-          NULL});
+  gst_xpu_properties_install(
+      klass, 0,
+      (GstXpuProperty[]){
+          {offsetof(GstXpuOverlay, wanted_style),
+           g_param_spec_enum("style", "Style", "What is done with the objects",
+                             g_enum_register_static("GstXpuOverlayStyle", STYLES), STYLE_BOXES,
+                             GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, look.draws_labels),
+           g_param_spec_boolean("draw-labels", "Draw labels", "Write labels, track ids and classes", TRUE,
+                                GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, font),
+           g_param_spec_string("font-desc", "Font description",
+                               "A Pango font, such as \"Serif 20px\". With no size, that follows the frame's",
+                               DEFAULT_FONT, GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, look.line_width),
+           g_param_spec_uint("line-width", "Line width", "In pixels; 0 follows the frame's size", 0, 256, 0,
+                             GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, hiding.margin),
+           g_param_spec_double("margin", "Margin",
+                               "With blur: what is added to each side of a box, as a part of its size", 0, 10,
+                               0.2, GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, hiding.hold_time),
+           g_param_spec_uint64(
+               "hold-time", "Hold time",
+               "With blur: nanoseconds for which an object that the detector misses stays hidden", 0,
+               G_MAXUINT64, GST_SECOND, GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, hiding.fails_closed),
+           g_param_spec_boolean("fail-closed", "Fail closed",
+                                "With blur: hide all of a frame whose objects are not all known", TRUE,
+                                GST_XPU_PLAYING)},
+          {0}});
   gst_element_class_set_static_metadata(GST_ELEMENT_CLASS(klass), "Analytics overlay", "Filter/Editor/Video",
                                         "Draws analytics metadata, or hides the objects, on a GPU",
                                         "The gst-xpu project");

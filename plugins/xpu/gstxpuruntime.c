@@ -13,6 +13,7 @@
 #include "gstxpuerror.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "monitor/formats.h"
 #include "monitor/server.h"
 
@@ -20,6 +21,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_RUNTIME)
 
 enum { PROP_METRICS_ADDRESS = XPU_N_RUNTIME_PROPERTIES, PROP_TRACE_FILE };
 
@@ -64,8 +67,9 @@ static void post_stats(GstXpuRuntimeElement *self)
 {
   await_turn(self);
   g_autoptr(GstXpuRuntime) runtime = get_runtime(self);
-  gst_element_post_message(GST_ELEMENT(self),
-                           gst_message_new_element(GST_OBJECT(self), gst_xpu_runtime_get_stats(runtime)));
+  GstStructure *stats = gst_xpu_runtime_get_stats(runtime);
+  GST_DEBUG_OBJECT(self, "posts %" GST_PTR_FORMAT, stats);
+  gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), stats));
   XPU_LOCKED(&self->lock);
   self->posts_ended++;
   g_cond_broadcast(&self->changed);

@@ -6,14 +6,17 @@
  */
 #include "gstxpuelements.h"
 
+#include "analytics/findings.h"
 #include "analytics/metadata.h"
 #include "analytics/objects.h"
-#include "analytics/relations.h"
 #include "analytics/settle.h"
 #include "analytics/timeline.h"
+#include "base/log.h"
 #include "tracking/tracker.h"
 
 #include <gst/analytics/analytics.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_TRACK)
 #include <gst/base/gstbasetransform.h>
 #include <gst/video/video.h>
 #include <math.h>
@@ -92,27 +95,16 @@ static int to_pixel(double at, int size)
 }
 
 /* FALSE when the object has left the frame. */
-static gboolean add_prediction(GstAnalyticsRelationMeta *meta, const XpuTrack *track,
-                               const GstVideoRectangle *visible, GstAnalyticsODMtd *object)
+/* A track that is predicted has an object of its own, unless that has left the picture. */
+static void predict_object(XpuFinding *finding, const XpuTrack *track, const GstVideoRectangle *visible)
 {
   const XpuBox *box = &track->expected;
   int left = to_pixel(box->x, visible->w), right = to_pixel(box->x + box->width, visible->w);
   int top = to_pixel(box->y, visible->h), bottom = to_pixel(box->y + box->height, visible->h);
-  return right > left && bottom > top &&
-         gst_analytics_relation_meta_add_od_mtd(meta, track->label, left, top, right - left, bottom - top,
-                                                track->confidence, object);
-}
-
-/* @object is the id of its entry, or NULL. */
-static void add_track(GstAnalyticsRelationMeta *meta, const XpuTrack *track, const guint *object)
-{
-  GstAnalyticsTrackingMtd added;
-  gst_analytics_relation_meta_add_tracking_mtd(meta, track->id, track->first_seen, &added);
-  gst_analytics_tracking_mtd_update_last_seen(&added, track->last_seen);
-  if (track->state == XPU_TRACK_ENDED)
-    gst_analytics_tracking_mtd_set_lost(&added);
-  if (object)
-    gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, *object, added.id);
+  finding->is_object = right > left && bottom > top;
+  finding->label = track->label;
+  finding->confidence = track->confidence;
+  finding->box = (GstVideoRectangle){.x = left, .y = top, .w = right - left, .h = bottom - top};
 }
 
 static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRectangle *visible)
@@ -134,20 +126,25 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRe
                            .n_detections = objects.count,
                            .skipped = xpu_marks_absent_detectors(buffer)};
   const GArray *tracks = xpu_tracker_step(self->tracker, &settings, &frame);
-  gsize n_entries = tracks->len;
-  for (guint i = 0; i < tracks->len; i++)
-    n_entries += g_array_index(tracks, XpuTrack, i).state == XPU_TRACK_PREDICTED;
-  GstAnalyticsRelationMeta *meta = xpu_relations_reserve(buffer, n_entries);
+  g_autoptr(GArray) findings = xpu_findings_new();
   for (guint i = 0; i < tracks->len; i++) {
     const XpuTrack *track = &g_array_index(tracks, XpuTrack, i);
-    GstAnalyticsODMtd predicted;
-    if (track->state == XPU_TRACK_DETECTED)
-      add_track(meta, track, &objects.items[track->detection].entry.id);
-    else if (track->state == XPU_TRACK_PREDICTED && add_prediction(meta, track, visible, &predicted))
-      add_track(meta, track, &predicted.id);
-    else
-      add_track(meta, track, NULL);
+    gboolean is_detected = track->state == XPU_TRACK_DETECTED;
+    XpuFinding *finding =
+        xpu_findings_add(findings, is_detected ? objects.items[track->detection].entry.id : XPU_NO_ENTRY);
+    finding->has_track = TRUE;
+    finding->track = (XpuTrackInfo){.id = track->id,
+                                    .first_seen = track->first_seen,
+                                    .last_seen = track->last_seen,
+                                    .has_ended = track->state == XPU_TRACK_ENDED};
+    if (track->state == XPU_TRACK_PREDICTED)
+      predict_object(finding, track, visible);
+    if (track->state == XPU_TRACK_ENDED)
+      GST_DEBUG_OBJECT(self, "track %" G_GUINT64_FORMAT " has ended", track->id);
   }
+  GST_LOG_OBJECT(self, "%u objects and %u tracks%s", objects.count, tracks->len,
+                 frame.skipped ? ", on a frame that a detector skipped" : "");
+  xpu_findings_attach(findings, buffer);
 }
 
 /* In place of transform_ip, before which the base class would copy a shared frame without its tensors. */

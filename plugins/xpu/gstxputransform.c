@@ -5,8 +5,10 @@
 #include "analytics/metadata.h"
 #include "analytics/settle.h"
 #include "base/error.h"
+#include "frames/allocation.h"
 #include "frames/negotiation.h"
-#include "frames/pools.h"
+
+#define GST_CAT_DEFAULT xpu_log_category_of(self)
 
 typedef struct {
   XpuGraph *graph;
@@ -65,6 +67,8 @@ static GstFlowReturn negotiate(GstXpuAsync *self, GError **error)
   g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(source, NULL), own = gst_xpu_element_caps(self, TRUE);
   g_autoptr(GstCaps) caps = xpu_negotiation_choose(own, peer, priv->input_caps, &priv->wish,
                                                    GST_XPU_TRANSFORM_GET_CLASS(self)->scales);
+  GST_DEBUG_OBJECT(self, "downstream takes %" GST_PTR_FORMAT, peer);
+  GST_INFO_OBJECT(self, "its output is %" GST_PTR_FORMAT, caps);
   if (caps && !xpu_video_from_caps(&priv->output, caps, error))
     return GST_FLOW_ERROR;
   if (!caps || !gst_pad_push_event(source, gst_event_new_caps(caps))) {
@@ -107,8 +111,10 @@ static GstFlowReturn find_pool(GstXpuAsync *self, GError **error)
   if (!gst_pad_peer_query(source, query) && GST_PAD_IS_FLUSHING(source))
     return GST_FLOW_FLUSHING;
   priv->takes_video_meta = gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
-  set_pool(self, xpu_pools_decide(gst_xpu_element_device(self), query, GST_ELEMENT(self),
-                                  gst_xpu_element_check_download, error));
+  XpuPoolOwner owner = {.device = gst_xpu_element_device(self),
+                        .element = GST_ELEMENT(self),
+                        .check = gst_xpu_element_check_download};
+  set_pool(self, xpu_allocation_decide(&owner, query, error));
   return priv->pool ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
@@ -144,8 +150,8 @@ static gboolean submit(GstXpuAsync *self, guint index, GstBuffer *frame, gint64 
   job->graph = job->graph ? job->graph : xpu_graph_new(device);
   if (!xpu_frame_access_begin(&job->input, device, &priv->input, frame, FALSE, error) ||
       !xpu_frame_access_begin(&job->output, device, &priv->output, job->buffer, TRUE, error) ||
-      !xpu_stream_count_passage(stream, &job->input.passage, FALSE, error) ||
-      !xpu_stream_count_passage(stream, &job->output.passage, TRUE, error) ||
+      !xpu_stream_count_transfer(stream, &job->input.transfer, FALSE, error) ||
+      !xpu_stream_count_transfer(stream, &job->output.transfer, TRUE, error) ||
       !GST_XPU_TRANSFORM_GET_CLASS(self)->write(
           GST_XPU_TRANSFORM(self), &(GstXpuTask){index, frame, &job->input, &job->output.frame, job->graph},
           error))
@@ -177,7 +183,7 @@ static GstFlowReturn start_job(GstXpuAsync *self, GstBuffer *frame, gint64 arriv
   GstFlowReturn flow = find_pool(self, error);
   if (flow != GST_FLOW_OK || can_pass(self, frame))
     return flow;
-  flow = xpu_pools_acquire(priv->pool, &job->buffer, error);
+  flow = xpu_frame_pool_acquire(priv->pool, &job->buffer, error);
   if (flow == GST_FLOW_OK && !gst_xpu_async_wait_for_fences(self, job->buffer, TRUE))
     flow = GST_FLOW_FLUSHING;
   if (flow == GST_FLOW_OK && !submit(self, index, frame, arrived, error))

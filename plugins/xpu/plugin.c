@@ -1,9 +1,11 @@
 #include "gstxpuelements.h"
 
 #include "analytics/marks.h"
+#include "base/log.h"
 
 static gboolean plugin_init(GstPlugin *plugin)
 {
+  xpu_log_category(XPU_LOG_DEVICE); /* so that --gst-debug-help lists them all */
   xpu_marks_register();
   gboolean registered = GST_ELEMENT_REGISTER(xpuinfer, plugin);
   registered &= GST_ELEMENT_REGISTER(xpufilter, plugin);

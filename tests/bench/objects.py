@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times each element on frames with very many objects: objects.py [COUNT...]
 
-A model gives so many small boxes, apart from each other, on a frame of 1024x1024. Each row is the median wall time that a
-frame spends in the element, one frame at a time. The peer is GStreamer's objectdetectionoverlay.
+A model gives so many small boxes, apart from each other, on a frame of 1024x1024. Each row is the median wall time
+that a frame spends in the element, one frame at a time. The peer is GStreamer's objectdetectionoverlay.
 """
 
 import statistics
@@ -44,10 +44,14 @@ def save_crowd(path: Path, count: int) -> None:
 
 
 def median_ms(elements: list[str]) -> float:
-    source = f"videotestsrc name=in pattern=black num-buffers={FRAMES} ! video/x-raw,format=RGBx,width={SIDE},height={SIDE}"
+    source = (
+        f"videotestsrc name=in pattern=black num-buffers={FRAMES} ! video/x-raw,format=RGBx,width={SIDE},height={SIDE}"
+    )
     pipeline = Gst.parse_launch(f"{source} ! {' ! '.join(elements)} name=last ! fakesink name=out signal-handoffs=true")
     turn = threading.Semaphore()
-    pipeline.get_by_name("in").srcpads[0].add_probe(Gst.PadProbeType.BUFFER, lambda *_: turn.acquire() and Gst.PadProbeReturn.OK)
+    pipeline.get_by_name("in").srcpads[0].add_probe(
+        Gst.PadProbeType.BUFFER, lambda *_: turn.acquire() and Gst.PadProbeReturn.OK
+    )
     pipeline.get_by_name("out").connect("handoff", lambda *_: turn.release())
     stamps: list[float] = []
 

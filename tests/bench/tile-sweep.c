@@ -1,20 +1,21 @@
 /* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for
- * each. fit_cost.py fits a table of codegen/cost.c to the rows: that of streams where the device has them,
- * and with GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the model, so
- * it finds the caches as the layer before leaves them.
+ * each. fit_cost.py fits a table of codegen/cost.c to the rows: that of register tiles where the device has
+ * them, and with GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the
+ * model, so it finds the caches as the layer before leaves them.
  *
  *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
 #include "base/parallel.h"
 #include "codegen/codegen.h"
-#include "runtime/network.h"
-#include "runtime/workspace.h"
+#include "model/compile.h"
+#include "model/network.h"
+#include "model/workspace.h"
 
 #include <math.h>
 
 enum { RUNS = 5, WARM_UP_US = G_USEC_PER_SEC / 2 };
 
 typedef struct {
-  XpuProduct product;
+  XpuGemm gemm;
   GArray *tiles;
   guint first_step, n_steps;
 } Layer;
@@ -46,16 +47,16 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
 {
   GError *error = NULL;
   for (guint i = 0; i < sweep->plan->steps->len; i++) {
-    XpuProduct product;
-    if (!xpu_product_of(sweep->plan, sweep->plan->steps->pdata[i], &product))
+    XpuGemm gemm;
+    if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm))
       continue;
     g_autoptr(XpuShader) usual = xpu_codegen(sweep->plan, sweep->plan->steps->pdata[i], NULL, &error);
     check(usual != NULL, &error);
     Layer *layer = g_hash_table_lookup(layers, usual->source);
     if (!layer) {
-      layer = g_memdup2(
-          &(Layer){product, xpu_tiles_worth_trying(&product, &sweep->plan->limits, sweep->n_rounds), i},
-          sizeof *layer);
+      layer =
+          g_memdup2(&(Layer){gemm, xpu_tiles_worth_trying(&gemm, &sweep->plan->limits, sweep->n_rounds), i},
+                    sizeof *layer);
       g_hash_table_insert(layers, g_strdup(usual->source), layer);
     }
     layer->n_steps++;
@@ -78,14 +79,14 @@ static gboolean compile_round(guint round, gpointer data, GError **error)
 
 static void print_row(const Sweep *sweep, const Layer *layer, const XpuTile *tile, double microseconds)
 {
-  const XpuProduct *product = &layer->product;
+  const XpuGemm *gemm = &layer->gemm;
   g_autofree char *variant = xpu_tile_describe(tile), *name = g_path_get_basename(sweep->path);
   const XpuLimits *limits = &sweep->plan->limits;
-  XpuTileShape shape = xpu_tile_shape(product, tile, limits);
-  XpuTileWork work = xpu_tile_work(product, tile, &shape, limits);
-  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)product->m, (int)product->n,
-          (int)product->k, variant, layer->n_steps, microseconds,
-          xpu_tile_cost(product, tile, &shape, limits), work.subgroups, work.waves);
+  XpuTileShape shape = xpu_tile_shape(gemm, tile, limits);
+  XpuTileWork work = xpu_tile_work(gemm, tile, &shape, limits);
+  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)gemm->m, (int)gemm->n,
+          (int)gemm->k, variant, layer->n_steps, microseconds, xpu_tile_cost(gemm, tile, &shape, limits),
+          work.subgroups, work.waves);
   for (int i = 0; i < XPU_N_COST_TERMS; i++)
     g_print(",%g", work.counts[i]);
   g_print("\n");

@@ -1,8 +1,8 @@
 /* A graph for several frames gives what the graph for one gives on each, for every kind of node. */
 #include "graphs.h"
 #include "ir/evaluate.h"
+#include "model/trial.h"
 #include "passes/passes.h"
-#include "runtime/trial.h"
 
 #include <gst/check/gstcheck.h>
 

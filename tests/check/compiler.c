@@ -11,7 +11,7 @@ static const XpuLimits GPU = {
     .fragment_m = 16,
     .fragment_n = 16,
     .fragment_k = 16,
-    .quads = {TRUE},
+    .matrix_layout = {TRUE},
     .subgroup_size = 32,
     .compute_units = 64,
     .max_workgroup_size = 1024,
@@ -65,7 +65,7 @@ GST_START_TEST(split_block_is_only_its_convolutions)
   XpuNode *residual = xpu_build_binary(ir, XPU_OP_ADD, layer(layer(high, 16, 3), 16, 3), high);
   make_plan(layer(xpu_build_concat(ir, (XpuNode *[]){low, high, residual}, 3, 1), 32, 1));
   fail_unless_equals_int(plan->steps->len, 4);
-  fail_unless(step_at(0)->region == step_at(2)->region, "the concat is not written in place");
+  fail_unless(step_at(0)->allocation == step_at(2)->allocation, "the concat is not written in place");
   fail_unless(step_at(0)->layout.store == XPU_STORE_FLOAT16 && step_at(0)->layout.strides[3] == 48);
 }
 GST_END_TEST;
@@ -272,19 +272,19 @@ GST_START_TEST(oversized_tensor_is_refused)
 }
 GST_END_TEST;
 
-static gboolean overlap(const XpuRegion *a, const XpuRegion *b)
+static gboolean overlap(const XpuAllocation *a, const XpuAllocation *b)
 {
-  return a == b || (a->kind == XPU_REGION_ARENA && b->kind == XPU_REGION_ARENA &&
+  return a == b || (a->kind == XPU_ALLOCATION_ARENA && b->kind == XPU_ALLOCATION_ARENA &&
                     a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes);
 }
 
-/* Whether @writer spoils what @reader reads in @region, by coming too late or by writing something else
+/* Whether @writer spoils what @reader reads in @allocation, by coming too late or by writing something else
  * there. */
-static gboolean spoils(const XpuStep *writer, const XpuStep *reader, const XpuRegion *region)
+static gboolean spoils(const XpuStep *writer, const XpuStep *reader, const XpuAllocation *allocation)
 {
-  if (writer->region == region)
+  if (writer->allocation == allocation)
     return writer->level == reader->level && writer != reader;
-  return overlap(writer->region, region) && writer->level >= region->first_level &&
+  return overlap(writer->allocation, allocation) && writer->level >= allocation->first_level &&
          writer->level <= reader->level;
 }
 
@@ -298,10 +298,11 @@ GST_START_TEST(no_step_spoils_what_another_reads)
     make_plan(NULL);
     for (guint i = 0; i < plan->steps->len; i++)
       for (guint j = 0; j < step_at(i)->reads->len; j++) {
-        const XpuRegion *region = step_at(i)->reads->pdata[j];
-        gboolean sound = region->kind == XPU_REGION_INPUT || region->first_level < step_at(i)->level;
+        const XpuAllocation *allocation = step_at(i)->reads->pdata[j];
+        gboolean sound =
+            allocation->kind == XPU_ALLOCATION_INPUT || allocation->first_level < step_at(i)->level;
         for (guint k = 0; k < plan->steps->len; k++)
-          sound &= !spoils(step_at(k), step_at(i), region);
+          sound &= !spoils(step_at(k), step_at(i), allocation);
         if (!sound)
           ck_abort_msg("seed %u: step %u reads memory that is not ready, or is overwritten", seed, i);
       }
@@ -309,7 +310,7 @@ GST_START_TEST(no_step_spoils_what_another_reads)
 }
 GST_END_TEST;
 
-GST_START_TEST(chain_reuses_two_regions)
+GST_START_TEST(chain_reuses_two_allocations)
 {
   XpuNode *x = make_input(&maker, XPU_SHAPE(1, 16, 32, 32));
   for (int i = 0; i < 10; i++)
@@ -341,7 +342,7 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, wide_and_long_expressions_are_split);
   tcase_add_test(cases, oversized_tensor_is_refused);
   tcase_add_test(cases, no_step_spoils_what_another_reads);
-  tcase_add_test(cases, chain_reuses_two_regions);
+  tcase_add_test(cases, chain_reuses_two_allocations);
   return suite;
 }
 

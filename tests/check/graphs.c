@@ -1,6 +1,6 @@
 #include "graphs.h"
 
-#include "runtime/trial.h"
+#include "model/trial.h"
 
 #include <math.h>
 

@@ -3,21 +3,22 @@
  *   kernels plain|matrix|gpu [ROUNDS]
  *
  * "plain" and "matrix" test the kernels without and with cooperative matrices, and "gpu" all that a real GPU
- * has. ROUNDS multiplies the number of cases. */
+ * has. ROUNDS, which may be a fraction, multiplies the number of cases. */
 #include "graphs.h"
 
 #include "ir/evaluate.h"
-#include "runtime/fragments.h"
-#include "runtime/trial.h"
-#include "runtime/workspace.h"
+#include "model/compile.h"
+#include "model/matrix-layout.h"
+#include "model/trial.h"
+#include "model/workspace.h"
 
 #include <gst/check/gstcheck.h>
 #include <math.h>
 
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, ANY_TILE = -1 };
 
-/* What a subject multiplies with. A device that has no quads emulates them. */
-typedef enum { PLAIN, HALVES, COOPERATIVE, QUADS } Matrices;
+/* What a subject multiplies with. A device that has no known matrix layout emulates one. */
+typedef enum { PLAIN, HALVES, COOPERATIVE, KNOWN_LAYOUT } Matrices;
 
 typedef struct {
   Recipe *make;
@@ -53,26 +54,26 @@ static const Subject SUBJECTS[] = {
     {make_extreme_conv, "packed", XPU_TILE_PACKED, HALVES, 6},
     {make_normalisation, "normalisation", ANY_TILE, PLAIN, 12},
     {make_siblings, "conv", ANY_TILE, HALVES, 6},
-    {make_attention, "attention", ANY_TILE, QUADS, 10},
-    {make_mobile_block, "after depthwise", ANY_TILE, QUADS, 6},
-    {make_conv, "stream", XPU_TILE_STREAM, QUADS, 8},
-    {make_conv, "strips", XPU_TILE_STRIPS, QUADS, 10},
-    {make_grouped_conv, "stream", XPU_TILE_STREAM, QUADS, 3},
-    {make_grouped_conv, "strips", XPU_TILE_STRIPS, QUADS, 8},
-    {make_matmul, "stream", XPU_TILE_STREAM, QUADS, 6},
-    {make_tangle, "stream", ANY_TILE, QUADS, 4},
+    {make_attention, "attention", ANY_TILE, KNOWN_LAYOUT, 10},
+    {make_mobile_block, "after depthwise", ANY_TILE, KNOWN_LAYOUT, 6},
+    {make_conv, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 8},
+    {make_conv, "strips", XPU_TILE_ROWS, KNOWN_LAYOUT, 10},
+    {make_grouped_conv, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 3},
+    {make_grouped_conv, "strips", XPU_TILE_ROWS, KNOWN_LAYOUT, 8},
+    {make_matmul, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 6},
+    {make_tangle, "stream", ANY_TILE, KNOWN_LAYOUT, 4},
 };
 
-static int n_rounds = 1;
+static double n_rounds = 1;
 
 typedef struct {
   const Subject *subject;
   guint32 seed;
 } Case;
 
-static XpuTile choose_tile(const XpuPlan *plan, const XpuProduct *product, const Case *test)
+static XpuTile choose_tile(const XpuPlan *plan, const XpuGemm *gemm, const Case *test)
 {
-  g_autoptr(GArray) tiles = xpu_tiles_list(product, &plan->limits);
+  g_autoptr(GArray) tiles = xpu_tiles_list(gemm, &plan->limits);
   g_autoptr(GRand) random = g_rand_new_with_seed(test->seed);
   guint chosen = 0;
   for (guint i = 0, seen = 0; i < tiles->len; i++)
@@ -89,10 +90,10 @@ static XpuModel *compile(XpuDevice *device, XpuIr *ir, const XpuModelOptions *op
   if (!plan)
     return NULL;
   g_autofree XpuTile *tiles = g_new0(XpuTile, plan->steps->len + 1);
-  XpuProduct product;
+  XpuGemm gemm;
   for (guint i = 0; i < plan->steps->len; i++)
-    if (xpu_product_of(plan, plan->steps->pdata[i], &product))
-      tiles[i] = choose_tile(plan, &product, test);
+    if (xpu_gemm_of(plan, plan->steps->pdata[i], &gemm))
+      tiles[i] = choose_tile(plan, &gemm, test);
   return xpu_model_from_plan(device, plan, tiles, error);
 }
 
@@ -100,13 +101,14 @@ static XpuModel *compile(XpuDevice *device, XpuIr *ir, const XpuModelOptions *op
 static XpuLimits vary_limits(XpuDevice *device, const Case *test)
 {
   XpuLimits limits;
-  fail_unless(xpu_fragments_limits(device, &limits, NULL));
+  fail_unless(xpu_matrix_layout_limits(device, &limits, NULL));
   if (test->subject->matrices < COOPERATIVE)
     limits.fragment_m = limits.fragment_n = limits.fragment_k = 0;
-  if (test->subject->matrices != QUADS)
-    limits.quads = (XpuQuads){0};
-  else if (!limits.quads.known)
-    limits.quads = (XpuQuads){TRUE, .exchanged[XPU_FRAGMENT_SUMS] = test->seed % 2 != 0, .emulated = TRUE};
+  if (test->subject->matrices != KNOWN_LAYOUT)
+    limits.matrix_layout = (XpuMatrixLayout){0};
+  else if (!limits.matrix_layout.known)
+    limits.matrix_layout =
+        (XpuMatrixLayout){TRUE, .exchanged[XPU_FRAGMENT_ACCUMULATOR] = test->seed % 2 != 0, .emulated = TRUE};
   if (test->seed % 3 == 1) {
     limits.max_workgroup_size = 128;
     limits.shared_memory_bytes = 16384;
@@ -134,7 +136,7 @@ static guint8 poison_of(const Case *test)
   return test->seed % 3 ? 0xff : 0x7b;
 }
 
-/* Nothing may be written but the arena's regions and the outputs' elements. */
+/* Nothing may be written but the arena's allocations and the outputs' elements. */
 static void check_guards(const XpuWorkspace *workspace, const Case *test)
 {
   const XpuModel *model = workspace->model;
@@ -193,7 +195,7 @@ static gboolean run_case(XpuDevice *device, Case *test)
 
   XpuLimits limits = vary_limits(device, test);
   gboolean fp16 = test->subject->matrices != PLAIN || (test->seed % 2 && limits.fp16_storage);
-  /* Guards keep every region apart, so some cases go without, to try the reuse of memory. */
+  /* Guards keep every allocation apart, so some cases go without, to try the reuse of memory. */
   XpuModelOptions options = {.precision = fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32,
                              .limits = &limits,
                              .guard_bytes = test->seed % 4 < 2 ? GUARD_BYTES : 0};
@@ -222,7 +224,7 @@ GST_START_TEST(kernel_matches_evaluator)
   /* Each subgroup size sees other cases. */
   guint32 first = (xpu_device_info(device)->limits.subgroup_size * 100 + __i__) * 10000;
   gboolean ran = FALSE;
-  for (int i = 0; i < subject->n_cases * n_rounds; i++)
+  for (int i = 0; i < subject->n_cases * n_rounds || (!ran && i < subject->n_cases); i++)
     ran |= run_case(device, &(Case){subject, first + i});
   fail_unless(ran, "no case ran a \"%s\" kernel", subject->variant);
 }
@@ -233,10 +235,10 @@ GST_START_TEST(each_element_of_a_matrix_is_found_in_one_lane)
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, NULL);
   const XpuLimits *limits = &xpu_device_info(device)->limits;
   XpuFragmentMap map;
-  fail_unless(xpu_fragments_map(device, &map, NULL));
+  fail_unless(xpu_matrix_layout_probe(device, &map, NULL));
   int found[XPU_FRAGMENT_ELEMENTS] = {0}, count = limits->fragment_m * limits->fragment_n;
   for (int i = 0; i < count; i++)
-    found[map.numbers[XPU_FRAGMENT_SUMS][i] % XPU_FRAGMENT_ELEMENTS]++;
+    found[map.numbers[XPU_FRAGMENT_ACCUMULATOR][i] % XPU_FRAGMENT_ELEMENTS]++;
   for (int i = 0; i < count; i++)
     fail_unless_equals_int(found[i], 1);
 }
@@ -255,7 +257,7 @@ int main(int argc, char **argv)
   g_setenv("CK_FORK", "no", TRUE); /* A driver that was started here would not survive a fork. */
   gst_check_init(&argc, &argv);
   const char *mode = argc > 1 ? argv[1] : "plain";
-  n_rounds = argc > 2 ? (int)g_ascii_strtoll(argv[2], NULL, 10) : 1;
+  n_rounds = argc > 2 ? g_ascii_strtod(argv[2], NULL) : 1;
   XpuDevice *device = xpu_device_open(NULL, &error);
   g_assert_no_error(error);
   XpuLimits limits = xpu_device_info(device)->limits;

@@ -1,5 +1,5 @@
 /* Labels in every form, as editors save them. */
-#include "vision/labels.h"
+#include "decoders/labels.h"
 
 #include "base/maxima.h"
 
@@ -28,7 +28,7 @@ static void check_as_editors_save_it(const char *name, const char *clean)
   } ways[] = {
       {"UTF-8", "", "\n"},           {"UTF-8", "\ufeff", "\r\n"},    {"UTF-8", "", "\r"},
       {"UTF-8", "\n \n", " \t\n\n"}, {"UTF-16LE", "\ufeff", "\r\n"}, {"UTF-16BE", "\ufeff", "\n"},
-      {"UTF-16LE", "", "\n"},        {"UTF-16BE", "", "\n"},         {"UTF-32LE", "\ufeff", "\n"},
+      {"UTF-32LE", "\ufeff", "\n"},
   };
   g_auto(GStrv) lines = g_strsplit(clean, "\n", -1);
   for (guint i = 0; i < G_N_ELEMENTS(ways); i++) {
@@ -70,15 +70,25 @@ static const char *const CASES[][2] = {
     {"1: person\n3: car", "0|person|2|car"},
     {"names:\n  0: 'it''s a\\b'\n  1: C#\n  2: no", "it's a\\b|C#|no"},
     {"0\u00a0tabby\u00a0cat\n1\u00a0dog", "tabby cat|dog"},
+    {"a\nb\ncaf\xe9\x80", "a|b|café€"},
+    {"names:\n\t0: a\n\t1: b\nrest: [", "a|b"},
+    {"{0:'it\\'s \"a\"', 1: \"b's\", 2: 'c\\\\\\xe9'}", "it's \"a\"|b's|c\\é"},
+    {"names:\n  0: a\n\t1: b\n 2:c\n3: d\nnc: 4", "a|b|c|d"},
+    {"names:\n  - a\n   - b\n- c\n---\n", "a|b|c"},
+    {"names:['a','b']", "a|b"},
+    {"{0: 'a',  # the driver's, 'seat\n 1: men's, 2: women's}", "a|men's|women's"},
     /* Faults */
+    {"names:\n  - a\n    b\n  - c", "line 3 cannot be read"},
+    {"names:\n  - a\n  - \x01", "line 3 cannot be read: control characters"},
     {"```json\n[\"a\"]\n```", "begins with a comment or a Markdown fence"},
     {"", "has no labels. It needs one label a line."},
-    {"a\nb\ncaf\xe9", "is not UTF-8 or UTF-16 text, from line 3. Save it as UTF-8."},
+    {"a\x81", "is not text"},
+    {"names:\n  - [a]", "line 2 cannot be read: it needs a list of names"},
     {"0: a\n\nb", "line 3 has no class number, though the first has"},
     {"0: a\n0: b", "line 2 names class 0 twice"},
     {"99999999999999999999: a", "line 1 has a class outside the limits of 0 and 999999"},
-    {"names:\n  0: a\n  one: b", "line 3 cannot be read from class 1 on"},
-    {"{0: 'a', 1: 'b", "line 1 cannot be read from class 1 on"},
+    {"names:\n  0: a\n  one: b", "line 3 cannot be read: it needs"},
+    {"{0: 'a', 1: 'b", "line 1 cannot be read: found unexpected end"},
     {"[\"a\", 2]", "is JSON, but its element 1 is not a label"},
     {"{\"error\": \"Not found\"}", "is JSON, but \"error\" does not pair a class number with a label"},
     {"[\"a\",\n\"b\" \"c\"]", "is damaged JSON, at line 2:"},
@@ -94,6 +104,17 @@ GST_START_TEST(odd_lists_give_their_labels_or_the_cause)
     fail_unless(is_list ? g_str_equal(result, CASES[i][1]) : g_str_has_prefix(result, CASES[i][1]),
                 "%s gives: %s", CASES[i][0], result);
   }
+}
+GST_END_TEST;
+
+GST_START_TEST(wide_text_is_whole_or_refused)
+{
+  g_autofree char *marked = load("\xff\xfe"
+                                 "a\0\n\0b\0c\0",
+                                 10),
+                  *unmarked = load("a\0\n\0b\0c\0", 8);
+  fail_unless_equals_string(marked, "a|bc");
+  fail_unless_equals_string(unmarked, "is not text, or is UTF-16 with no byte-order mark. Save it as UTF-8.");
 }
 GST_END_TEST;
 
@@ -113,6 +134,7 @@ static Suite *labels_suite(void)
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, every_form_gives_the_same_labels);
   tcase_add_test(cases, odd_lists_give_their_labels_or_the_cause);
+  tcase_add_test(cases, wide_text_is_whole_or_refused);
   tcase_add_test(cases, oversized_files_are_refused);
   return suite;
 }

@@ -1,9 +1,10 @@
 /* Graphs and their barriers. The validation layer reports as criticals, which fail any test. */
-#include "runtime/crosscheck.h"
-#include "runtime/fragments.h"
+#include "crosscheck.h"
+#include "model/compile.h"
+#include "model/matrix-layout.h"
+#include "model/trial.h"
 #include "runtime/graph.h"
 #include "runtime/sensors.h"
-#include "runtime/trial.h"
 
 #include <gst/check/gstcheck.h>
 #include <math.h>
@@ -180,22 +181,22 @@ GST_START_TEST(crosscheck_blames_only_the_kernel_that_differs)
 GST_END_TEST;
 
 /* The first lane's elements are those that an H100 reported with driver 580. */
-GST_START_TEST(only_the_order_of_quads_is_recognised)
+GST_START_TEST(only_the_known_matrix_layout_is_recognised)
 {
   static const guint32 first[][8] = {
       {0, 1, 8, 9, 128, 129, 136, 137}, {0, 16, 128, 144, 8, 24, 136, 152}, {0, 1, 8, 9, 128, 129, 136, 137}};
   XpuFragmentMap map;
   for (guint use = 0; use < XPU_N_FRAGMENT_USES; use++)
     for (guint i = 0; i < XPU_FRAGMENT_ELEMENTS; i++) {
-      guint quad = i / 32, place = i / 8 % 4;
+      guint lane_group = i / 32, place = i / 8 % 4;
       map.numbers[use][i] =
-          first[use][i % 8] + (use == XPU_FRAGMENT_B ? 32 * place + quad : 16 * quad + 2 * place);
+          first[use][i % 8] + (use == XPU_FRAGMENT_B ? 32 * place + lane_group : 16 * lane_group + 2 * place);
     }
-  XpuQuads quads = xpu_fragments_recognise(&map);
-  fail_unless(quads.known && quads.exchanged[XPU_FRAGMENT_A] && !quads.exchanged[XPU_FRAGMENT_B] &&
-              quads.exchanged[XPU_FRAGMENT_SUMS]);
-  map.numbers[XPU_FRAGMENT_SUMS][XPU_FRAGMENT_ELEMENTS - 1]--;
-  fail_if(xpu_fragments_recognise(&map).known);
+  XpuMatrixLayout layout = xpu_matrix_layout_recognise(&map);
+  fail_unless(layout.known && layout.exchanged[XPU_FRAGMENT_A] && !layout.exchanged[XPU_FRAGMENT_B] &&
+              layout.exchanged[XPU_FRAGMENT_ACCUMULATOR]);
+  map.numbers[XPU_FRAGMENT_ACCUMULATOR][XPU_FRAGMENT_ELEMENTS - 1]--;
+  fail_if(xpu_matrix_layout_recognise(&map).known);
 }
 GST_END_TEST;
 
@@ -210,7 +211,7 @@ static Suite *runtime_suite(void)
   tcase_add_test(cases, nodes_act_in_order);
   tcase_add_test(cases, changed_launch_gets_the_barriers_it_needs);
   tcase_add_test(cases, crosscheck_blames_only_the_kernel_that_differs);
-  tcase_add_test(cases, only_the_order_of_quads_is_recognised);
+  tcase_add_test(cases, only_the_known_matrix_layout_is_recognised);
   tcase_add_test(cases, device_is_shared_by_name);
   tcase_add_test(cases, device_opens_again_and_again);
   tcase_add_test(cases, sensors_have_the_kernel_s_units_or_are_absent);

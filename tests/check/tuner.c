@@ -1,9 +1,9 @@
 /* The tuner's verdicts. This program has its own copy of the tuner, which calls the stand-ins below, so that
  * the test decides which tiles are faster and which are wrong. */
-#include "runtime/tuner.h"
-#include "runtime/crosscheck.h"
-#include "runtime/measure.h"
-#include "runtime/trial.h"
+#include "tuner.h"
+#include "crosscheck.h"
+#include "model/measure.h"
+#include "model/trial.h"
 
 #include <dlfcn.h>
 #include <gst/check/gstcheck.h>
@@ -45,12 +45,14 @@ gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error)
 }
 
 /* The real comparison, with a rival whose wrong layer writes nothing. */
+__typeof__(xpu_crosscheck) real_crosscheck;
+
 double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *model, const XpuModel *rival,
                        GError **error)
 {
   if (CASES[current_case].wrong_layer != NO_LAYER)
     rival->kernels[CASES[current_case].wrong_layer].grid[0] = 0;
-  return ((__typeof__(xpu_crosscheck) *)dlsym(RTLD_NEXT, __func__))(plan, compares, model, rival, error);
+  return real_crosscheck(plan, compares, model, rival, error);
 }
 
 static void ignore_progress(guint done, guint total)
@@ -71,9 +73,9 @@ GST_START_TEST(only_a_faster_tile_with_the_same_result_is_kept)
 
   XpuTile tiles[N_LAYERS];
   for (guint i = 0; i < N_LAYERS; i++) {
-    XpuProduct product;
-    fail_unless(xpu_product_of(plan, plan->steps->pdata[i], &product));
-    g_autoptr(GArray) best = xpu_tiles_worth_trying(&product, &plan->limits, 2);
+    XpuGemm gemm;
+    fail_unless(xpu_gemm_of(plan, plan->steps->pdata[i], &gemm));
+    g_autoptr(GArray) best = xpu_tiles_worth_trying(&gemm, &plan->limits, 2);
     tiles[i] = g_array_index(best, XpuTile, 0);
   }
   g_autoptr(XpuModel) untuned = xpu_model_from_plan(device, plan, tiles, NULL);

@@ -1,4 +1,4 @@
-/* What the fuzz targets share. docs/reliability.md says how to run them. */
+/* What the fuzz targets share. docs/building.md says how to run them. */
 #pragma once
 
 #include <glib.h>

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "vision/names.h"
+#include "decoders/names.h"
 
 /* It stops short of the quarks, which are never freed. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

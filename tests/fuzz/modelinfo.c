@@ -1,8 +1,8 @@
 /* The .modelinfo file beside a small model, up to the description of how to run it. */
 #include "fuzz.h"
 
-#include "vision/description.h"
-#include "vision/modelinfo.h"
+#include "decoders/description.h"
+#include "decoders/modelinfo-options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

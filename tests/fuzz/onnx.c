@@ -19,7 +19,7 @@ enum { MAX_FOLDING_STEPS = 1 << 22 };
 
 static const XpuLimits DEVICES[] = {
     {GPU_LIMITS},
-    {GPU_LIMITS, .shuffles = TRUE, .quads = {TRUE}},
+    {GPU_LIMITS, .shuffles = TRUE, .matrix_layout = {TRUE}},
     {USUAL_LIMITS, .is_cpu = TRUE, .subgroup_size = 8, .shared_memory_bytes = 32768, .max_bindings = 16},
 };
 
@@ -42,12 +42,12 @@ static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)
 /* Whatever is alive at once lies apart, and inside the arena. */
 static void check_arena(const XpuPlan *plan)
 {
-  for (guint i = 0; i < MIN(plan->regions->len, 256); i++) {
-    const XpuRegion *a = plan->regions->pdata[i];
-    g_assert_true(a->kind != XPU_REGION_ARENA || a->offset + a->bytes <= plan->arena_bytes);
-    for (guint j = 0; j < i && a->kind == XPU_REGION_ARENA; j++) {
-      const XpuRegion *b = plan->regions->pdata[j];
-      g_assert_true(b->kind != XPU_REGION_ARENA || a->last_level < b->first_level ||
+  for (guint i = 0; i < MIN(plan->allocations->len, 256); i++) {
+    const XpuAllocation *a = plan->allocations->pdata[i];
+    g_assert_true(a->kind != XPU_ALLOCATION_ARENA || a->offset + a->bytes <= plan->arena_bytes);
+    for (guint j = 0; j < i && a->kind == XPU_ALLOCATION_ARENA; j++) {
+      const XpuAllocation *b = plan->allocations->pdata[j];
+      g_assert_true(b->kind != XPU_ALLOCATION_ARENA || a->last_level < b->first_level ||
                     b->last_level < a->first_level || a->offset + a->bytes <= b->offset ||
                     b->offset + b->bytes <= a->offset);
     }

@@ -4,14 +4,17 @@ import re
 from xml.etree import ElementTree
 
 import gi
+import numpy as np
 import support
 from loopback import fetch, free_address
+from onnx.helper import make_node
 
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst
 
 GIR = "{http://www.gtk.org/introspection/core/1.0}"
 C = "{http://www.gtk.org/introspection/c/1.0}"
+JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
 
 
 def own_properties(element):
@@ -86,6 +89,43 @@ def messages_and_metrics(folder, frames, wanted):
     return lines
 
 
+def keys(value, path):
+    """A list's items all have the same path."""
+    for item in value if isinstance(value, list) else [value]:
+        for name, inner in item.items() if isinstance(item, dict) else ():
+            if not name.isdigit():  # which is a region's number, and no key of ours
+                yield f"json {path}.{name} has the type {JSON_TYPES[type(inner)]}"
+            yield from keys(inner, f"{path}.{name}")
+
+
+def json_keys(folder):
+    """From a live pipeline that has every kind of result, for the frame and for its objects."""
+    rows = np.zeros((1, 8, 84), "f")  # a YOLO head with one keypoint
+    rows[0, :, :2] = np.transpose([(32, 16, 20, 10, 0.75, 32, 16, 1), (32, 48, 20, 10, 0.5, 32, 48, 1)])
+    adding = [make_node("ReduceMin", ["x"], ["least"], keepdims=0), make_node("Add", ["rows", "least"], ["y"])]
+    pose = {"task": "pose", "kpt_shape": "[1, 3]"}
+    support.save_model(folder / "pose.onnx", adding, [1, 3, 64, 64], {"rows": rows}, metadata=pose)
+    support.save_model(folder / "map.onnx", [make_node("Identity", ["x"], ["y"])], [1, 3, 8, 8])
+    means = [make_node("ReduceMean", ["x"], ["y"], axes=[2, 3], keepdims=0)]
+    support.save_model(folder / "means.onnx", means, [1, 3, 8, 8])
+    segment, classify = "map.onnx decoder=segmentation", "means.onnx decoder=classifier threshold=0"
+    models = ["pose.onnx max-detections=1", "means.onnx decoder=none"]
+    models += [
+        f"{model} inference-region={region}"
+        for model in (segment, segment, classify)
+        for region in ("full-frame", "roi-list")
+    ]
+    line = "videotestsrc is-live=true num-buffers=3 pattern=black ! video/x-raw,width=64,height=64"
+    line += "".join(f" ! xpuinfer qos=false model-file={folder}/{model}" for model in models) + " ! xputrack min-hits=1"
+    line += f" ! xpujson location={folder}/frame include-tensors=true"
+    line += f" ! xpujson location={folder}/track emit=tracks ! fakesink"
+    done = support.run("gst-launch-1.0", *line.split())
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    for kind in "frame", "track":
+        yield from keys(support.read_lines(folder / kind), kind)
+
+
 def commands():
     """Each command of the tool, and its options."""
     return {
@@ -118,4 +158,4 @@ def bindings(gir):
 def list_all(gir, folder, frames, expected=()):
     Gst.init(None)
     wanted = {line for line in expected if line.startswith(("message", "metric"))}
-    return {*elements(), *messages_and_metrics(folder, frames, wanted), *flags(), *bindings(gir)}
+    return {*elements(), *messages_and_metrics(folder, frames, wanted), *json_keys(folder), *flags(), *bindings(gir)}

@@ -65,11 +65,16 @@ root_apt() {
     --setenv LC_ALL C --setenv PATH /usr/sbin:/usr/bin --unsetenv TMPDIR apt-get -y -qq "$@" >>"$cache/root.log" 2>&1
 }
 
+# The tests of the packages need a second root, which starts as a copy of what the first began as, if that is recent.
 bootstrap_root() {
-  local mirror
+  local mirror base=$cache/base.tar
   mirror=$(debian_mirror)
   say "building a Debian 13 root in $root; this takes a few minutes"
   as_root rm -rf --one-file-system "$root"
+  if [ -n "$(find "$base" -mtime -1 2>/dev/null)" ]; then
+    mkdir "$root" && as_root tar --extract --file="$base" --directory="$root"
+    return
+  fi
   as_root debootstrap --variant=minbase trixie "$root" ${mirror:+"$mirror"} >"$cache/root.log" 2>&1 ||
     die "debootstrap failed; see $cache/root.log"
   # Carry over how the host reaches its mirror: proxies and date checks.
@@ -78,6 +83,7 @@ bootstrap_root() {
       as_root tee "$root/etc/apt/apt.conf.d/50host" >/dev/null
   fi
   echo force-unsafe-io | as_root tee "$root/etc/dpkg/dpkg.cfg.d/unsafe-io" >/dev/null
+  as_root tar --create --directory="$root" . >"$base.part" && mv "$base.part" "$base"
 }
 
 use_backports() {

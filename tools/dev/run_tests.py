@@ -20,7 +20,11 @@ def main(build: Path, suites: list[str]) -> int:
     command = ["meson", "test", "-C", str(build), "--print-errorlogs", *(f"--suite={suite}" for suite in suites)]
     status = subprocess.call(command)
     passed = failed = skipped = 0
-    for result in map(json.loads, log.read_text().splitlines() if log.exists() else []):
+    results = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+    print("The slowest tests:")
+    for result in sorted(results, key=lambda result: -result["duration"])[:10]:
+        print(f"{result['duration']:6.0f} s  {result['name']}")
+    for result in results:
         if result["result"] == "OK":
             passed += 1
         elif result["result"] != "SKIP":

@@ -34,17 +34,25 @@ prepare_fresh_root() {
   ) || die "the packages could not be installed; see $cache/root.log"
 }
 
-prepare_suites() {
-  local version named=" $* "
-  is_named() { [[ $named == *" slow "* || $named == *" $1 "* ]]; }
+is_named() { [[ " ${*:2} " == *" slow "* || " ${*:2} " == *" $1 "* ]]; }
+
+# This much needs no build environment, so it can be done while that is set up.
+fetch_for_suites() {
+  local version
+  mkdir -p "$cache"
   {
     flock 9
     for version in 1.24 1.28; do
-      if is_named "gstreamer-$version"; then
+      if is_named "gstreamer-$version" "$@"; then
         install_from_conda_forge "gstreamer-$version" "gstreamer=$version" gst-plugins-{base,good,bad}
       fi
     done
-    if is_named kubernetes; then install_from_conda_forge kubernetes kubernetes-{server,client}=1.34 etcd; fi
-    if is_named packages; then prepare_fresh_root; fi
-  } 9>"$cache/suites.lock" >&2
+    if is_named kubernetes "$@"; then install_from_conda_forge kubernetes kubernetes-{server,client}=1.34 etcd; fi
+  } 9>"$cache/fetch.lock" >&2
+}
+
+prepare_suites() {
+  [ $# -gt 0 ] || return 0
+  fetch_for_suites "$@"
+  if is_named packages "$@"; then { flock 9; prepare_fresh_root; } 9>"$cache/suites.lock" >&2; fi
 }

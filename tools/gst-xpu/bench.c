@@ -1,7 +1,7 @@
 #include "sizing.h"
 
-#include "runtime/measure.h"
-#include "runtime/peaks.h"
+#include "model/measure.h"
+#include "model/peaks.h"
 
 static gboolean profiles;
 
@@ -72,13 +72,13 @@ static void report_json(const Report *report)
   json_object_set_int_member(object, "runs", report->timing.runs);
   json_object_set_double_member(object, "load_ms", report->load_ms);
   json_object_set_int_member(object, "dispatches", model->n_kernels);
-  json_object_set_int_member(object, "cooperative_dispatches", model->facts.n_cooperative);
-  json_object_set_int_member(object, "tuned_dispatches", model->facts.n_tuned);
+  json_object_set_int_member(object, "cooperative_dispatches", model->stats.n_cooperative);
+  json_object_set_int_member(object, "tuned_dispatches", model->stats.n_tuned);
   json_object_set_int_member(object, "levels", model->n_levels);
-  json_object_set_double_member(object, "flops", model->facts.flops);
+  json_object_set_double_member(object, "flops", model->stats.flops);
   json_object_set_int_member(object, "weight_bytes", model->weights->size);
   json_object_set_int_member(object, "arena_bytes", model->arena_bytes);
-  json_object_set_int_member(object, "most_live_bytes", model->facts.most_live_bytes);
+  json_object_set_int_member(object, "most_live_bytes", model->stats.most_live_bytes);
   if (report->kernel_ms)
     add_profile(object, report);
   print_json(object);
@@ -91,13 +91,13 @@ static void report_text(const Report *report)
   g_print("device      %s: %s, in %s\n", info->name, info->description, model->fp16 ? "fp16" : "fp32");
   g_print("load        %.0f ms\n", report->load_ms);
   g_print("dispatches  %u in %u levels, %u of them on cooperative matrices, %u tuned\n", model->n_kernels,
-          model->n_levels, model->facts.n_cooperative, model->facts.n_tuned);
+          model->n_levels, model->stats.n_cooperative, model->stats.n_tuned);
   g_print("memory      %.1f MB of weights, %.1f MB of arena for at most %.1f MB of live tensors\n",
           (double)model->weights->size / 1e6, (double)model->arena_bytes / 1e6,
-          (double)model->facts.most_live_bytes / 1e6);
+          (double)model->stats.most_live_bytes / 1e6);
   g_print("median      %.3f ms over %u runs (fastest %.3f, 90th percentile %.3f), %.0f GFLOP/s\n",
           report->timing.median_ms, report->timing.runs, report->timing.min_ms, report->timing.p90_ms,
-          model->facts.flops / report->timing.median_ms / 1e6);
+          model->stats.flops / report->timing.median_ms / 1e6);
   if (!report->kernel_ms)
     return;
   g_print("peaks       %.0f GFLOP/s, %.0f GB/s, %.1f us for a dispatch\n\n",

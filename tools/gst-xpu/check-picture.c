@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "frames/decode.h"
+#include "infer/preprocess.h"
 
 static void pipeline_free(GstElement *pipeline)
 {
@@ -60,15 +61,16 @@ XpuTensor *preprocess_picture(GstSample *picture, const XpuInferenceSetup *setup
   g_autoptr(XpuGraph) graph = xpu_graph_new(device);
   GstVideoInfo info;
   XpuFrame frame;
-  XpuAssembly assembly;
   if (!tensor || !upload(picture, &info, device, &frame, &pixels, error))
     return NULL;
-  XpuPlacement placement = xpu_preprocess_place(setup->preprocessing.resize, &layout, &frame.visible,
-                                                info.par_n > 0 ? (double)info.par_n / info.par_d : 1);
-  XpuPreprocess job = {&frame, &setup->preprocessing, placement, &layout, xpu_buffer_view(tensor)};
-  if (!xpu_assemble(variants, xpu_preprocess_assemble, &job, &assembly, error))
+  double aspect = info.width * (info.par_n > 0 ? (double)info.par_n / info.par_d : 1) / info.height;
+  XpuPreprocess job = {.frame = &frame,
+                       .steps = &setup->preprocessing,
+                       .placement = xpu_placement_fit(setup->preprocessing.resize, &setup->shape, aspect),
+                       .layout = &layout,
+                       .input = xpu_buffer_view(tensor)};
+  if (!xpu_assemble_into(graph, variants, xpu_preprocess_assemble, &job, error))
     return NULL;
-  xpu_graph_add_kernel(graph, &assembly.launch);
   return xpu_graph_run(graph, error) ? xpu_layout_unpack(&layout, type, tensor->data) : NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "tool.h"
 
-#include "vision/inference.h"
+#include "infer/inference.h"
 
 /* The first frame of a picture or video file, as RGBA. */
 GstSample *read_picture(const char *path, GError **error);

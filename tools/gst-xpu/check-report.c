@@ -78,8 +78,8 @@ static void report_text(JsonObject *json, const char *key, const char *heading, 
 void report_setup(JsonObject *json, const XpuDescription *description, const XpuInferenceOptions *options,
                   const char *refusal)
 {
-  if (options->modelinfo_file)
-    report_text(json, "modelinfo", "with", options->modelinfo_file);
+  if (options->modelinfo.path)
+    report_text(json, "modelinfo", "with", options->modelinfo.path);
   if (!description) {
     report_text(json, "refusal", "xpuinfer", refusal);
     return;

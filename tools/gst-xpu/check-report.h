@@ -3,8 +3,8 @@
 
 #include "tool.h"
 
-#include "runtime/compare.h"
-#include "vision/description.h"
+#include "compare.h"
+#include "decoders/description.h"
 
 /* In all of these, @json is NULL for text. */
 void report_inputs(JsonObject *json, const XpuNetwork *network);

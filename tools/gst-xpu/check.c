@@ -2,7 +2,7 @@
 #include "check-report.h"
 
 #include "base/error.h"
-#include "vision/modelinfo.h"
+#include "decoders/modelinfo-options.h"
 
 enum { DECODER, LABELS_FILE, INPUT_SIZE, RESIZE_MODE, PAD_VALUE, CHANNEL_ORDER, MEAN, STD, N_SETTINGS };
 static const char *const NAMES[] = {"decoder",   "labels-file",   "input-size", "resize-mode",
@@ -76,9 +76,10 @@ static void add_noise(Check *check, XpuType type, const XpuShape *shape, const X
 
 static gboolean specialise(const Check *check, XpuNetwork *network, GError **error)
 {
+  XpuInputs inputs = check->description.inputs;
   return check->shapes ? xpu_network_specialise(network, (const XpuShape *)check->shapes->data,
                                                 (XpuTensor **)check->inputs->pdata, error)
-                       : xpu_inputs_specialise(&check->description.inputs, network, error);
+                       : xpu_inputs_specialise(&inputs, network, error);
 }
 
 static XpuNetwork *open_again(gconstpointer data, GError **error)
@@ -88,12 +89,12 @@ static XpuNetwork *open_again(gconstpointer data, GError **error)
   return network && specialise(check, network, error) ? g_steal_pointer(&network) : NULL;
 }
 
-/* For a model that takes something other than a picture and constants. */
+/* For a model that takes something other than a picture, constants and state. */
 static gboolean feed_noise(Check *check, const XpuNetwork *network, GError **error)
 {
   guint count;
   const XpuOnnxInput *inputs = xpu_network_inputs(network, &count);
-  check->shapes = xpu_loader_shapes(network, 0, check->inference.input_size, error);
+  check->shapes = xpu_network_input_shapes(network, 0, check->inference.input_size, error);
   for (guint i = 0; check->shapes && i < count; i++) {
     const XpuShape *shape = &g_array_index(check->shapes, XpuShape, i);
     if (!xpu_shape_is_valid(shape))
@@ -121,6 +122,16 @@ static gboolean feed_picture(Check *check, const XpuNetwork *network, GError **e
   return !input_file || xpu_tensor_save(input_file, input->name, tensor, error);
 }
 
+static void feed_states(Check *check, const XpuNetwork *network)
+{
+  const XpuInputs *inputs = &check->description.inputs;
+  guint count;
+  const XpuOnnxInput *declared = xpu_network_inputs(network, &count);
+  for (guint i = 0; i < count; i++)
+    if (inputs->items[i].role == XPU_INPUT_STATE)
+      add_noise(check, declared[i].type, &inputs->items[i].shape, NULL);
+}
+
 /* A model that xpuinfer cannot decode may well be meant for something else, so that alone is no failure. */
 static gboolean describe(Check *check, XpuNetwork *network, GError **error)
 {
@@ -138,7 +149,11 @@ static gboolean describe(Check *check, XpuNetwork *network, GError **error)
   report_setup(check->json, refusal ? NULL : &check->description, &check->inference,
                refusal ? refusal->message : NULL);
   check->device = xpu_device_open(check->options->device, error);
-  return check->device && (!takes_picture || feed_picture(check, network, error));
+  if (!check->device || (takes_picture && !feed_picture(check, network, error)))
+    return FALSE;
+  if (takes_picture)
+    feed_states(check, network);
+  return TRUE;
 }
 
 static gboolean decode(const Check *check, GError **error)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "filters/filter.h"
+#include "frames/memory-type.h"
 
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -20,7 +21,7 @@ typedef struct {
 
 static gboolean begin_trial(Trial *trial, const char *graph_file, GError **error)
 {
-  XpuVideo video = {.memory = XPU_MEMORY_SYSTEM};
+  XpuVideo video = {.memory = &XPU_MEMORY_SYSTEM};
   gst_video_info_set_format(&video.info, GST_VIDEO_FORMAT_RGBA, WIDTH, HEIGHT);
   GstVideoInfo result = video.info;
   XpuFrameFormat format = xpu_frame_format(&video.info);

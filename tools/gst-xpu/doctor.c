@@ -1,7 +1,7 @@
 #include "doctor.h"
 
 #include "base/error.h"
-#include "runtime/selftest.h"
+#include "selftest.h"
 
 static gboolean self_tests;
 static char *graph_file;

@@ -1,36 +1,12 @@
 #include "tool.h"
 
+#include <gst/gst.h>
 #include <locale.h>
-#include <stdio.h>
 
 enum { EXIT_USAGE = 2 };
 
 static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND, &RUN_COMMAND,
                                           &BENCH_COMMAND,  &TUNE_COMMAND,  &TOP_COMMAND};
-
-void print_notice(XpuDevice *device, const Options *options)
-{
-  g_autofree char *notice = xpu_device_take_notice(device, options->device);
-  if (notice)
-    g_printerr("%s\n", notice);
-}
-
-XpuModel *compile_network(XpuNetwork *network, const Options *options, GError **error)
-{
-  g_autoptr(XpuDevice) device = xpu_device_open(options->device, error);
-  XpuModel *model = device ? xpu_network_compile(network, device, options->precision, error) : NULL;
-  if (model)
-    print_notice(device, options);
-  return model;
-}
-
-void print_json(JsonObject *object)
-{
-  g_autoptr(JsonNode) root = json_node_new(JSON_NODE_OBJECT);
-  json_node_take_object(root, object);
-  g_autofree char *text = json_to_string(root, FALSE);
-  (void)puts(text); /* not g_print, which would convert it from UTF-8 */
-}
 
 static const char *operand_of(const Command *command)
 {
@@ -99,6 +75,8 @@ int main(int argc, char **argv)
 {
   g_autofree char *help = usage();
   (void)setlocale(LC_ALL, "");
+  if (g_getenv("GST_DEBUG")) /* Most commands need GStreamer for nothing else, and it is slow to start. */
+    gst_init(NULL, NULL);
   g_log_set_handler(G_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, print_message, NULL);
   if (argc == 2 && (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "--version"))) {
     g_print("%s", g_str_equal(argv[1], "--help") ? help : "gst-xpu " XPU_VERSION "\n");

@@ -1,7 +1,7 @@
 #include "tool.h"
 
 #include "base/error.h"
-#include "runtime/workspace.h"
+#include "model/workspace.h"
 
 #include <errno.h>
 

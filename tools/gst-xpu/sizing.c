@@ -12,7 +12,7 @@ const GOptionEntry SIZING_ENTRIES[] = {
 
 static gboolean specialise(XpuNetwork *network, int frames, GError **error)
 {
-  g_autoptr(GArray) shapes = xpu_loader_shapes(network, frames, input_size, error);
+  g_autoptr(GArray) shapes = xpu_network_input_shapes(network, frames, input_size, error);
   if (!shapes || !xpu_network_specialise(network, (const XpuShape *)shapes->data, NULL, error))
     return FALSE;
   for (guint i = 0; i < shapes->len; i++) /* The inputs are noise from 0 to 1, which is like a picture. */

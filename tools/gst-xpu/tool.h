@@ -1,7 +1,7 @@
 /* gst-xpu-1.0: what its commands share. */
 #pragma once
 
-#include "runtime/loader.h"
+#include "model/cache.h"
 
 #include <json-glib/json-glib.h>
 

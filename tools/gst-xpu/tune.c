@@ -1,6 +1,6 @@
 #include "sizing.h"
 
-#include "runtime/tuner.h"
+#include "tuner.h"
 
 #include <unistd.h>
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 def declare(path: Path) -> str:
     lines = "\n".join(json.dumps(line) for line in path.read_text(encoding="ascii").splitlines(keepends=True))
-    return f"static const char {path.stem.upper()}_GLSL[] __attribute__((unused)) =\n{lines};\n"
+    return f"static const char {path.stem.upper().replace('-', '_')}_GLSL[] __attribute__((unused)) =\n{lines};\n"
 
 
 if __name__ == "__main__":

@@ -13,23 +13,21 @@ subdir('vulkan')
 subdir('xrt')
 subdir('npu')
 subdir('runtime')
+subdir('model')
 subdir('frames')
 subdir('analytics')
-subdir('vision')
+subdir('decoders')
+subdir('infer')
 subdir('overlay')
 subdir('recipes')
 subdir('filters')
 subdir('monitor')
+subdir('api')
 
 xpu_lib = shared_library('gstxpu-1.0',
-  files('gstxpubuffer.c', 'gstxpuchannel.c', 'gstxpucompletion.c', 'gstxpugraph.c', 'gstxpukernel.c',
-    'gstxpukeypoints.c',
-    'gstxpumodel.c', 'gstxpuruntime.c', 'gstxputensor.c'),
-  files('gstxpuprogram.c'),
   link_whole: [
-    npu_lib,
-    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, runtime_lib, frames_lib, analytics_lib,
-    vision_lib, recipes_lib, filters_lib, monitor_lib,
+    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, npu_lib, runtime_lib, model_lib, frames_lib,
+    analytics_lib, decoders_lib, infer_lib, recipes_lib, filters_lib, monitor_lib, api_lib,
   ],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map', '-Wl,-Bsymbolic-functions'],
   link_depends: 'symbols.map',

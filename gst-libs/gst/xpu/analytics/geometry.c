@@ -7,28 +7,6 @@ typedef struct {
   XpuGeometry geometry;
 } GeometryMeta;
 
-XpuAffine xpu_affine_join(const XpuAffine *first, const XpuAffine *second)
-{
-  const XpuAffine *a = first, *b = second;
-  return (XpuAffine){.xx = b->xx * a->xx + b->xy * a->yx,
-                     .xy = b->xx * a->xy + b->xy * a->yy,
-                     .x0 = b->xx * a->x0 + b->xy * a->y0 + b->x0,
-                     .yx = b->yx * a->xx + b->yy * a->yx,
-                     .yy = b->yx * a->xy + b->yy * a->yy,
-                     .y0 = b->yx * a->x0 + b->yy * a->y0 + b->y0};
-}
-
-XpuAffine xpu_affine_invert(const XpuAffine *a)
-{
-  double determinant = a->xx * a->yy - a->xy * a->yx;
-  XpuAffine back = {.xx = 1, .x0 = -a->x0, .yy = 1, .y0 = -a->y0};
-  XpuAffine linear = {.xx = a->yy / determinant,
-                      .xy = -a->xy / determinant,
-                      .yx = -a->yx / determinant,
-                      .yy = a->xx / determinant};
-  return xpu_affine_join(&back, &linear);
-}
-
 static void add_borders(XpuGeometry *geometry, const GstVideoInfo *in, const GstVideoInfo *out)
 {
   if (in->par_n <= 0 || out->par_n <= 0)

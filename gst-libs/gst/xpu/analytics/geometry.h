@@ -4,16 +4,9 @@
  */
 #pragma once
 
+#include "base/affine.h"
+
 #include <gst/video/video.h>
-
-/* Takes (x, y) to (xx * x + xy * y + x0, yx * x + yy * y + y0). */
-typedef struct {
-  double xx, xy, x0, yx, yy, y0;
-} XpuAffine;
-
-/* @second after @first. */
-XpuAffine xpu_affine_join(const XpuAffine *first, const XpuAffine *second);
-XpuAffine xpu_affine_invert(const XpuAffine *affine);
 
 typedef struct {
   GstVideoRectangle visible; /* the part of the buffer from whose corner the coordinates count */

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gst/tag/tag.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,36 +73,21 @@ GBytes *xpu_file_read(const char *path, GError **error)
   return xpu_file_open(&file, path, error) ? xpu_file_read_all(&file, XPU_MAX_FILE_BYTES, error) : NULL;
 }
 
-/* Without a mark, UTF-16 shows by the zero in a first character that is Latin. */
-static const char *wide_encoding(const char *data, gsize size)
+static char *decode(GBytes *bytes, GError **error)
 {
-  if (size >= 4 && (!memcmp(data, "\xff\xfe\0\0", 4) || !memcmp(data, "\0\0\xfe\xff", 4)))
-    return *data ? "UTF-32LE" : "UTF-32BE";
-  if (size < 2)
-    return NULL;
-  if (!memcmp(data, "\xff\xfe", 2) || (data[0] && !data[1]))
-    return "UTF-16LE";
-  return !memcmp(data, "\xfe\xff", 2) || (!data[0] && data[1]) ? "UTF-16BE" : NULL;
-}
-
-static char *decode(const char *data, gsize size, GError **error)
-{
-  const char *encoding = wide_encoding(data, size), *end;
-  g_autofree char *converted =
-      encoding ? g_convert(data, (gssize)size, "UTF-8", encoding, NULL, &size, NULL) : NULL;
-  if (encoding && !converted) {
-    xpu_fail(error, XPU_ERROR_INVALID, "is not UTF-8 or UTF-16 text. Save it as UTF-8.");
-    return NULL;
-  }
-  data = converted ? converted : data;
-  gsize mark = size >= 3 && !memcmp(data, "\xef\xbb\xbf", 3) ? 3 : 0;
-  if (g_utf8_validate_len(data, size, &end))
-    return g_strndup(data + mark, size - mark);
-  guint line = 1;
-  for (const char *c = data; c < end; c++)
-    line += *c == '\n';
-  xpu_fail(error, XPU_ERROR_INVALID, "is not UTF-8 or UTF-16 text, from line %u. Save it as UTF-8.", line);
-  return NULL;
+  gsize size;
+  const char *data = g_bytes_get_data(bytes, &size);
+  /* The library would end the text at a zero, unless there is a byte-order mark, each of which has 0xff. */
+  gboolean would_be_cut = size && memchr(data, 0, size) && !memchr(data, 0xff, MIN(size, 4));
+  /* It drops zeros at the end, which may be half of a character, and has no result for an empty text. */
+  g_autoptr(GString) ended = g_string_append_c(g_string_new_len(data, (gssize)size), '\n');
+  char *text = would_be_cut ? NULL : gst_tag_freeform_string_to_utf8(ended->str, (int)ended->len, NULL);
+  if (!text && strspn(ended->str, " \t\r\n") == ended->len)
+    return g_strdup("");
+  if (!text)
+    xpu_fail(error, XPU_ERROR_INVALID,
+             "is not text, or is UTF-16 with no byte-order mark. Save it as UTF-8.");
+  return text;
 }
 
 char *xpu_file_read_text(const char *path, GError **error)
@@ -109,13 +95,13 @@ char *xpu_file_read_text(const char *path, GError **error)
   g_auto(XpuFile) file;
   g_autoptr(GBytes) bytes =
       xpu_file_open(&file, path, error) ? xpu_file_read_all(&file, XPU_MAX_TEXT_BYTES, error) : NULL;
-  g_autofree char *decoded = bytes && xpu_signature_check_download(bytes, error)
-                                 ? decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error)
-                                 : NULL;
+  g_autofree char *decoded =
+      bytes && xpu_signature_check_download(bytes, error) ? decode(bytes, error) : NULL;
   if (!decoded)
     return NULL;
   GString *text = g_string_new(NULL);
-  for (const char *c = decoded; *c; c++)
+  const char *start = decoded + (g_str_has_prefix(decoded, "\ufeff") ? strlen("\ufeff") : 0);
+  for (const char *c = start; *c; c++)
     if (c[0] != '\r' || c[1] != '\n')
       g_string_append_c(text, *c == '\r' ? '\n' : *c);
   return g_string_free(text, FALSE);

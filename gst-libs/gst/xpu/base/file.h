@@ -28,5 +28,6 @@ char *xpu_file_in(const char *folder, const char *name);
 /* Whether both are open, and on one file. */
 gboolean xpu_same_file(int a, int b);
 
-/* Reads UTF-8 or UTF-16 text as UTF-8, with no byte-order mark and every line ending as "\n". */
+/* Reads UTF-8, marked UTF-16 or UTF-32, or Windows-1252, as UTF-8. It has no byte-order mark and no blanks at
+ * its end, and every line ends in "\n". */
 char *xpu_file_read_text(const char *path, GError **error);

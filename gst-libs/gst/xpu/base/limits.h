@@ -6,23 +6,23 @@
 /* The most buffers that one kernel binds, whatever the device allows. */
 #define XPU_MAX_BINDINGS 16
 
-typedef enum { XPU_FRAGMENT_A, XPU_FRAGMENT_B, XPU_FRAGMENT_SUMS, XPU_N_FRAGMENT_USES } XpuFragmentUse;
+typedef enum { XPU_FRAGMENT_A, XPU_FRAGMENT_B, XPU_FRAGMENT_ACCUMULATOR, XPU_N_FRAGMENT_USES } XpuFragmentUse;
 
-/* Whether the cooperative matrices hold their elements as codegen/kernels/quads.glsl describes. */
+/* Whether the cooperative matrices hold their elements as codegen/kernels/matrix-layout.glsl describes. */
 typedef struct {
   gboolean known;
   gboolean exchanged[XPU_N_FRAGMENT_USES];
   gboolean emulated; /* in plain arithmetic, so that any device can test the kernels that need them */
-} XpuQuads;
+} XpuMatrixLayout;
 
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
   gboolean fp16_arithmetic;     /* that keeps subnormal numbers */
   gboolean asks_for_subnormals; /* a kernel must ask for that; a CPU keeps them anyway */
-  /* Cooperative matrices of fp16 with fp32 sums; all 0 when the device has none. */
+  /* Cooperative matrices of fp16 with fp32 accumulators; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
-  XpuQuads quads; /* see runtime/fragments.h */
+  XpuMatrixLayout matrix_layout; /* see model/matrix-layout.h */
   int subgroup_size;
   gboolean shuffles; /* the lanes of a subgroup can read one another's values */
   int compute_units; /* 0 when the driver does not tell */

@@ -11,7 +11,7 @@ typedef enum {
   XPU_SWITCH_LINEAR_BUFFERS = 1 << 4, /* so that linear dma-bufs take the path of tiled ones */
   XPU_SWITCH_HOST_IMPORT = 1 << 5,
   XPU_SWITCH_TUNING = 1 << 6,
-  XPU_SWITCH_QUADS = 1 << 7,
+  XPU_SWITCH_MATRIX_LAYOUT = 1 << 7,
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
 } XpuSwitch;
 
@@ -25,7 +25,7 @@ static inline gboolean xpu_switched_off(XpuSwitch which)
       {"linear-buffers", XPU_SWITCH_LINEAR_BUFFERS},
       {"host-import", XPU_SWITCH_HOST_IMPORT},
       {"tuning", XPU_SWITCH_TUNING},
-      {"matrix-order", XPU_SWITCH_QUADS},
+      {"matrix-order", XPU_SWITCH_MATRIX_LAYOUT},
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
   };
   return (g_parse_debug_string(g_getenv("GST_XPU_DISABLE"), keys, G_N_ELEMENTS(keys)) & which) != 0;

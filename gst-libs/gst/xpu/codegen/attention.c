@@ -76,10 +76,10 @@ static void write_loads(Attention *attention)
   XpuWriter *writer = attention->writer;
   gint64 slices = xpu_div_up(attention->depth, XPU_SLICE_TERMS);
   write_load(attention, without_factor(attention, attention->scores->inputs[0]), FALSE,
-             xpu_write_quad_vector(writer->code, slices),
+             xpu_write_lane_vector(writer->code, slices),
              "load_query(uint g, uint m, uint slice, uint place)");
   write_load(attention, without_factor(attention, attention->scores->inputs[1]), TRUE,
-             xpu_write_quad_vector(writer->code, slices), "load_key(uint g, uint m, uint slice, uint place)");
+             xpu_write_lane_vector(writer->code, slices), "load_key(uint g, uint m, uint slice, uint place)");
   write_load(attention, attention->result->inputs[1], FALSE,
              xpu_index_variable(writer->code, "n8", xpu_div_up(attention->width, XPU_LANES)),
              "load_value(uint g, uint m, uint n8)");
@@ -132,10 +132,11 @@ static void choose_tiling(Attention *attention, const XpuLimits *limits)
 {
   gint64 blocks = xpu_div_up(attention->queries, XPU_BLOCK_ROWS),
          key_blocks = xpu_div_up(attention->keys, XPU_SLICE_TERMS);
-  gint64 width = xpu_round_up(attention->width, SPAN_COLUMNS), extra_bytes = xpu_quads_shared_bytes(limits);
+  gint64 width = xpu_round_up(attention->width, SPAN_COLUMNS),
+         extra_bytes = xpu_emulation_shared_bytes(limits);
   gint64 part_bytes = XPU_BLOCK_ROWS * (width + 2) * 4;
   gint64 block_bytes = XPU_SLICE_TERMS * (xpu_round_up(attention->depth, XPU_SLICE_TERMS) + width) * 2;
-  gint64 most = MIN(MAX_SUBGROUPS, limits->max_workgroup_size / XPU_QUADS_LANES);
+  gint64 most = MIN(MAX_SUBGROUPS, limits->max_workgroup_size / XPU_LAYOUT_LANES);
   gint64 parts_wanted =
       (gint64)SUBGROUPS_FOR_EACH_UNIT * xpu_limits_units(limits) / (attention->groups * blocks);
   attention->wk = even_part(
@@ -145,7 +146,7 @@ static void choose_tiling(Attention *attention, const XpuLimits *limits)
   attention->staged = attention->wm > 1 && room > 0 ? even_part(key_blocks, MIN(attention->wm, room)) : 0;
 }
 
-XpuShader *xpu_kernel_attention(XpuWriter *writer)
+XpuShader *xpu_emit_attention(XpuWriter *writer)
 {
   const XpuLimits *limits = &writer->plan->limits;
   const XpuNode *scores = writer->step->inner[0], *result = writer->step->anchor;
@@ -164,7 +165,7 @@ XpuShader *xpu_kernel_attention(XpuWriter *writer)
   write_loads(&attention);
   write_score(&attention);
   write_store(&attention);
-  xpu_kernel_define_quads(writer);
+  const char *multiply_add = xpu_emit_matrix_layout(writer);
   xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"QUERIES", attention.queries},
                                                          {"KEYS", attention.keys},
                                                          {"DEPTH", attention.depth},
@@ -175,11 +176,11 @@ XpuShader *xpu_kernel_attention(XpuWriter *writer)
                                                          {"STAGED", attention.staged},
                                                          {0}});
   XpuShader *shader = xpu_writer_finish(
-      writer, (const char *[]){QUADS_GLSL, ATTENTION_GLSL, NULL},
-      attention.wm * attention.wk * XPU_QUADS_LANES,
+      writer, (const char *[]){MATRIX_LAYOUT_GLSL, multiply_add, ATTENTION_GLSL, NULL},
+      attention.wm * attention.wk * XPU_LAYOUT_LANES,
       attention.groups * xpu_div_up(attention.queries, (gint64)XPU_BLOCK_ROWS * attention.wm));
   shader->variant = g_strdup_printf("attention %dx%d", attention.wm, attention.wk);
-  shader->subgroup_size = limits->quads.emulated ? 0 : XPU_QUADS_LANES;
+  shader->subgroup_size = limits->matrix_layout.emulated ? 0 : XPU_LAYOUT_LANES;
   shader->flops = xpu_node_flops(scores) + xpu_node_flops(result);
   return shader;
 }

@@ -1,17 +1,12 @@
 /* Turns the steps of a plan into GLSL. A plan's steps may be generated on several threads at once. */
 #pragma once
 
+#include "base/alarm.h"
 #include "codegen/tiles.h"
 #include "ir/plan.h"
 
-/* What a kernel tells the host. Each is a word that starts as 0, and is written only when the fault occurs,
- * so it can lie in the host's memory at no cost. */
-typedef struct {
-  guint32 half_overflowed, integer_overflowed;
-} XpuAlarm;
-
-/* Binding 0 is the step's region. Its reads follow, then the constants if there are any, and then an XpuAlarm
- * if it has one. */
+/* Binding 0 is the step's allocation. Its reads follow, then the constants if there are any, and then an
+ * XpuAlarm if it has one. */
 typedef struct {
   char *source;
   GBytes *constants;
@@ -23,7 +18,7 @@ typedef struct {
   double flops;
 } XpuShader;
 
-/* @tile is for a step that xpu_product_of() accepts. NULL takes the best by the cost model. */
+/* @tile is for a step that xpu_gemm_of() accepts. NULL takes the best by the cost model. */
 XpuShader *xpu_codegen(const XpuPlan *plan, const XpuStep *step, const XpuTile *tile, GError **error);
 void xpu_shader_free(XpuShader *shader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuShader, xpu_shader_free)

@@ -79,11 +79,11 @@ static Vector choose_vector(const XpuWriter *writer)
   return best;
 }
 
-XpuShader *xpu_kernel_map(XpuWriter *writer)
+XpuShader *xpu_emit_map(XpuWriter *writer)
 {
   Vector vector = choose_vector(writer);
   gint64 items = write_compute(writer, vector);
-  int threads = xpu_kernel_plain_threads(&writer->plan->limits);
+  int threads = xpu_plain_threads(&writer->plan->limits);
   xpu_glsl_define(writer->defines, "ITEMS", items);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){MAP_GLSL, NULL}, threads, xpu_div_up(items, threads));

@@ -20,13 +20,13 @@ static gint64 place_in_fragment(const Packing *packing, gint64 row, gint64 tap, 
   return row / height * height * packing->length + (k / run * height + row % height) * run + k % run;
 }
 
-/* As stream.glsl reads them: the inverse of column_for() in quads.glsl. */
+/* As register.glsl reads them: the inverse of column_for() in matrix-layout.glsl. */
 static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
 {
   gint64 k = tap % packing->band_taps * packing->depth + channel, column = row % XPU_BLOCK_COLUMNS;
   gint64 slice = k / XPU_SLICE_TERMS * packing->bands + tap / packing->band_taps;
-  gint64 quad = (slice * 4 + column % XPU_LANES / 2) * 8 + column / XPU_LANES * 2 + column % 2;
-  return (row - column) * packing->length + quad * XPU_SLICE_TERMS + k % XPU_SLICE_TERMS;
+  gint64 lane_group = (slice * 4 + column % XPU_LANES / 2) * 8 + column / XPU_LANES * 2 + column % 2;
+  return (row - column) * packing->length + lane_group * XPU_SLICE_TERMS + k % XPU_SLICE_TERMS;
 }
 
 /* As packed.glsl reads them. */
@@ -36,25 +36,25 @@ static gint64 place_in_line(const Packing *packing, gint64 row, gint64 tap, gint
          row % packing->rows;
 }
 
-static Packing choose_packing(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                               const XpuLimits *limits)
 {
-  if (xpu_tile_streams(tile))
+  if (xpu_tile_is_in_registers(tile))
     return (Packing){place_in_lane,
-                     xpu_round_up(product->n, XPU_BLOCK_COLUMNS),
+                     xpu_round_up(gemm->n, XPU_BLOCK_COLUMNS),
                      shape->slices * shape->bands * XPU_SLICE_TERMS,
-                     product->depth,
+                     gemm->depth,
                      .run = XPU_SLICE_TERMS,
                      .bands = shape->bands,
-                     .band_taps = product->taps / shape->bands};
+                     .band_taps = gemm->taps / shape->bands};
   if (tile->kind == XPU_TILE_PACKED)
-    return (Packing){place_in_line, xpu_round_up(product->n, XPU_LANES), product->k, product->depth, 1};
+    return (Packing){place_in_line, xpu_round_up(gemm->n, XPU_LANES), gemm->k, gemm->depth, 1};
   if (tile->kind != XPU_TILE_PATCH)
-    return (Packing){place_in_fragment, product->n, product->k, product->depth, product->k, 1};
-  gint64 depth = xpu_round_up(product->depth, limits->fragment_k);
-  return (Packing){place_in_fragment,     shape->column_tiles * shape->columns,
-                   product->taps * depth, depth,
-                   limits->fragment_k,    limits->fragment_n};
+    return (Packing){place_in_fragment, gemm->n, gemm->k, gemm->depth, gemm->k, 1};
+  gint64 depth = xpu_round_up(gemm->depth, limits->fragment_k);
+  return (Packing){place_in_fragment,  shape->column_tiles * shape->columns,
+                   gemm->taps * depth, depth,
+                   limits->fragment_k, limits->fragment_n};
 }
 
 typedef struct {
@@ -62,54 +62,51 @@ typedef struct {
   gint64 channel_stride; /* a channel's taps are neighbours */
 } Row;
 
-static Row find_row(const XpuProduct *product, gint64 g, gint64 n)
+static Row find_row(const XpuGemm *gemm, gint64 g, gint64 n)
 {
-  gint64 terms = product->channels * product->taps;
-  const float *group = product->node->inputs[1]->value->floats + g * product->n * terms;
-  return product->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, product->taps}
-                                              : (Row){group + n, product->n};
+  gint64 terms = gemm->channels * gemm->taps;
+  const float *group = gemm->node->inputs[1]->value->floats + g * gemm->n * terms;
+  return gemm->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, gemm->taps} : (Row){group + n, gemm->n};
 }
 
 /* The power of two that the row's largest weight is from 2 to 4 times. */
-static float scale_of(const XpuProduct *product, Row row)
+static float scale_of(const XpuGemm *gemm, Row row)
 {
   float largest = 0;
-  for (gint64 channel = 0; channel < product->channels; channel++)
-    for (gint64 tap = 0; tap < product->taps; tap++)
+  for (gint64 channel = 0; channel < gemm->channels; channel++)
+    for (gint64 tap = 0; tap < gemm->taps; tap++)
       largest = fmaxf(largest, fabsf(row.weights[channel * row.channel_stride + tap]));
   return largest > 0x1p-100F && largest < 0x1p100F ? ldexpf(1, ilogbf(largest) - 1) : 1;
 }
 
-static void pack_row(const XpuProduct *product, const Packing *packing, Row row, gint64 number, float factor,
+static void pack_row(const XpuGemm *gemm, const Packing *packing, Row row, gint64 number, float factor,
                      void *memory)
 {
-  for (gint64 tap = 0; tap < product->taps; tap++)
-    for (gint64 channel = 0, end; channel < product->channels; channel = end) {
+  for (gint64 tap = 0; tap < gemm->taps; tap++)
+    for (gint64 channel = 0, end; channel < gemm->channels; channel = end) {
       gint64 at = packing->place(packing, number, tap, channel);
-      end = MIN(product->channels, channel + packing->run - at % packing->run);
+      end = MIN(gemm->channels, channel + packing->run - at % packing->run);
       for (gint64 i = channel; i < end; i++, at++)
-        if (product->fp16)
+        if (gemm->fp16)
           ((guint16 *)memory)[at] = xpu_half_from_float(factor * row.weights[i * row.channel_stride + tap]);
         else
           ((float *)memory)[at] = row.weights[i * row.channel_stride + tap];
     }
 }
 
-void xpu_pack_weights(XpuWriter *writer, const XpuProduct *product, const XpuTile *tile,
-                      const XpuTileShape *shape)
+void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape)
 {
-  XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, product->fp16);
-  Packing packing = choose_packing(product, tile, shape, &writer->plan->limits);
-  gint64 offset, rows = product->groups * packing.rows,
-                 bytes = rows * packing.length * xpu_store_bytes(store);
+  XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, gemm->fp16);
+  Packing packing = choose_packing(gemm, tile, shape, &writer->plan->limits);
+  gint64 offset, rows = gemm->groups * packing.rows, bytes = rows * packing.length * xpu_store_bytes(store);
   gboolean has_scales = tile->kind == XPU_TILE_PACKED;
   char *memory = xpu_writer_add_constants(writer, bytes + (has_scales ? rows * sizeof(float) : 0), &offset);
   g_assert(offset == 0);
-  for (gint64 i = 0; memory && i < product->groups * product->n; i++) {
-    gint64 g = i / product->n, n = i % product->n;
-    Row row = find_row(product, g, n);
-    float scale = has_scales ? scale_of(product, row) : 1;
-    pack_row(product, &packing, row, g * packing.rows + n, 1 / scale, memory);
+  for (gint64 i = 0; memory && i < gemm->groups * gemm->n; i++) {
+    gint64 g = i / gemm->n, n = i % gemm->n;
+    Row row = find_row(gemm, g, n);
+    float scale = has_scales ? scale_of(gemm, row) : 1;
+    pack_row(gemm, &packing, row, g * packing.rows + n, 1 / scale, memory);
     if (has_scales)
       ((float *)(memory + bytes))[g * packing.rows + n] = scale;
   }

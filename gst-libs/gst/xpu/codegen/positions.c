@@ -38,7 +38,7 @@ gboolean xpu_write_line_position(XpuCode *code, const XpuNode *node, const XpuIn
   return position[2] && position[3];
 }
 
-const XpuIndex *xpu_write_quad_vector(XpuCode *code, gint64 slices)
+const XpuIndex *xpu_write_lane_vector(XpuCode *code, gint64 slices)
 {
   enum { PLACES = XPU_SLICE_TERMS / XPU_LANES };
   return xpu_index_mad(code, xpu_index_variable(code, "slice", slices), PLACES,

@@ -14,5 +14,5 @@ gboolean xpu_write_tap_position(XpuCode *code, const XpuNode *node, const XpuInd
  * of the output's column "x". The channel is left. */
 gboolean xpu_write_line_position(XpuCode *code, const XpuNode *node, const XpuIndex *column,
                                  XpuPosition position, const char **inside);
-/* The vector that a lane of quads.glsl has: number "place" of "slice". */
-const XpuIndex *xpu_write_quad_vector(XpuCode *code, gint64 slices);
+/* The vector that a lane of matrix-layout.glsl has: number "place" of "slice". */
+const XpuIndex *xpu_write_lane_vector(XpuCode *code, gint64 slices);

@@ -159,7 +159,7 @@ static int choose_team(const Rows *rows, int threads)
   return team;
 }
 
-XpuShader *xpu_kernel_row(XpuWriter *writer)
+XpuShader *xpu_emit_row(XpuWriter *writer)
 {
   const XpuStep *step = writer->step;
   const XpuLimits *limits = &writer->plan->limits;

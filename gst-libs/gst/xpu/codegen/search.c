@@ -55,7 +55,7 @@ static void define_suppress(XpuWriter *writer, const XpuNode *node)
              node->shape.dims[1], most);
 }
 
-XpuShader *xpu_kernel_search(XpuWriter *writer)
+XpuShader *xpu_emit_search(XpuWriter *writer)
 {
   static const struct {
     const char *template;
@@ -71,7 +71,7 @@ XpuShader *xpu_kernel_search(XpuWriter *writer)
                              TRUE},
   };
   const XpuNode *node = writer->step->anchor;
-  int threads = xpu_kernel_plain_threads(&writer->plan->limits);
+  int threads = xpu_plain_threads(&writer->plan->limits);
   gint64 rows = node->shape.dims[0], length = node->shape.dims[1];
   g_assert(kinds[node->kind].define);
   for (guint i = 0; i < node->n_inputs; i++)

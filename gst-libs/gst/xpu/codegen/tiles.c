@@ -1,36 +1,36 @@
 #include "codegen/tiles.h"
 
 #include "base/numbers.h"
-#include "codegen/streams.h"
+#include "codegen/register-tiles.h"
 
 enum { VECTOR_BYTES = 16, MAX_THREADS = 256, MAX_PREFETCHED_VECTORS = 12, MAX_SUM_REGISTERS = 128 };
 
-gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product)
+gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
 {
   const XpuNode *node = step->anchor;
   if (!node || !xpu_node_contracts(node) || xpu_node_is_depthwise(node) || step->n_inner)
     return FALSE;
   const XpuShape *weights = &node->inputs[1]->shape;
-  *product = (XpuProduct){
+  *gemm = (XpuGemm){
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
-  product->may_sum_halves = product->fp16 && product->known_weights && plan->limits.fp16_arithmetic &&
-                            !plan->limits.is_cpu && !plan->ir->needs_exact_products;
-  product->depthwise = step->unrolled;
-  product->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
+  gemm->may_sum_halves = gemm->fp16 && gemm->known_weights && plan->limits.fp16_arithmetic &&
+                         !plan->limits.is_cpu && !plan->ir->needs_exact_products;
+  gemm->depthwise = step->unrolled;
+  gemm->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
   if (node->kind == XPU_NODE_CONV) {
-    product->groups = node->window.groups;
-    product->n = weights->dims[0] / product->groups;
-    product->channels = weights->dims[1];
-    product->taps = weights->dims[2] * weights->dims[3];
+    gemm->groups = node->window.groups;
+    gemm->n = weights->dims[0] / gemm->groups;
+    gemm->channels = weights->dims[1];
+    gemm->taps = weights->dims[2] * weights->dims[3];
   } else {
-    product->groups = xpu_shape_product(weights, 0, weights->rank - 2);
-    product->n = weights->dims[weights->rank - 1];
-    product->channels = weights->dims[weights->rank - 2];
-    product->taps = 1;
+    gemm->groups = xpu_shape_product(weights, 0, weights->rank - 2);
+    gemm->n = weights->dims[weights->rank - 1];
+    gemm->channels = weights->dims[weights->rank - 2];
+    gemm->taps = 1;
   }
-  product->m = xpu_shape_count(&node->shape) / (product->groups * product->n);
-  product->depth = xpu_layout_padded_length(product->channels);
-  product->k = xpu_round_up(product->taps * product->depth, XPU_LANES);
+  gemm->m = xpu_shape_count(&node->shape) / (gemm->groups * gemm->n);
+  gemm->depth = xpu_layout_padded_length(gemm->channels);
+  gemm->k = xpu_round_up(gemm->taps * gemm->depth, XPU_LANES);
   return TRUE;
 }
 
@@ -42,16 +42,15 @@ char *xpu_tile_describe(const XpuTile *tile)
                          tile->holds_early ? " early" : "");
 }
 
-static void shape_patch(const XpuProduct *product, const XpuTile *tile, int fragment_rows,
-                        XpuTileShape *shape)
+static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, int fragment_rows, XpuTileShape *shape)
 {
-  const XpuWindow *window = &product->node->window;
-  const gint64 *dims = product->node->shape.dims;
+  const XpuWindow *window = &gemm->node->window;
+  const gint64 *dims = gemm->node->shape.dims;
   int height = tile->tm * tile->wm;
   shape->patch_height = height;
   shape->patch_width = fragment_rows;
-  shape->steps = xpu_div_up(product->depth, tile->bk);
-  if (product->taps > 1) {
+  shape->steps = xpu_div_up(gemm->depth, tile->bk);
+  if (gemm->taps > 1) {
     shape->patch_height = (int)MIN(xpu_window_lines(window, height), G_MAXINT16);
     shape->patch_width =
         (int)MIN((fragment_rows - 1) * window->stride[1] + (window->size[1] - 1) * window->dilation[1] + 1,
@@ -62,23 +61,23 @@ static void shape_patch(const XpuProduct *product, const XpuTile *tile, int frag
   }
 }
 
-XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
+XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits)
 {
-  if (xpu_tile_streams(tile))
-    return xpu_stream_shape(product, tile, limits);
+  if (xpu_tile_is_in_registers(tile))
+    return xpu_register_tile_shape(gemm, tile, limits);
   gboolean cooperative = xpu_tile_is_cooperative(tile);
   int workers = tile->wm * tile->wn * tile->wk, vectors = tile->bk / XPU_LANES;
   XpuTileShape shape = {
       .rows = tile->tm * tile->wm * (cooperative ? limits->fragment_m : 1),
       .columns = tile->tn * tile->wn * (cooperative ? limits->fragment_n : XPU_LANES),
       .threads = workers * (cooperative ? limits->subgroup_size : 1),
-      .steps = xpu_div_up(product->k, tile->bk),
+      .steps = xpu_div_up(gemm->k, tile->bk),
   };
-  shape.column_tiles = xpu_div_up(product->n, shape.columns);
-  shape.workgroups = product->groups * xpu_div_up(product->m, shape.rows) * shape.column_tiles;
+  shape.column_tiles = xpu_div_up(gemm->n, shape.columns);
+  shape.workgroups = gemm->groups * xpu_div_up(gemm->m, shape.rows) * shape.column_tiles;
   gint64 staged_rows = tile->kind == XPU_TILE_DIRECT ? 0 : shape.rows + shape.columns;
   if (tile->kind == XPU_TILE_PATCH) {
-    shape_patch(product, tile, limits->fragment_m, &shape);
+    shape_patch(gemm, tile, limits->fragment_m, &shape);
     staged_rows = (gint64)shape.patch_height * shape.patch_width;
   }
   shape.staged_vectors = staged_rows * vectors;
@@ -93,10 +92,10 @@ XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, cons
   return shape;
 }
 
-static gboolean cooperative_tile_fits(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits)
+static gboolean cooperative_tile_fits(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits)
 {
-  gint64 slices = tile->bk / limits->fragment_k * (tile->kind == XPU_TILE_PATCH ? product->taps : 1);
-  gint64 depth = xpu_round_up(tile->kind == XPU_TILE_PATCH ? product->depth : product->k, limits->fragment_k);
+  gint64 slices = tile->bk / limits->fragment_k * (tile->kind == XPU_TILE_PATCH ? gemm->taps : 1);
+  gint64 depth = xpu_round_up(tile->kind == XPU_TILE_PATCH ? gemm->depth : gemm->k, limits->fragment_k);
   int registers = tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->subgroup_size;
   /* A step's products are unrolled, and a CPU driver expands each into hundreds of instructions. */
   gint64 products = slices / tile->wk * tile->tm * tile->tn;
@@ -104,28 +103,27 @@ static gboolean cooperative_tile_fits(const XpuProduct *product, const XpuTile *
     return FALSE;
   if (tile->kind == XPU_TILE_GATHER)
     return tile->bk < 2 * depth;
-  return product->known_weights && product->groups == 1 && product->depth >= XPU_LANES &&
-         depth % tile->bk == 0;
+  return gemm->known_weights && gemm->groups == 1 && gemm->depth >= XPU_LANES && depth % tile->bk == 0;
 }
 
-static void consider(GArray *tiles, const XpuProduct *product, XpuTile tile, const XpuLimits *limits)
+static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
-  if (xpu_tile_is_cooperative(&tile) && !cooperative_tile_fits(product, &tile, limits))
+  if (xpu_tile_is_cooperative(&tile) && !cooperative_tile_fits(gemm, &tile, limits))
     return;
-  XpuTileShape shape = xpu_tile_shape(product, &tile, limits);
+  XpuTileShape shape = xpu_tile_shape(gemm, &tile, limits);
   if (shape.threads > MIN(MAX_THREADS, limits->max_workgroup_size) ||
       shape.shared_bytes > limits->shared_memory_bytes ||
       shape.staged_vectors > (gint64)MAX_PREFETCHED_VECTORS * shape.threads)
     return;
   /* A tile that is mostly empty loses to a smaller one. */
-  if ((tile.tm * tile.wm > 1 && xpu_tile_is_cooperative(&tile) && shape.rows >= 2 * product->m) ||
-      (tile.tn * tile.wn > 1 && shape.columns >= 2 * product->n))
+  if ((tile.tm * tile.wm > 1 && xpu_tile_is_cooperative(&tile) && shape.rows >= 2 * gemm->m) ||
+      (tile.tn * tile.wn > 1 && shape.columns >= 2 * gemm->n))
     return;
-  tile.cost = xpu_tile_cost(product, &tile, &shape, limits);
+  tile.cost = xpu_tile_cost(gemm, &tile, &shape, limits);
   g_array_append_val(tiles, tile);
 }
 
-static void list_cooperative(GArray *tiles, const XpuProduct *product, XpuTile tile, const XpuLimits *limits)
+static void list_cooperative(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
   static const int teams[][3] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {1, 1, 2}, {4, 1, 1}, {2, 2, 1}, {1, 4, 1},
                                  {2, 1, 2}, {1, 2, 2}, {1, 1, 4}, {2, 1, 3}, {4, 2, 1}, {2, 4, 1}, {4, 1, 2},
@@ -137,23 +135,23 @@ static void list_cooperative(GArray *tiles, const XpuProduct *product, XpuTile t
       tile.wn = teams[i][1];
       tile.wk = teams[i][2];
       tile.bk = slices[j] * limits->fragment_k;
-      consider(tiles, product, tile, limits);
+      consider(tiles, gemm, tile, limits);
     }
 }
 
-static void list_plain(GArray *tiles, const XpuProduct *product, const XpuLimits *limits)
+static void list_plain(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   for (int tm = 1; tm <= 8; tm *= 2) {
     for (int tn = 1; tn <= 4 && tm * tn <= 8; tn *= 2)
       for (int threads = 16; threads <= 64; threads *= 4)
-        consider(tiles, product, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
+        consider(tiles, gemm, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
     for (int threads = 64; threads <= MAX_THREADS; threads *= 2)
       for (int wn = 1; wn <= 16; wn *= 2)
         for (int bk = XPU_LANES; bk <= 8 * XPU_LANES; bk *= 2) {
           if (bk <= 4 * XPU_LANES)
-            consider(tiles, product, (XpuTile){XPU_TILE_SHARED, tm, 1, threads / wn, wn, 1, bk}, limits);
-          if (bk >= 2 * XPU_LANES && product->may_sum_halves)
-            consider(tiles, product, (XpuTile){XPU_TILE_PACKED, tm, 1, threads / wn, wn, 1, bk}, limits);
+            consider(tiles, gemm, (XpuTile){XPU_TILE_SHARED, tm, 1, threads / wn, wn, 1, bk}, limits);
+          if (bk >= 2 * XPU_LANES && gemm->may_sum_halves)
+            consider(tiles, gemm, (XpuTile){XPU_TILE_PACKED, tm, 1, threads / wn, wn, 1, bk}, limits);
         }
   }
 }
@@ -164,20 +162,20 @@ static int cheapest_first(gconstpointer a, gconstpointer b)
   return (x > y) - (x < y);
 }
 
-GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits)
+GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 4, 7}, columns[] = {1, 2, 4, 5};
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  gboolean streams = product->fp16 && limits->quads.known;
-  if (streams)
-    xpu_streams_list(tiles, product, limits);
-  for (guint i = 0; product->fp16 && limits->fragment_m && !streams && i < G_N_ELEMENTS(rows); i++)
+  gboolean fits_registers = gemm->fp16 && limits->matrix_layout.known;
+  if (fits_registers)
+    xpu_register_tiles_list(tiles, gemm, limits);
+  for (guint i = 0; gemm->fp16 && limits->fragment_m && !fits_registers && i < G_N_ELEMENTS(rows); i++)
     for (guint j = 0; j < G_N_ELEMENTS(columns); j++) {
-      list_cooperative(tiles, product, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j]}, limits);
-      list_cooperative(tiles, product, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j]}, limits);
+      list_cooperative(tiles, gemm, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j]}, limits);
+      list_cooperative(tiles, gemm, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j]}, limits);
     }
   if (!tiles->len)
-    list_plain(tiles, product, limits);
+    list_plain(tiles, gemm, limits);
   g_array_sort(tiles, cheapest_first);
   return tiles;
 }
@@ -189,10 +187,10 @@ static gpointer likeness(const XpuTile *tile)
                           tile->prefetches);
 }
 
-GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count)
+GArray *xpu_tiles_worth_trying(const XpuGemm *gemm, const XpuLimits *limits, guint count)
 {
   static const double COST_OF_LIKENESS = 0.15, MOST_COST = 4;
-  GArray *tiles = xpu_tiles_list(product, limits);
+  GArray *tiles = xpu_tiles_list(gemm, limits);
   g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
   XpuTile *tile = (XpuTile *)tiles->data;
   guint plausible = 0;

@@ -1,9 +1,10 @@
-/* The ways to tile a convolution or matrix product, and what each is expected to cost. */
+/* The ways to tile a GEMM, which is a convolution or a matrix multiplication, and what each is expected to
+ * cost. */
 #pragma once
 
 #include "ir/plan.h"
 
-/* Either is @groups products of an [m, k] matrix by an [n, k] one. For a convolution, a row is an output
+/* It is @groups products of an [m, k] matrix by an [n, k] one. For a convolution, a row is an output
  * pixel, and k runs over the window's taps, each with its channels padded to @depth. */
 typedef struct {
   const XpuNode *node;
@@ -14,46 +15,47 @@ typedef struct {
   gboolean fp16;
   gboolean known_weights;  /* so they can be packed beforehand */
   gboolean may_sum_halves; /* as packed.glsl does */
-} XpuProduct;
+} XpuGemm;
 
-/* FALSE when the step is not such a product. */
-gboolean xpu_product_of(const XpuPlan *plan, const XpuStep *step, XpuProduct *product);
+/* FALSE when the step is no GEMM. */
+gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm);
 
-/* Named after their templates, which describe them. Strips are stream.glsl's. */
+/* Named after their templates, which describe them. The last is register.glsl with STRIPS. Users see the last
+ * two as "stream" and "strips", in the names of kernels. */
 typedef enum {
   XPU_TILE_DIRECT,
   XPU_TILE_SHARED,
   XPU_TILE_PACKED,
   XPU_TILE_GATHER, /* from here on, on cooperative matrices */
   XPU_TILE_PATCH,
-  XPU_TILE_STREAM, /* and from here on, on quads */
-  XPU_TILE_STRIPS,
+  XPU_TILE_REGISTER, /* and from here on, with a known matrix layout */
+  XPU_TILE_ROWS,
 } XpuTileKind;
 
-/* Of quads.glsl. */
-enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_QUADS_LANES = 32 };
+/* Of matrix-layout.glsl. */
+enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_LAYOUT_LANES = 32 };
 
-/* What each subgroup needs to emulate quads, where it must: six vectors for each lane. */
-static inline gint64 xpu_quads_shared_bytes(const XpuLimits *limits)
+/* What each subgroup needs to emulate the matrix layout, where it must: six vectors for each lane. */
+static inline gint64 xpu_emulation_shared_bytes(const XpuLimits *limits)
 {
-  return limits->quads.emulated ? XPU_QUADS_LANES * 6 * 16 : 0;
+  return limits->matrix_layout.emulated ? XPU_LAYOUT_LANES * 6 * 16 : 0;
 }
 
 /* A workgroup is wm x wn x wk workers, along the rows, the columns and the sum. Each holds tm x tn blocks of
  * the result, and a step of the loop goes bk deep. In the cooperative kinds a worker is a subgroup, and a
- * block is a cooperative matrix or one of quads.glsl; in the others they are an invocation, and one row of
- * XPU_LANES. */
+ * block is a cooperative matrix or one of matrix-layout.glsl; in the others they are an invocation, and one
+ * row of XPU_LANES. */
 typedef struct {
   XpuTileKind kind;
   int tm, tn, wm, wn, wk, bk;
-  gboolean prefetches;  /* a stream loads each step's operands during the step before */
+  gboolean prefetches;  /* a register tile loads each step's operands during the step before */
   gboolean holds_early; /* and what its store needs before the first step */
-  double cost;          /* only for comparing tiles of one product */
+  double cost;          /* only for comparing tiles of one GEMM */
 } XpuTile;
 
-static inline gboolean xpu_tile_streams(const XpuTile *tile)
+static inline gboolean xpu_tile_is_in_registers(const XpuTile *tile)
 {
-  return tile->kind >= XPU_TILE_STREAM;
+  return tile->kind >= XPU_TILE_REGISTER;
 }
 
 static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
@@ -70,22 +72,22 @@ typedef struct {
   gint64 shared_bytes;
   gint64 tiles_across, tiles_down; /* of one image, in the patch kernel */
   gint64 row_tiles, column_tiles, workgroups, steps;
-  /* In the stream kernel: */
+  /* In register.glsl: */
   gint64 strips, bands, slices, passes;
   gint64 a_vectors, b_vectors; /* that a lane loads for a step */
 } XpuTileShape;
 
-XpuTileShape xpu_tile_shape(const XpuProduct *product, const XpuTile *tile, const XpuLimits *limits);
+XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
-GArray *xpu_tiles_list(const XpuProduct *product, const XpuLimits *limits);
+GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits);
 /* At most @count of them, the cheapest first. The rest are unlike one another, in case the cost model is
  * wrong about the device. */
-GArray *xpu_tiles_worth_trying(const XpuProduct *product, const XpuLimits *limits, guint count);
+GArray *xpu_tiles_worth_trying(const XpuGemm *gemm, const XpuLimits *limits, guint count);
 
 /* In cost.c. */
-double xpu_tile_cost(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits);
 
 enum { XPU_N_COST_TERMS = 15 };
@@ -97,5 +99,5 @@ typedef struct {
   double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does; the staged kinds have fewer */
 } XpuTileWork;
 
-XpuTileWork xpu_tile_work(const XpuProduct *product, const XpuTile *tile, const XpuTileShape *shape,
+XpuTileWork xpu_tile_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                           const XpuLimits *limits);

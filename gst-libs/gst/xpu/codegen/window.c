@@ -110,7 +110,7 @@ static void choose_strips(Window *window, const XpuLimits *limits)
   }
 }
 
-XpuShader *xpu_kernel_window(XpuWriter *writer)
+XpuShader *xpu_emit_window(XpuWriter *writer)
 {
   const XpuNode *node = writer->step->anchor;
   const XpuLimits *limits = &writer->plan->limits;
@@ -125,7 +125,7 @@ XpuShader *xpu_kernel_window(XpuWriter *writer)
     write_load_weights(writer, &window);
   xpu_write_held_store(writer, write_store, &window, "uint image, uint y, uint x, uint vector", ", vec8 v");
 
-  int teams = window.team > 1 ? TEAMS : xpu_kernel_plain_threads(limits);
+  int teams = window.team > 1 ? TEAMS : xpu_plain_threads(limits);
   gint64 strips = count_strips(node, window.height), lines = xpu_window_lines(&node->window, window.height);
   gint64 workgroups = limits->is_cpu ? xpu_div_up(strips, teams) * window.vectors
                                      : xpu_div_up(strips * window.vectors, teams);
@@ -143,7 +143,7 @@ XpuShader *xpu_kernel_window(XpuWriter *writer)
           {"UNROLL_COLUMNS", !limits->is_cpu && size[1] <= MAX_UNROLLED_COLUMNS && lines <= MAX_LINES},
           {"SHARED_CHANNELS", limits->is_cpu},
           {0}});
-  xpu_kernel_define_strips(writer, node);
+  xpu_emit_strips(writer, node);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);
   shader->variant = g_strdup_printf("window x%d /%d", window.height, window.team);

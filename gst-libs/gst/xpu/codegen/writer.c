@@ -248,7 +248,7 @@ XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosit
   if (node->kind == XPU_NODE_CONSTANT) {
     vector = xpu_index_affine(code, vector, 1, place_constant(writer, node) / vector_bytes);
   } else {
-    g_ptr_array_find(writer->step->reads, value->region, &binding);
+    g_ptr_array_find(writer->step->reads, value->allocation, &binding);
     binding++;
     writer->first_address = writer->first_address ? writer->first_address : address;
   }

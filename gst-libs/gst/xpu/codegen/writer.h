@@ -29,7 +29,7 @@ typedef struct {
   guint used_views[XPU_MAX_BINDINGS]; /* for each binding, a bit for each element type that it is seen as */
   XpuScalar anchor;                   /* while a store function is written: the anchor's value in this lane */
   XpuScalar inner[XPU_MAX_INNER_LOOPS]; /* likewise, those of the step's inner loops */
-  const XpuIndex *first_address;        /* of this function's first load from a region */
+  const XpuIndex *first_address;        /* of this function's first load from an allocation */
   XpuHolding holding;                   /* for this function */
   GString *held_members;
   guint n_held;

@@ -134,25 +134,25 @@ XpuGraphFile *xpu_graph_file_load(XpuDevice *device, const char *path, GError **
   return file;
 }
 
-static gboolean check_input(const XpuDraft *draft, GError **error)
+static gboolean check_input(const XpuFilterBuilder *builder, GError **error)
 {
-  return !(xpu_recipe_use(draft->recipe, "input") & XPU_WRITES) ||
+  return !(xpu_recipe_use(builder->recipe, "input") & XPU_WRITES) ||
          xpu_fail(error, XPU_ERROR_INVALID, "the frame \"input\" is upstream's, so it cannot be written");
 }
 
-gboolean xpu_graph_file_add(const XpuGraphFile *file, XpuDraft *draft, GError **error)
+gboolean xpu_graph_file_add(const XpuGraphFile *file, XpuFilterBuilder *builder, GError **error)
 {
   int line = 1;
   for (guint i = 0; i < file->statements->len; i++) {
     const XpuStatement *statement = file->statements->pdata[i];
     line = statement->line;
-    if (!statement->kind->add(statement, draft, error) || !check_input(draft, error)) {
+    if (!statement->kind->add(statement, builder, error) || !check_input(builder, error)) {
       g_prefix_error(error, "%s:%d: ", file->path, line);
       return FALSE;
     }
   }
-  return (xpu_recipe_frame(draft->recipe, "output") &&
-          xpu_recipe_use(draft->recipe, "output") & XPU_WRITES) ||
+  return (xpu_recipe_frame(builder->recipe, "output") &&
+          xpu_recipe_use(builder->recipe, "output") & XPU_WRITES) ||
          xpu_fail(error, XPU_ERROR_INVALID,
                   "%s:%d: the file ends, and nothing has written the frame \"output\"", file->path, line);
 }

@@ -2,7 +2,7 @@
  * with the file and the line. */
 #pragma once
 
-#include "filters/draft.h"
+#include "filters/filter-builder.h"
 
 typedef struct XpuGraphFile XpuGraphFile;
 
@@ -10,4 +10,4 @@ typedef struct XpuGraphFile XpuGraphFile;
 XpuGraphFile *xpu_graph_file_load(XpuDevice *device, const char *path, GError **error);
 void xpu_graph_file_free(XpuGraphFile *file);
 
-gboolean xpu_graph_file_add(const XpuGraphFile *file, XpuDraft *draft, GError **error);
+gboolean xpu_graph_file_add(const XpuGraphFile *file, XpuFilterBuilder *builder, GError **error);

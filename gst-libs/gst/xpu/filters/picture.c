@@ -1,10 +1,13 @@
 #include "filters/picture.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "filters/filters-glsl.h"
-#include "filters/fit.h"
-#include "runtime/loader.h"
+#include "filters/picture-output.h"
+#include "model/cache.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
 
 /* Networks halve their maps up to six times, and need sizes that allow it. */
 enum {
@@ -19,20 +22,20 @@ enum {
 typedef enum { COLOURS_RGB, COLOURS_BGR, COLOURS_GREY, COLOURS_LUMA } Colours;
 
 typedef struct {
-  XpuDraft *draft;
+  XpuFilterBuilder *builder;
   const XpuPictureOptions *options;
   const char *from, *to;
   GstVideoRectangle size; /* of @from */
   gboolean is_matte;
 
   XpuNetwork *network;
-  XpuFit fit;
+  XpuInputs inputs;
   guint output;
   XpuPictureLayout layout;
   XpuModel *model;
   XpuPreprocessing steps;
-  float mean[3], std[3];                        /* of the output */
-  const char *names[2 * XPU_MAX_FIT_PORTS + 1]; /* of the model's inputs and outputs, but for state */
+  float mean[3], std[3]; /* of the output */
+  const char **names;    /* of the model's inputs and outputs */
 } Job;
 
 static void job_clear(Job *job)
@@ -40,6 +43,7 @@ static void job_clear(Job *job)
   g_autoptr(XpuSharedModel) shared = job->model ? job->model->shared : NULL;
   xpu_model_unref(job->model);
   xpu_network_free(job->network);
+  g_free(job->names);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
@@ -62,31 +66,28 @@ static gboolean choose_steps(const XpuInferenceOptions *options, const XpuOnnxIn
          xpu_preprocess_parse("std", options->std, TRUE, channels, steps->std, error);
 }
 
-/* Leaves the fit at the size that the file or input-size gives, or at -1. */
+/* Leaves the picture at the size that the file or input-size gives, or at -1. */
 static gboolean open_model(Job *job, GError **error)
 {
   const XpuInferenceOptions *options = &job->options->model;
   guint count;
   job->network = xpu_network_open(options->model_file, error);
-  if (!job->network || !xpu_fit_declared(job->network, &job->fit, error))
+  if (!job->network || !xpu_inputs_init(&job->inputs, job->network, error) ||
+      (options->input_size && !xpu_inputs_set_size(&job->inputs, job->network, options->input_size, error)))
     return FALSE;
-  if (options->input_size) {
-    XpuShape shape;
-    XpuPictureAxes axes;
-    if (!xpu_network_input_shape(job->network, job->fit.picture, 1, options->input_size, &shape, error))
-      return FALSE;
-    xpu_picture_axes(&shape, &axes);
-    job->fit.width = shape.dims[axes.width];
-    job->fit.height = shape.dims[axes.height];
-  }
-  return choose_steps(options, &xpu_network_inputs(job->network, &count)[job->fit.picture], job->fit.channels,
-                      &job->steps, error);
+  job->inputs.makes_picture = TRUE;
+  return choose_steps(options, &xpu_network_inputs(job->network, &count)[job->inputs.picture],
+                      job->inputs.channels, &job->steps, error);
 }
 
 static gboolean resize(Job *job, gint64 width, gint64 height, GError **error)
 {
-  return xpu_fit_resize(job->network, &job->fit, width, height, error) &&
-         xpu_fit_find_picture(job->network, &job->fit, job->is_matte, &job->output, &job->layout, error);
+  job->inputs.width = width;
+  job->inputs.height = height;
+  return xpu_inputs_assign(&job->inputs, job->network, &job->options->model.modelinfo, error) &&
+         xpu_inputs_specialise(&job->inputs, job->network, error) &&
+         xpu_picture_output_find(job->network, &job->inputs, job->is_matte, &job->output, &job->layout,
+                                 error);
 }
 
 gboolean xpu_picture_check(const XpuPictureOptions *options, GError **error)
@@ -113,38 +114,37 @@ static gboolean choose_output_range(Job *job, GError **error)
 static gboolean compile(Job *job, XpuInferenceSetup *setup, GError **error)
 {
   const XpuInferenceOptions *options = &job->options->model;
-  job->model =
-      xpu_fit_compile(job->network, &job->fit, &job->steps, job->draft->device, options->precision, error);
+  xpu_inputs_bound(job->network, &job->steps);
+  g_autoptr(XpuModelSpec) spec = xpu_model_spec_new(job->builder->device, job->network, options->precision);
+  job->model = xpu_model_cache_acquire(spec, job->network, 1, error);
+  if (job->model)
+    xpu_shared_model_ref(spec->shared);
   if (!job->model || !choose_output_range(job, error))
     return FALSE;
   *setup = (XpuInferenceSetup){.model = job->model,
                                .preprocessing = job->steps,
-                               .width = job->fit.width,
-                               .height = job->fit.height,
-                               .channels = job->fit.channels};
-  for (guint i = 0; i < job->model->n_inputs + job->model->n_outputs; i++)
-    job->names[i] = i == job->fit.picture ? job->from : xpu_draft_name(job->draft, "tensor");
-  for (guint i = 0; i < job->fit.n_inputs; i++)
-    if (i != job->fit.picture && job->fit.sources[i] < 0 &&
-        (!xpu_recipe_add_scratch_buffer(job->draft->recipe, job->names[i], sizeof(float), error) ||
-         !xpu_recipe_add_fill(job->draft->recipe, job->names[i], xpu_float_bits(job->fit.ratio), error)))
-      return FALSE;
+                               .width = job->inputs.width,
+                               .height = job->inputs.height,
+                               .channels = job->inputs.channels};
+  guint n_ports = job->model->n_inputs + job->model->n_outputs;
+  job->names = g_new0(const char *, n_ports + 1);
+  for (guint i = 0; i < n_ports; i++)
+    job->names[i] = i ? xpu_filter_builder_new_name(job->builder, "tensor") : job->from;
   return TRUE;
 }
 
 /* Each run has state of its own. */
 static gboolean add_run(Job *job, const XpuFeed *feed, GError **error)
 {
-  for (guint i = 0; i < job->fit.n_inputs; i++) {
-    if (job->fit.sources[i] < 0)
-      continue;
-    job->names[i] = job->names[job->fit.n_inputs + job->fit.sources[i]] = xpu_draft_name(job->draft, "state");
-    g_ptr_array_add(job->draft->states, (gpointer)job->names[i]);
-    if (!xpu_recipe_add_scratch_buffer(job->draft->recipe, job->names[i],
-                                       xpu_port_dense_bytes(&job->model->inputs[i]), error))
+  for (guint i = 0; i < job->inputs.n_states; i++) {
+    const char *name = xpu_filter_builder_new_name(job->builder, "state");
+    job->names[1 + i] = job->names[job->model->n_inputs + job->inputs.state_outputs[i]] = name;
+    g_ptr_array_add(job->builder->states, (gpointer)name);
+    if (!xpu_recipe_add_scratch_buffer(job->builder->recipe, name,
+                                       xpu_port_dense_bytes(&job->model->inputs[1 + i]), error))
       return FALSE;
   }
-  return xpu_recipe_add_model(job->draft->recipe, job->model, job->names, feed, error);
+  return xpu_recipe_add_model(job->builder->recipe, job->model, job->names, feed, error);
 }
 
 static void set_numbers(GstStructure *parameters, const char *name, const double *values, guint count)
@@ -166,8 +166,8 @@ static gboolean add_pixels(Job *job, const GstVideoRectangle *area, const double
   const XpuPictureLayout *layout = &job->layout;
   g_autoptr(GstStructure) parameters = gst_structure_new_empty("picture");
   Colours colours = layout->channels == 3 ? (job->steps.order == XPU_ORDER_BGR ? COLOURS_BGR : COLOURS_RGB)
-                    : job->fit.channels == 1 && !job->is_matte ? COLOURS_LUMA
-                                                               : COLOURS_GREY;
+                    : job->inputs.channels == 1 && !job->is_matte ? COLOURS_LUMA
+                                                                  : COLOURS_GREY;
   gint64 first =
       layout->channels == 2 ? layout->channel_stride : 0; /* The background comes before the matte. */
   set_numbers(parameters, "area", (double[]){area->x, area->y, area->w, area->h}, 4);
@@ -181,13 +181,13 @@ static gboolean add_pixels(Job *job, const GstVideoRectangle *area, const double
   set_numbers(parameters, "std", (double[]){job->std[0], job->std[1], job->std[2]}, 3);
   gst_structure_set(parameters, "colours", G_TYPE_INT, colours, "is_float", G_TYPE_BOOLEAN,
                     xpu_type_is_float(job->model->outputs[job->output].type), NULL);
-  XpuCallOptions options = {parameters,
-                            TRUE,
-                            {xpu_div_up(area->w, GROUP_WIDTH), xpu_div_up(area->h, GROUP_HEIGHT), 1},
-                            .is_private = TRUE};
-  return xpu_draft_add_builtin(
-      job->draft, "picture", PICTURE_GLSL,
-      (const char *[]){job->names[job->fit.n_inputs + job->output], job->from, job->to, NULL}, &options,
+  XpuKernelCallOptions options = {parameters,
+                                  TRUE,
+                                  {xpu_div_up(area->w, GROUP_WIDTH), xpu_div_up(area->h, GROUP_HEIGHT), 1},
+                                  .is_private = TRUE};
+  return xpu_filter_builder_add_builtin(
+      job->builder, "picture", PICTURE_GLSL,
+      (const char *[]){job->names[job->model->n_inputs + job->output], job->from, job->to, NULL}, &options,
       error);
 }
 
@@ -195,24 +195,27 @@ static gboolean add_result(Job *job, double width, double height, GstVideoRectan
 {
   *area = (GstVideoRectangle){0, 0, (int)CLAMP(round(width), 1, G_MAXINT32),
                               (int)CLAMP(round(height), 1, G_MAXINT32)};
-  return xpu_recipe_add_scratch_frame(job->draft->recipe, job->to, area->w, area->h, error);
+  return xpu_recipe_add_scratch_frame(job->builder->recipe, job->to, area->w, area->h, error);
 }
 
 static gboolean add_resized(Job *job, GError **error)
 {
-  double scale_x = (double)job->layout.width / (double)job->fit.width,
-         scale_y = (double)job->layout.height / (double)job->fit.height;
-  XpuFeed feed = {
-      job->steps, TRUE,
-      xpu_preprocess_place(job->steps.resize, &job->model->inputs[job->fit.picture].layout, &job->size, 1)};
+  double scale_x = (double)job->layout.width / (double)job->inputs.width,
+         scale_y = (double)job->layout.height / (double)job->inputs.height;
+  XpuFeed feed = {.steps = job->steps,
+                  .is_placed = TRUE,
+                  .placement = xpu_placement_fit(job->steps.resize, &job->model->inputs[0].layout.shape,
+                                                 (double)job->size.w / job->size.h)};
   const XpuPlacement *place = &feed.placement;
+  GST_INFO("%s takes a frame of %dx%d resized to %dx%d", xpu_network_path(job->network), job->size.w,
+           job->size.h, (int)job->inputs.width, (int)job->inputs.height);
   GstVideoRectangle area;
-  return add_result(job, job->is_matte ? place->width * scale_x : job->size.w * MAX(scale_x, 1),
-                    job->is_matte ? place->height * scale_y : job->size.h * MAX(scale_y, 1), &area, error) &&
+  return add_result(job, job->is_matte ? place->xx * scale_x : job->size.w * MAX(scale_x, 1),
+                    job->is_matte ? place->yy * scale_y : job->size.h * MAX(scale_y, 1), &area, error) &&
          add_run(job, &feed, error) &&
          add_pixels(job, &area,
-                    (double[]){place->x * scale_x, place->y * scale_y, place->width * scale_x / area.w,
-                               place->height * scale_y / area.h},
+                    (double[]){place->x0 * scale_x, place->y0 * scale_y, place->xx * scale_x / area.w,
+                               place->yy * scale_y / area.h},
                     error);
 }
 
@@ -240,14 +243,17 @@ static void own_part(const Tiling *tiling, gint64 origin, double scale, int *sta
 
 static gboolean add_tiles(Job *job, const XpuReach *reach, GError **error)
 {
-  double scale_x = (double)job->layout.width / (double)job->fit.width,
-         scale_y = (double)job->layout.height / (double)job->fit.height;
-  Tiling across = tile_axis(job->size.w, job->fit.width, reach),
-         down = tile_axis(job->size.h, job->fit.height, reach);
+  double scale_x = (double)job->layout.width / (double)job->inputs.width,
+         scale_y = (double)job->layout.height / (double)job->inputs.height;
+  Tiling across = tile_axis(job->size.w, job->inputs.width, reach),
+         down = tile_axis(job->size.h, job->inputs.height, reach);
   gint64 columns = xpu_div_up(across.last, across.step) + 1, rows = xpu_div_up(down.last, down.step) + 1;
-  XpuFeed feed = {job->steps, TRUE};
+  XpuFeed feed = {.steps = job->steps, .is_placed = TRUE};
   GstVideoRectangle area;
   feed.steps.pad_value = -1;
+  GST_INFO("%s takes a frame of %dx%d as %dx%d tiles of %dx%d, which overlap by %d",
+           xpu_network_path(job->network), job->size.w, job->size.h, (int)columns, (int)rows,
+           (int)job->inputs.width, (int)job->inputs.height, (int)across.overlap);
   if (columns * rows > MAX_TILES)
     return xpu_network_fail(job->network, error,
                             "would need over %d tiles for a frame of %dx%d. Export it with a larger size.",
@@ -256,7 +262,7 @@ static gboolean add_tiles(Job *job, const XpuReach *reach, GError **error)
     return FALSE;
   for (gint64 i = 0; i < columns * rows; i++) {
     gint64 x = MIN(i % columns * across.step, across.last), y = MIN(i / columns * down.step, down.last);
-    feed.placement = (XpuPlacement){(double)-x, (double)-y, job->size.w, job->size.h};
+    feed.placement = xpu_affine_rectangle((double)-x, (double)-y, job->size.w, job->size.h);
     own_part(&across, x, scale_x, &area.x, &area.w);
     own_part(&down, y, scale_y, &area.y, &area.h);
     if (area.w > 0 && area.h > 0 &&
@@ -270,12 +276,12 @@ static gboolean add_tiles(Job *job, const XpuReach *reach, GError **error)
 /* Fails unless the result keeps its scale, which it would not if a size were baked in. */
 static gboolean resize_alike(Job *job, gint64 width, gint64 height)
 {
-  const XpuFit fit = job->fit;
+  const XpuInputs before = job->inputs;
   const XpuPictureLayout layout = job->layout;
-  if (resize(job, width, height, NULL) && job->layout.width * fit.width == layout.width * width &&
-      job->layout.height * fit.height == layout.height * height && job->layout.channels == layout.channels)
+  if (resize(job, width, height, NULL) && job->layout.width * before.width == layout.width * width &&
+      job->layout.height * before.height == layout.height * height && job->layout.channels == layout.channels)
     return TRUE;
-  job->fit = fit;
+  job->inputs = before;
   job->layout = layout;
   return FALSE;
 }
@@ -287,7 +293,7 @@ static gboolean fit_frame(Job *job, GError **error)
   for (gint64 grain = 1; grain <= MAX_GRAIN; grain *= 2)
     if (resize_alike(job, xpu_round_up(job->size.w, grain), xpu_round_up(job->size.h, grain)))
       return TRUE;
-  resize(job, job->fit.width, job->fit.height, error);
+  resize(job, job->inputs.width, job->inputs.height, error);
   return FALSE;
 }
 
@@ -298,7 +304,7 @@ static gboolean compile_tile(Job *job, XpuInferenceSetup *setup, GError **error)
     g_autoptr(GError) fault = NULL;
     if (compile(job, setup, &fault))
       return TRUE;
-    gint64 size[] = {job->fit.width, job->fit.height}, *longer = &size[size[1] > size[0]];
+    gint64 size[] = {job->inputs.width, job->inputs.height}, *longer = &size[size[1] > size[0]];
     gboolean can_shrink = *longer > 4 * (gint64)MAX_GRAIN && fault->code == XPU_ERROR_UNSUPPORTED;
     *longer = xpu_round_up(*longer / 2, MAX_GRAIN) + MAX_GRAIN;
     if (job->model || !can_shrink || !resize_alike(job, size[0], size[1])) {
@@ -310,7 +316,7 @@ static gboolean compile_tile(Job *job, XpuInferenceSetup *setup, GError **error)
 
 static gboolean begin(Job *job, GError **error)
 {
-  const XpuFrame *frame = xpu_recipe_frame(job->draft->recipe, job->from);
+  const XpuFrame *frame = xpu_recipe_frame(job->builder->recipe, job->from);
   if (!frame)
     return xpu_fail(error, XPU_ERROR_INVALID, "there is no frame named \"%s\"", job->from);
   job->size = (GstVideoRectangle){0, 0, frame->visible.w, frame->visible.h};
@@ -320,7 +326,7 @@ static gboolean begin(Job *job, GError **error)
 /* For a size that is open: the frame's, times @scale. Vision transformers cut it into patches of 14. */
 static gboolean resize_open(Job *job, double scale, gint64 grain, GError **error)
 {
-  gint64 width = job->fit.width, height = job->fit.height;
+  gint64 width = job->inputs.width, height = job->inputs.height;
   const gint64 grains[] = {grain, 14};
   for (guint i = 0; i < G_N_ELEMENTS(grains); i++) {
     g_autoptr(GError) fault = NULL;
@@ -335,58 +341,60 @@ static gboolean resize_open(Job *job, double scale, gint64 grain, GError **error
   return FALSE;
 }
 
-gboolean xpu_picture_add_filter(XpuDraft *draft, const XpuPictureOptions *options, const char *from,
+gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
                                 const char *to, XpuInferenceSetup *setup, GError **error)
 {
-  g_auto(Job) job = {draft, options, from, to};
+  g_auto(Job) job = {.builder = builder, .options = options, .from = from, .to = to};
   g_autoptr(GError) fault = NULL;
   if (!begin(&job, error))
     return FALSE;
-  gboolean is_open = job.fit.width < 0 || job.fit.height < 0;
+  gboolean is_open = job.inputs.width < 0 || job.inputs.height < 0;
   if (!resize_open(&job, 1, MAX_GRAIN, error))
     return FALSE;
-  XpuReach reach = xpu_network_reach(job.network, job.output, job.fit.width);
+  XpuReach reach = xpu_network_reach(job.network, job.output, job.inputs.width);
   gboolean resizes = options->model.resize != XPU_RESIZE_AUTO;
   gboolean is_whole = !resizes && !options->model.input_size &&
-                      (is_open || !reach.is_global || job.layout.channels == job.fit.channels) &&
+                      (is_open || !reach.is_global || job.layout.channels == job.inputs.channels) &&
                       fit_frame(&job, &fault);
   if (fault) {
     g_propagate_error(error, g_steal_pointer(&fault));
     return FALSE;
   }
-  is_whole = is_whole || (!resizes && job.fit.width >= job.size.w && job.fit.height >= job.size.h && is_open);
+  is_whole =
+      is_whole || (!resizes && job.inputs.width >= job.size.w && job.inputs.height >= job.size.h && is_open);
   if (resizes || (reach.is_global && !is_whole))
     return compile(&job, setup, error) && add_resized(&job, error);
   return (reach.is_global ? compile : compile_tile)(&job, setup, error) && add_tiles(&job, &reach, error);
 }
 
-gboolean xpu_picture_add_matte(XpuDraft *draft, const XpuPictureOptions *options, const char *from,
+gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
                                const char *to, XpuInferenceSetup *setup, GError **error)
 {
-  g_auto(Job) job = {draft, options, from, to, .is_matte = TRUE};
+  g_auto(Job) job = {.builder = builder, .options = options, .from = from, .to = to, .is_matte = TRUE};
   if (!begin(&job, error))
     return FALSE;
   /* A model with more inputs takes the whole frame, and makes it smaller itself. */
-  double scale = job.fit.n_inputs > 1 ? 1 : MIN((double)MATTE_PIXELS / MAX(job.size.w, job.size.h), 1);
+  double scale = job.inputs.count > 1 ? 1 : MIN((double)MATTE_PIXELS / MAX(job.size.w, job.size.h), 1);
   return resize_open(&job, scale, MATTE_GRAIN, error) && compile(&job, setup, error) &&
          add_resized(&job, error);
 }
 
-gboolean xpu_picture_add_tensors(XpuDraft *draft, const XpuPictureOptions *options, const char *const *names,
-                                 GError **error)
+gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuPictureOptions *options,
+                                 const char *const *names, GError **error)
 {
   const XpuInferenceOptions *own = &options->model;
   g_autoptr(XpuNetwork) network = xpu_network_open(own->model_file, error);
-  g_autoptr(GArray) shapes = network ? xpu_loader_shapes(network, 0, own->input_size, error) : NULL;
   XpuFeed feed = {0};
-  XpuFit fit;
+  XpuInputs inputs;
   guint count;
-  if (!shapes || (xpu_fit_declared(network, &fit, NULL) &&
-                  !choose_steps(own, &xpu_network_inputs(network, &count)[fit.picture], fit.channels,
-                                &feed.steps, error)))
+  if (!network || !xpu_network_specialise_as_declared(network, 0, own->input_size, error))
     return FALSE;
-  g_autoptr(XpuSharedModel) shared = xpu_loader_get(draft->device, network, shapes, own->precision);
-  g_autoptr(XpuModel) model =
-      xpu_loader_acquire(shared, own->model_file, shapes, own->precision, network, error);
-  return model && xpu_recipe_add_model(draft->recipe, model, names, feed.steps.resize ? &feed : NULL, error);
+  if (xpu_inputs_init(&inputs, network, NULL) &&
+      !choose_steps(own, &xpu_network_inputs(network, &count)[inputs.picture], inputs.channels, &feed.steps,
+                    error))
+    return FALSE;
+  g_autoptr(XpuModelSpec) spec = xpu_model_spec_new(builder->device, network, own->precision);
+  g_autoptr(XpuModel) model = xpu_model_cache_acquire(spec, network, 1, error);
+  return model &&
+         xpu_recipe_add_model(builder->recipe, model, names, feed.steps.resize ? &feed : NULL, error);
 }

@@ -1,8 +1,8 @@
 /* Models that work on a frame of a recipe. */
 #pragma once
 
-#include "filters/draft.h"
-#include "vision/inference.h"
+#include "decoders/description.h"
+#include "filters/filter-builder.h"
 
 /* Strings may be NULL. Of @model, only what says how to feed it counts. */
 typedef struct {
@@ -21,11 +21,11 @@ gboolean xpu_picture_check(const XpuPictureOptions *options, GError **error);
  * This makes the frame @to, at the resolution of @from times the model's own scale. A model of a fixed size
  * is specialised anew if that works, and else run in overlapping tiles. One that looks at the whole picture
  * at once cannot be tiled, so it gets the frame resized. */
-gboolean xpu_picture_add_filter(XpuDraft *draft, const XpuPictureOptions *options, const char *from,
+gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
                                 const char *to, XpuInferenceSetup *setup, GError **error);
 /* Makes the grey frame @to, of the model's own resolution. */
-gboolean xpu_picture_add_matte(XpuDraft *draft, const XpuPictureOptions *options, const char *from,
+gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
                                const char *to, XpuInferenceSetup *setup, GError **error);
 /* Any model: @names are its inputs, of which pictures may be frames, and then buffers for its outputs. */
-gboolean xpu_picture_add_tensors(XpuDraft *draft, const XpuPictureOptions *options, const char *const *names,
-                                 GError **error);
+gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuPictureOptions *options,
+                                 const char *const *names, GError **error);

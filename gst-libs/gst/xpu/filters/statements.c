@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "decoders/modelinfo-options.h"
 #include "filters/picture.h"
-#include "runtime/loader.h"
-#include "vision/modelinfo.h"
+#include "model/cache.h"
 
 #include <math.h>
 
@@ -26,10 +26,10 @@ static gboolean parse_sizes(const char *text, guint least, guint count, guint32 
   return g_strv_length(parts) >= least;
 }
 
-static gboolean add_frame(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_frame(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   const char *text = words_of(statement)[1];
-  const GstVideoRectangle *input = &xpu_recipe_frame(draft->recipe, "input")->visible;
+  const GstVideoRectangle *input = &xpu_recipe_frame(builder->recipe, "input")->visible;
   guint32 size[2] = {0};
   char *end;
   double scale = g_ascii_strtod(text, &end);
@@ -39,7 +39,7 @@ static gboolean add_frame(const XpuStatement *statement, XpuDraft *draft, GError
   } else if (!parse_sizes(text, 2, 2, size)) {
     return xpu_fail(error, XPU_ERROR_INVALID, "\"%s\" is neither WIDTHxHEIGHT nor a scale such as 0.5", text);
   }
-  return xpu_recipe_add_scratch_frame(draft->recipe, words_of(statement)[0], (int)size[0], (int)size[1],
+  return xpu_recipe_add_scratch_frame(builder->recipe, words_of(statement)[0], (int)size[0], (int)size[1],
                                       error);
 }
 
@@ -52,7 +52,7 @@ static gboolean parse_number(const char *text, guint64 least, guint64 *number, G
                   G_MAXUINT32);
 }
 
-static gboolean add_buffer(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_buffer(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   const char *name = words_of(statement)[0];
   guint64 size = 0;
@@ -60,22 +60,22 @@ static gboolean add_buffer(const XpuStatement *statement, XpuDraft *draft, GErro
     return FALSE;
   if (size % 4)
     return xpu_fail(error, XPU_ERROR_INVALID, "a buffer's size is a multiple of 4 bytes");
-  g_ptr_array_add(draft->states, g_string_chunk_insert(draft->names, name));
-  return xpu_recipe_add_scratch_buffer(draft->recipe, name, (gint64)size, error);
+  g_ptr_array_add(builder->states, g_string_chunk_insert(builder->names, name));
+  return xpu_recipe_add_scratch_buffer(builder->recipe, name, (gint64)size, error);
 }
 
-static gboolean add_fill(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_fill(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   guint64 word = 0;
   return parse_number(words_of(statement)[1], 0, &word, error) &&
-         xpu_recipe_add_fill(draft->recipe, words_of(statement)[0], word, error);
+         xpu_recipe_add_fill(builder->recipe, words_of(statement)[0], word, error);
 }
 
-static gboolean add_copy(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_copy(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   const char *from = words_of(statement)[0], *to = words_of(statement)[1];
-  return (xpu_recipe_frame(draft->recipe, from) ? xpu_recipe_add_conversion
-                                                : xpu_recipe_add_copy)(draft->recipe, to, from, error);
+  return (xpu_recipe_frame(builder->recipe, from) ? xpu_recipe_add_conversion
+                                                  : xpu_recipe_add_copy)(builder->recipe, to, from, error);
 }
 
 static gpointer load_kernel(const XpuStatement *statement, XpuDevice *device, GError **error)
@@ -107,17 +107,17 @@ static gboolean take_choice(GstStructure *options, const char *name, const char 
   return !value || xpu_fail(error, XPU_ERROR_INVALID, "%s is one of %s, not \"%s\"", name, all, value);
 }
 
-static gboolean add_kernel(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_kernel(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   g_autoptr(GstStructure) parameters = gst_structure_copy(statement->options);
   g_autofree char *grid = take(parameters, "work-groups");
-  XpuCallOptions options = {parameters, .grid = {grid != NULL, grid != NULL, grid != NULL}};
+  XpuKernelCallOptions options = {parameters, .grid = {grid != NULL, grid != NULL, grid != NULL}};
   if (grid && !parse_sizes(grid, 1, 3, options.grid))
     return xpu_fail(error, XPU_ERROR_INVALID, "work-groups is up to three numbers, as in 16x9, not \"%s\"",
                     grid);
   return take_choice(parameters, "range-checks", (const char *[]){"on", "off", NULL}, &options.is_unchecked,
                      error) &&
-         xpu_recipe_add_kernel(draft->recipe, statement->loaded, words_of(statement), &options, error);
+         xpu_recipe_add_kernel(builder->recipe, statement->loaded, words_of(statement), &options, error);
 }
 
 static gboolean read_model_options(const XpuStatement *statement, XpuPictureOptions *options,
@@ -145,7 +145,7 @@ static gboolean read_model_options(const XpuStatement *statement, XpuPictureOpti
          xpu_modelinfo_merge(model, error);
 }
 
-static gboolean add_model(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_model(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   g_auto(XpuPictureOptions) options = {0};
   const char *const *names = words_of(statement);
@@ -154,14 +154,15 @@ static gboolean add_model(const XpuStatement *statement, XpuDraft *draft, GError
   if (!read_model_options(statement, &options, &gives_tensors, error))
     return FALSE;
   if (gives_tensors)
-    return xpu_picture_add_tensors(draft, &options, names, error);
+    return xpu_picture_add_tensors(builder, &options, names, error);
   if (names[2])
     return xpu_fail(error, XPU_ERROR_INVALID,
                     "a model turns one frame into another, unless it has gives=tensors");
   /* A frame that was declared has a size of its own. */
-  const char *result = xpu_recipe_frame(draft->recipe, names[1]) ? xpu_draft_name(draft, "result") : names[1];
-  return xpu_picture_add_filter(draft, &options, names[0], result, &setup, error) &&
-         (result == names[1] || xpu_recipe_add_conversion(draft->recipe, names[1], result, error));
+  const char *result =
+      xpu_recipe_frame(builder->recipe, names[1]) ? xpu_filter_builder_new_name(builder, "result") : names[1];
+  return xpu_picture_add_filter(builder, &options, names[0], result, &setup, error) &&
+         (result == names[1] || xpu_recipe_add_conversion(builder->recipe, names[1], result, error));
 }
 
 static gpointer load_program(const XpuStatement *statement, XpuDevice *device, GError **error)
@@ -176,9 +177,9 @@ static gpointer load_program(const XpuStatement *statement, XpuDevice *device, G
   return xpu_program_new(device, statement->path, path, buffers, statement->folder, error);
 }
 
-static gboolean add_program(const XpuStatement *statement, XpuDraft *draft, GError **error)
+static gboolean add_program(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
-  return xpu_recipe_add_program(draft->recipe, statement->loaded, words_of(statement), error);
+  return xpu_recipe_add_program(builder->recipe, statement->loaded, words_of(statement), error);
 }
 
 const XpuStatementKind XPU_STATEMENT_KINDS[] = {

@@ -1,7 +1,7 @@
 /* The kinds of line in a graph file. */
 #pragma once
 
-#include "filters/draft.h"
+#include "filters/filter-builder.h"
 
 typedef struct XpuStatement XpuStatement;
 
@@ -9,7 +9,7 @@ typedef struct {
   const char *keyword, *form;
   gboolean takes_file, takes_options;
   guint least_words, most_words; /* after the file, and without the options */
-  gboolean (*add)(const XpuStatement *statement, XpuDraft *draft, GError **error);
+  gboolean (*add)(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error);
   /* Optional: what can be done once, before the frames' size is known. */
   gpointer (*load)(const XpuStatement *statement, XpuDevice *device, GError **error);
   GDestroyNotify unload;

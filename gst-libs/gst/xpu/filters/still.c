@@ -2,6 +2,7 @@
 
 #include "frames/access.h"
 #include "frames/decode.h"
+#include "frames/memory-types.h"
 
 static gboolean upload(XpuDevice *device, GstSample *sample, XpuFrame *frame, XpuBuffer **memory,
                        GError **error)

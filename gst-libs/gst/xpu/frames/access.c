@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "frames/imports.h"
-#include "frames/memory.h"
+#include "frames/memory-types.h"
 
 #include <drm_fourcc.h>
 
@@ -86,7 +86,7 @@ typedef struct {
   GstBuffer *buffer;
   gboolean writes;
   Picture picture;
-  XpuOrigin origin;
+  const XpuMemoryType *type; /* of the last plane */
 } Attempt;
 
 /* An error here is the reason for a copy. */
@@ -106,15 +106,12 @@ static gboolean reach_plane(Attempt *attempt, guint index, GError **error)
   image.modifier = attempt->video->modifier;
   image.offset = (gint64)(memory->offset + skip);
   image.stride = plane->stride;
-  XpuBuffer *buffer = xpu_imports_find(attempt->device, memory, attempt->video->memory == XPU_MEMORY_DMA_BUF,
-                                       frame->format.as_images ? &image : NULL, &attempt->origin, error);
+  attempt->type = xpu_memory_type_of(memory, attempt->video->memory);
+  XpuBuffer *buffer = xpu_imports_find(attempt->device, memory, attempt->type,
+                                       frame->format.as_images ? &image : NULL, error);
   attempt->access->held[index] = buffer;
   if (buffer && frame->format.as_images)
     frame->planes[index] = xpu_buffer_view(buffer);
-  else if (!buffer && !*error)
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED,
-             xpu_is_device_memory(memory) ? "the frame is on another device, or in another runtime"
-                                          : "the frame is in system memory that the device cannot reach");
   return buffer && (frame->format.as_images || xpu_frame_set_plane(frame, index, buffer, image.offset,
                                                                    plane->size, plane->stride, error));
 }
@@ -181,25 +178,22 @@ static gboolean stage(const Attempt *attempt, const GError *reason, GError **err
     return FALSE;
   access->frame.visible = picture->visible;
   access->is_staged = TRUE;
-  access->passage = (XpuPassage){
-      "copy",
-      g_intern_string(reason->message),
-      attempt->writes ? "Let the next element take the frames that this one allocates."
-                      : "Have the element before it give dma-bufs, or use the pool that it is offered.",
-      attempt->writes ? 0 : bytes,
-      attempt->writes ? bytes : 0,
-      bytes};
+  access->transfer = (XpuTransfer){
+      .path = "copy",
+      .reason = g_intern_string(reason->message),
+      .advice = attempt->writes
+                    ? "Let the next element take the frames that this one allocates."
+                    : "Have the element before it give dma-bufs, or use the pool that it is offered.",
+      .uploaded = attempt->writes ? 0 : bytes,
+      .downloaded = attempt->writes ? bytes : 0,
+      .cpu_copied = bytes};
   return attempt->writes || copy_planes(&access->frame, picture, attempt->buffer, FALSE, error);
 }
 
 gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const XpuVideo *video,
                                 GstBuffer *buffer, gboolean writes, GError **error)
 {
-  static const char *const PATHS[] = {[XPU_ORIGIN_DEVICE] = "device-memory",
-                                      [XPU_ORIGIN_POOL] = "host-pool",
-                                      [XPU_ORIGIN_DMA_BUF] = "dma-buf",
-                                      [XPU_ORIGIN_SHARED] = "shared-memory"};
-  Attempt attempt = {access, device, video, buffer, writes};
+  Attempt attempt = {.access = access, .device = device, .video = video, .buffer = buffer, .writes = writes};
   g_autoptr(GError) reason = NULL;
   xpu_frame_access_end(access);
   if (!read_picture(&attempt.picture, video, buffer, error))
@@ -209,10 +203,11 @@ gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const
                     "a frame that is written cannot be cropped at its left or top");
   if (!reach_planes(&attempt, &reason))
     return stage(&attempt, reason, error);
-  access->passage = (XpuPassage){access->frame.format.as_images ? "dma-buf-image" : PATHS[attempt.origin]};
+  access->transfer =
+      (XpuTransfer){.path = access->frame.format.as_images ? attempt.type->image_path : attempt.type->path};
   if (access->held[0]->data && xpu_device_info(device)->is_discrete) {
-    access->passage.reason = "the frame is in system memory, across a bus from the device";
-    *(writes ? &access->passage.downloaded : &access->passage.uploaded) = count_bytes(&attempt.picture);
+    access->transfer.reason = "the frame is in system memory, across a bus from the device";
+    *(writes ? &access->transfer.downloaded : &access->transfer.uploaded) = count_bytes(&attempt.picture);
   }
   if (!writes || !access->frame.format.as_images)
     return TRUE;

@@ -2,14 +2,14 @@
  * is made for each buffer, since caps do not promise a kind of memory. */
 #pragma once
 
-#include "frames/caps.h"
+#include "frames/video.h"
 #include "runtime/graph.h"
 #include "runtime/stream.h"
 
 /* Start with it zeroed, and use it for one frame after another: it keeps the memory that copies need. */
 typedef struct {
   XpuFrame frame; /* what kernels read, or write */
-  XpuPassage passage;
+  XpuTransfer transfer;
 
   XpuBuffer *held[XPU_MAX_PLANES];
   XpuBuffer *staging, *linear; /* on the host, and on the device */

@@ -84,6 +84,17 @@ gboolean xpu_assemble(XpuVariants *variants, XpuAssembler *assembler, gconstpoin
   return kernel != NULL;
 }
 
+gboolean xpu_assemble_into(XpuGraph *graph, XpuVariants *variants, XpuAssembler *assembler,
+                           gconstpointer data, GError **error)
+{
+  XpuAssembly assembly;
+  if (!xpu_assemble(variants, assembler, data, &assembly, error))
+    return FALSE;
+  if (graph)
+    xpu_graph_add_kernel(graph, &assembly.launch);
+  return TRUE;
+}
+
 void xpu_assembly_key(XpuAssembly *assembly, gint64 value)
 {
   g_byte_array_append(assembly->key, (const guint8 *)&value, sizeof value);
@@ -101,8 +112,8 @@ void xpu_assembly_print(XpuAssembly *assembly, const char *format, ...)
 void xpu_assembly_expand(XpuAssembly *assembly, const char *text, const char *name)
 {
   for (; assembly->source && *text; text++)
-    if (*text == '$')
-      g_string_append(assembly->source, name);
+    if (*text == '$' || *text == '@')
+      g_string_append_printf(assembly->source, *text == '$' ? "%s" : "xpu_%s_", name);
     else
       g_string_append_c(assembly->source, *text);
 }
@@ -140,4 +151,15 @@ void xpu_assembly_array(XpuAssembly *assembly, const char *type, const char *nam
                        QUALIFIERS[use], binding, type, name);
   else
     xpu_assembly_print(assembly, "layout(binding = %u) uniform texture2D %s;\n", binding, name);
+}
+
+guint32 xpu_assembly_view(XpuAssembly *assembly, const char *type, gint64 element_bytes, const char *name,
+                          XpuView view, XpuUse use)
+{
+  gint64 alignment = view.buffer ? xpu_device_info(view.buffer->device)->limits.binding_alignment : 1;
+  gint64 before = view.offset % alignment;
+  xpu_assembly_array(
+      assembly, type, name,
+      (XpuView){view.buffer, view.offset - before, before + view.size - view.size % element_bytes}, use);
+  return before / element_bytes;
 }

@@ -30,10 +30,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuVariants, xpu_variants_free)
 /* Fills in @assembly's launch, whose kernel lasts as long as @variants. */
 gboolean xpu_assemble(XpuVariants *variants, XpuAssembler *assembler, gconstpointer data,
                       XpuAssembly *assembly, GError **error);
+/* The same, and adds the launch to @graph. With no @graph, it only compiles. */
+gboolean xpu_assemble_into(XpuGraph *graph, XpuVariants *variants, XpuAssembler *assembler,
+                           gconstpointer data, GError **error);
 
 void xpu_assembly_key(XpuAssembly *assembly, gint64 value);
 void xpu_assembly_print(XpuAssembly *assembly, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Appends @text with @name for each '$'. */
+/* Appends @text, with the name for each dollar sign. An at sign becomes "xpu_", the name and "_", which keeps
+ * a helper apart from the names in users' code. */
 void xpu_assembly_expand(XpuAssembly *assembly, const char *text, const char *name);
 
 /* Declares a global of @type, made of @count parameters whose bits are read by the function @reader. */
@@ -47,6 +51,9 @@ typedef enum { XPU_READS = 1, XPU_WRITES = 2 } XpuUse;
 /* Declares the array @name of @type, or with no type a texture. The view must begin at a multiple of the
  * device's binding alignment. */
 void xpu_assembly_array(XpuAssembly *assembly, const char *type, const char *name, XpuView view, XpuUse use);
+/* The same for any view. Returns the index of the view's first element in the array. */
+guint32 xpu_assembly_view(XpuAssembly *assembly, const char *type, gint64 element_bytes, const char *name,
+                          XpuView view, XpuUse use);
 
 /* Declares the functions of kernels/read.glsl, beginning with @name. */
 void xpu_assembly_read_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame);

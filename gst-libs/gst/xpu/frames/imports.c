@@ -1,13 +1,13 @@
 #include "frames/imports.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <gst/allocators/allocators.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <unistd.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MEMORY)
 
 /* Producers reuse a memory with the same few layouts. One that does not must not grow the list for ever. */
 enum { MAX_IMPORTS = 12, POLL_MS = 10 };
@@ -15,7 +15,6 @@ enum { MAX_IMPORTS = 12, POLL_MS = 10 };
 typedef struct {
   XpuDevice *device;
   XpuGpuImage image; /* all zero for a buffer */
-  XpuOrigin origin;
   XpuBuffer *buffer;
   GError *error;
 } Import;
@@ -55,9 +54,9 @@ static void add(GstMemory *memory, const Import *import)
   g_array_append_vals(imports, import, 1);
 }
 
-void xpu_imports_remember(GstMemory *memory, XpuBuffer *buffer, XpuOrigin origin)
+void xpu_imports_remember(GstMemory *memory, XpuBuffer *buffer)
 {
-  add(memory, &(Import){xpu_device_ref(buffer->device), {0}, origin, xpu_buffer_ref(buffer)});
+  add(memory, &(Import){.device = xpu_device_ref(buffer->device), .buffer = xpu_buffer_ref(buffer)});
 }
 
 static gboolean same_image(const XpuGpuImage *a, const XpuGpuImage *b)
@@ -75,7 +74,6 @@ static gboolean look_up(GstMemory *memory, Import *wanted)
   for (guint i = 0; imports && i < imports->len; i++) {
     const Import *import = &g_array_index(imports, Import, i);
     if (import->device == wanted->device && same_image(&import->image, &wanted->image)) {
-      wanted->origin = import->origin;
       wanted->buffer = import->buffer ? xpu_buffer_ref(import->buffer) : NULL;
       wanted->error = import->error ? g_error_copy(import->error) : NULL;
       return TRUE;
@@ -84,91 +82,35 @@ static gboolean look_up(GstMemory *memory, Import *wanted)
   return FALSE;
 }
 
-typedef struct {
-  void *data;
-  gsize size;
-} Mapping;
-
-static void unmap(gpointer data)
+XpuBuffer *xpu_imports_find(XpuDevice *device, GstMemory *memory, const XpuMemoryType *type,
+                            const XpuGpuImage *image, GError **error)
 {
-  Mapping *mapping = data;
-  munmap(mapping->data, mapping->size);
-  g_free(mapping);
-}
-
-static XpuBuffer *import_shared(XpuDevice *device, int fd, GError **error)
-{
-  gint64 alignment = xpu_device_info(device)->host_import_alignment, page = sysconf(_SC_PAGESIZE);
-  gint64 size = xpu_round_up(MAX(lseek(fd, 0, SEEK_END), 0), page);
-  if (!alignment || page % alignment) {
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s cannot import shared memory", device->member.name);
-    return NULL;
-  }
-  Mapping mapping = {mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), size};
-  if (mapping.data == MAP_FAILED) {
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the shared memory cannot be mapped for the device: %s",
-             g_strerror(errno));
-    return NULL;
-  }
-  XpuBuffer *buffer =
-      xpu_buffer_adopt(device, xpu_gpu_import_host(device->gpu, mapping.data, size, error), FALSE);
-  if (!buffer) {
-    munmap(mapping.data, size);
-    return NULL;
-  }
-  buffer->owner = g_memdup2(&mapping, sizeof mapping);
-  buffer->release_owner = unmap;
-  return buffer;
-}
-
-static XpuBuffer *import_dma_buf(XpuDevice *device, int fd, const XpuGpuImage *image, GError **error)
-{
-  const XpuGpuInfo *info = xpu_device_info(device);
-  if (!(image ? info->imports_images : info->imports_dma_bufs)) {
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the driver of %s cannot import %sdma-bufs", info->name,
-             info->imports_dma_bufs ? "tiled " : "");
-    return NULL;
-  }
-  return xpu_buffer_adopt(device,
-                          image ? xpu_gpu_import_image(device->gpu, fd, image, error)
-                                : xpu_gpu_import_dma_buf(device->gpu, fd, error),
-                          TRUE);
-}
-
-XpuBuffer *xpu_imports_find(XpuDevice *device, GstMemory *memory, gboolean is_dma_buf,
-                            const XpuGpuImage *image, XpuOrigin *origin, GError **error)
-{
-  Import import = {device, image ? *image : (XpuGpuImage){0}};
+  Import import = {.device = device, .image = image ? *image : (XpuGpuImage){0}};
   if (look_up(memory, &import)) {
     if (import.buffer && !import.buffer->block.page)
       xpu_runtime_count(device->runtime, XPU_COUNT_IMPORT_CACHE_HITS, 1);
-  } else if (gst_is_fd_memory(memory)) {
-    int fd = gst_fd_memory_get_fd(memory);
-    import.origin = is_dma_buf || gst_is_dmabuf_memory(memory) ? XPU_ORIGIN_DMA_BUF : XPU_ORIGIN_SHARED;
-    import.buffer = import.origin == XPU_ORIGIN_DMA_BUF ? import_dma_buf(device, fd, image, &import.error)
-                                                        : import_shared(device, fd, &import.error);
-    add(memory, &(Import){xpu_device_ref(device), import.image, import.origin,
-                          import.buffer ? xpu_buffer_ref(import.buffer) : NULL,
-                          import.error ? g_error_copy(import.error) : NULL});
+  } else if (type->import) {
+    import.buffer = type->import(device, memory, image, &import.error);
+    GST_DEBUG("importing %p as %s into %s: %s", memory, image ? type->image_path : type->path,
+              device->member.name, import.error ? import.error->message : "done");
+    add(memory, &(Import){.device = xpu_device_ref(device),
+                          .image = import.image,
+                          .buffer = import.buffer ? xpu_buffer_ref(import.buffer) : NULL,
+                          .error = import.error ? g_error_copy(import.error) : NULL});
+  } else {
+    xpu_fail(&import.error, XPU_ERROR_UNSUPPORTED, "%s", type->unreachable);
   }
   if (import.error)
     g_propagate_error(error, import.error);
-  *origin = import.origin;
   return import.buffer;
 }
 
-gboolean xpu_imports_wait(GstBuffer *buffer, gboolean writes, gboolean (*gives_up)(gpointer data),
-                          gpointer data)
+/* A dma-buf is ready when its fences have signalled, and any other file always is. */
+gboolean xpu_imports_wait_for_fd(GstMemory *memory, gboolean writes, XpuGivesUp *gives_up, gpointer data)
 {
-  for (guint i = 0; i < gst_buffer_n_memory(buffer); i++) {
-    GstMemory *memory = gst_buffer_peek_memory(buffer, i);
-    if (!gst_is_fd_memory(memory))
-      continue;
-    /* Other files are always ready. */
-    struct pollfd fence = {gst_fd_memory_get_fd(memory), writes ? POLLOUT : POLLIN};
-    for (int ready; (ready = poll(&fence, 1, POLL_MS)) == 0 || (ready < 0 && errno == EINTR);)
-      if (gives_up(data))
-        return FALSE;
-  }
+  struct pollfd fence = {.fd = gst_fd_memory_get_fd(memory), .events = writes ? POLLOUT : POLLIN};
+  for (int ready; (ready = poll(&fence, 1, POLL_MS)) == 0 || (ready < 0 && errno == EINTR);)
+    if (gives_up(data))
+      return FALSE;
   return TRUE;
 }

@@ -6,8 +6,9 @@ frames_glsl = custom_target(command: embed, output: 'frames-glsl.h', input: file
 ))
 
 frames_lib = static_library('xpuframes',
-  files('access.c', 'assembly.c', 'caps.c', 'decode.c', 'frame.c', 'imports.c', 'memory.c', 'negotiation.c', 'pixels.c',
-    'pools.c'),
+  files('access.c', 'allocation.c', 'assembly.c', 'decode.c', 'frame-pool.c', 'frame.c', 'imports.c',
+    'memory-device.c', 'memory-dma-buf.c', 'memory-shared.c', 'memory-system.c', 'memory-types.c', 'negotiation.c',
+    'pixels.c', 'video.c'),
   frames_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

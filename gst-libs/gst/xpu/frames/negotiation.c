@@ -1,5 +1,7 @@
 #include "frames/negotiation.h"
 
+#include "frames/memory-types.h"
+
 /* The fields that the element leaves as they are, in any memory. */
 static GstCaps *strip(const GstCaps *caps, gboolean scales)
 {
@@ -38,24 +40,30 @@ static const GstVideoFormatInfo *pixels_of(const GstStructure *fields)
                  : gst_video_format_from_string(gst_structure_get_string(fields, "format")));
 }
 
-/* Each test outweighs all those after it. */
+static guint add_merits(guint rating, const gboolean *merits, guint count)
+{
+  for (guint i = 0; i < count; i++)
+    rating = 2 * rating + (merits[i] != 0);
+  return rating;
+}
+
+/* Each test outweighs all those after it: first that nothing is lost, then the memory, then the likeness. */
 static guint rate(const GstCaps *caps, guint index, const GstVideoFormatInfo *wish)
 {
   const GstVideoFormatInfo *pixels = pixels_of(gst_caps_get_structure(caps, index));
-  const gboolean merits[] = {
+  const gboolean keeps[] = {
       GST_VIDEO_FORMAT_INFO_HAS_ALPHA(pixels) || !GST_VIDEO_FORMAT_INFO_HAS_ALPHA(wish),
       !GST_VIDEO_FORMAT_INFO_IS_GRAY(pixels) || GST_VIDEO_FORMAT_INFO_IS_GRAY(wish),
-      xpu_caps_memory(caps, index) == XPU_MEMORY_DEVICE,
-      xpu_caps_memory(caps, index) == XPU_MEMORY_DMA_BUF,
+  };
+  const gboolean is_alike[] = {
       pixels == wish,
       pixels->w_sub[1] <= wish->w_sub[1] && pixels->h_sub[1] <= wish->h_sub[1],
       pixels->depth[0] == wish->depth[0],
       GST_VIDEO_FORMAT_INFO_IS_RGB(pixels) == GST_VIDEO_FORMAT_INFO_IS_RGB(wish),
   };
-  guint rating = 1;
-  for (guint i = 0; i < G_N_ELEMENTS(merits); i++)
-    rating = 2 * rating + (merits[i] != 0);
-  return rating;
+  guint rating = add_merits(1, keeps, G_N_ELEMENTS(keeps));
+  rating = XPU_MEMORY_RANKS * rating + xpu_memory_type_rank(xpu_memory_type_of_caps(caps, index));
+  return add_merits(rating, is_alike, G_N_ELEMENTS(is_alike));
 }
 
 static int fix_int(GstStructure *fields, const char *name, guint64 wanted)

@@ -2,7 +2,7 @@
  * there, and unless it @scales, frames keep their size. */
 #pragma once
 
-#include "frames/caps.h"
+#include "frames/video.h"
 
 /* What one pad can do, given what the @peer of the other can. */
 GstCaps *xpu_negotiation_carry(GstCaps *own, const GstCaps *peer, gboolean scales);

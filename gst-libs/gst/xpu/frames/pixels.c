@@ -35,8 +35,8 @@ static void declare_planes(XpuAssembly *assembly, const char *name, const XpuFra
       xpu_assembly_words(assembly, "uvec2", hidden(name, "rows", i).text, "",
                          (guint32[]){frame->offsets[i], frame->strides[i]}, 2);
   }
-  xpu_assembly_expand(
-      assembly, "ivec2 $_size() { return ivec2(xpu_$_window.y & 0xffffu, xpu_$_window.y >> 16); }\n", name);
+  xpu_assembly_expand(assembly, "ivec2 $_size() { return ivec2(@window.y & 0xffffu, @window.y >> 16); }\n",
+                      name);
 }
 
 static void declare_colours(XpuAssembly *assembly, const char *name, const XpuFrameFormat *format,

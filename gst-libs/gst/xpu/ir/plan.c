@@ -14,7 +14,7 @@ XpuPlan *xpu_plan_new(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *
       .limits = *limits,
       .options = *options,
       .values = g_new0(XpuValue, ir->nodes->len),
-      .regions = g_ptr_array_new_with_free_func(g_free),
+      .allocations = g_ptr_array_new_with_free_func(g_free),
       .steps = g_ptr_array_new_with_free_func(step_free),
   };
   return plan;
@@ -25,7 +25,7 @@ void xpu_plan_free(XpuPlan *plan)
   if (!plan)
     return;
   g_free(plan->values);
-  g_ptr_array_unref(plan->regions);
+  g_ptr_array_unref(plan->allocations);
   g_ptr_array_unref(plan->steps);
   g_free(plan);
 }

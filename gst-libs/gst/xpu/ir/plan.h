@@ -14,34 +14,34 @@
 typedef struct {
   gboolean fp16;      /* store feature maps and weights as fp16 */
   gboolean no_fusion; /* store every computed value */
-  gint64 guard_bytes; /* for tests: reuse no memory, and leave this gap round each region of the arena */
+  gint64 guard_bytes; /* for tests: reuse no memory, and leave this gap round each allocation of the arena */
   const XpuLayout
       *input_layouts; /* NULL to choose them; otherwise those of a plan that this one stands in for */
 } XpuPlanOptions;
 
-typedef enum { XPU_REGION_ARENA, XPU_REGION_INPUT, XPU_REGION_OUTPUT } XpuRegionKind;
+typedef enum { XPU_ALLOCATION_ARENA, XPU_ALLOCATION_INPUT, XPU_ALLOCATION_OUTPUT } XpuAllocationKind;
 
-/* Memory that holds one tensor, or the pieces of a concat. Kernels bind whole regions. */
+/* Memory that holds one tensor, or the pieces of a concat. Kernels bind whole allocations. */
 typedef struct {
-  XpuRegionKind kind;
+  XpuAllocationKind kind;
   guint index;   /* of the graph's input or output */
   gint64 offset; /* in the arena */
   gint64 bytes;
   int first_level, last_level;
-} XpuRegion;
+} XpuAllocation;
 
 /* What the plan says of one node. */
 typedef struct {
-  gboolean stored;    /* otherwise each kernel that needs it computes it */
-  gboolean in_place;  /* a stored concat whose pieces are written straight into it */
-  gboolean attends;   /* the last product of an attention that is one kernel */
-  gboolean unrolled;  /* a depthwise convolution that is written out as straight-line code */
-  gboolean fits_half; /* whatever the inputs are, so rounding it to fp16 needs no check */
-  XpuRegion *region;  /* of a stored node */
-  XpuLayout layout;   /* of a stored node or a constant */
+  gboolean stored;           /* otherwise each kernel that needs it computes it */
+  gboolean in_place;         /* a stored concat whose pieces are written straight into it */
+  gboolean attends;          /* the last product of an attention that is one kernel */
+  gboolean unrolled;         /* a depthwise convolution that is written out as straight-line code */
+  gboolean fits_half;        /* whatever the inputs are, so rounding it to fp16 needs no check */
+  XpuAllocation *allocation; /* of a stored node */
+  XpuLayout layout;          /* of a stored node or a constant */
 } XpuValue;
 
-/* One kernel: computes @root from stored values, into @layout of @region. */
+/* One kernel: computes @root from stored values, into @layout of @allocation. */
 typedef struct {
   const XpuNode *root;
   /* The last node in it that needs a loop, or NULL. Only maps lead from it to the root, and in a
@@ -52,9 +52,9 @@ typedef struct {
   guint n_inner;
   const XpuNode *unrolled; /* see XpuValue; or NULL */
   gboolean copies;         /* the root is itself stored elsewhere, or is an input */
-  XpuRegion *region;
+  XpuAllocation *allocation;
   XpuLayout layout;
-  GPtrArray *reads;  /* XpuRegion */
+  GPtrArray *reads;  /* XpuAllocation */
   gint64 read_bytes; /* of the tensors that it reads in them */
   gint64 constant_bytes;
   int level;
@@ -64,9 +64,9 @@ typedef struct {
   XpuIr *ir; /* borrowed */
   XpuLimits limits;
   XpuPlanOptions options;
-  XpuValue *values;   /* by node id */
-  GPtrArray *regions; /* XpuRegion */
-  GPtrArray *steps;   /* XpuStep, by level */
+  XpuValue *values;       /* by node id */
+  GPtrArray *allocations; /* XpuAllocation */
+  GPtrArray *steps;       /* XpuStep, by level */
   int n_levels;
   gint64 arena_bytes;
 } XpuPlan;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "monitor/report.h"
-#include "runtime/library.h"
+#include "runtime/shared-model.h"
 #include "runtime/stream.h"
 
 /* Each but the first is a GstValueArray of structures. */

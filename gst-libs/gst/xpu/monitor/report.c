@@ -24,34 +24,6 @@ static const char *const COUNTER_NAMES[XPU_N_COUNTERS] = {
     [XPU_COUNT_EVICTIONS] = "evictions",
 };
 
-GstStructure *xpu_entry_add(GValue *array, const char *kind, const char *name)
-{
-  GstStructure *entry = gst_structure_new(kind, "name", G_TYPE_STRING, name, NULL);
-  GValue value = G_VALUE_INIT;
-  g_value_take_boxed(g_value_init(&value, GST_TYPE_STRUCTURE), entry);
-  gst_value_array_append_and_take_value(array, &value);
-  return entry;
-}
-
-void xpu_entry_text(GstStructure *entry, const char *field, const char *value)
-{
-  g_autofree char *text = value ? g_utf8_make_valid(value, -1) : NULL;
-  if (text)
-    gst_structure_set(entry, field, G_TYPE_STRING, text, NULL);
-}
-
-void xpu_entry_count(GstStructure *entry, const char *field, double value)
-{
-  if (isfinite(value))
-    gst_structure_set(entry, field, G_TYPE_UINT64, (guint64)llround(MAX(value, 0)), NULL);
-}
-
-void xpu_entry_real(GstStructure *entry, const char *field, double value)
-{
-  if (isfinite(value))
-    gst_structure_set(entry, field, G_TYPE_DOUBLE, value, NULL);
-}
-
 /* NaN when it is not known. */
 static double peak_bandwidth(const XpuPeaks peaks[2])
 {
@@ -124,19 +96,19 @@ static void add_latencies(GstStructure *entry, const double *recent)
   xpu_entry_count(entry, "queue-latency", recent[XPU_MODEL_QUEUE_NS] / runs);
 }
 
-static void add_facts(GstStructure *entry, const XpuModel *model)
+static void add_model_stats(GstStructure *entry, const XpuModel *model)
 {
   const XpuLimits *limits = &xpu_device_info(model->device)->limits;
-  const XpuModelFacts *facts = &model->facts;
-  xpu_entry_count(entry, "parameter-buffers", (double)facts->parameter_tensors);
-  xpu_entry_count(entry, "parameter-elements", (double)facts->parameter_elements);
-  xpu_entry_real(entry, "arena-efficiency", (double)facts->most_live_bytes / (double)model->arena_bytes);
+  const XpuModelStats *stats = &model->stats;
+  xpu_entry_count(entry, "parameter-buffers", (double)stats->parameter_tensors);
+  xpu_entry_count(entry, "parameter-elements", (double)stats->parameter_elements);
+  xpu_entry_real(entry, "arena-efficiency", (double)stats->most_live_bytes / (double)model->arena_bytes);
   xpu_entry_count(entry, "dispatches", model->n_kernels);
-  xpu_entry_count(entry, "dispatches-saved", facts->knows_savings ? (double)facts->dispatches_saved : NAN);
-  xpu_entry_count(entry, "bytes-saved", facts->knows_savings ? (double)facts->bytes_saved : NAN);
+  xpu_entry_count(entry, "dispatches-saved", stats->knows_savings ? (double)stats->dispatches_saved : NAN);
+  xpu_entry_count(entry, "bytes-saved", stats->knows_savings ? (double)stats->bytes_saved : NAN);
   g_autoptr(GstStructure) fusion =
       gst_structure_new("fusion", "precision", G_TYPE_STRING, model->fp16 ? "fp16" : "fp32",
-                        "cooperative-matrix", G_TYPE_BOOLEAN, facts->n_cooperative > 0, NULL);
+                        "cooperative-matrix", G_TYPE_BOOLEAN, stats->n_cooperative > 0, NULL);
   xpu_entry_count(fusion, "subgroup-size", limits->subgroup_size);
   xpu_entry_count(fusion, "max-workgroup-size", limits->max_workgroup_size);
   xpu_entry_count(fusion, "shared-memory-bytes", limits->shared_memory_bytes);
@@ -178,7 +150,7 @@ void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
   xpu_entry_count(entry, "total-bytes", (double)bytes);
   xpu_entry_real(entry, "bandwidth-utilization",
                  recent[XPU_MODEL_BYTES] * XPU_SECOND / recent[XPU_MODEL_COMPUTE_NS] / bandwidth);
-  add_facts(entry, model);
+  add_model_stats(entry, model);
   xpu_report_sampled_kernels(report, sampled, sample);
   xpu_suggest_for_model(report, model, recent);
 }

@@ -1,4 +1,5 @@
 /* Advice, each piece with the measurement that calls for it. */
+#include "model/compile.h"
 #include "monitor/entries.h"
 
 /* Fewer runs than this say nothing of a pattern. */
@@ -50,16 +51,16 @@ void xpu_suggest_for_model(XpuReport *report, const XpuModel *model, const doubl
     suggest(report, "launch-bound", name, "Raise batch-timeout or max-batch-size, so that frames share them.",
             "It runs one frame at a time in %.0f us, and its %u barriers alone take %.0f us.",
             compute_ns / 1e3, model->n_levels, barriers_ns / 1e3);
-  if (2 * model->facts.n_cache_misses > model->facts.n_pipelines && load_ns > XPU_SECOND)
+  if (2 * model->stats.n_cache_misses > model->stats.n_pipelines && load_ns > XPU_SECOND)
     suggest(report, "cold-cache", name,
             "If every start is like this, set GST_XPU_CACHE_DIR to a folder that lasts.",
             "%u of its %u kernels were not in the disk cache, and loading took %.0f ms.",
-            model->facts.n_cache_misses, model->facts.n_pipelines, (double)load_ns / XPU_MILLISECOND);
+            model->stats.n_cache_misses, model->stats.n_pipelines, (double)load_ns / XPU_MILLISECOND);
 }
 
 void xpu_suggest_for_stream(XpuReport *report, const XpuStream *stream)
 {
-  const XpuPassage *copy = &stream->last_copy;
+  const XpuTransfer *copy = &stream->last_copy;
   if (copy->advice && (stream->in.reason || stream->out.reason)) {
     g_autofree char *advice = g_strconcat(copy->advice, " zero-copy=require makes a copy an error.", NULL);
     suggest(report, "copy", stream->member.name, advice,

@@ -3,249 +3,249 @@
 
 #include <math.h>
 
-static XpuLowering *own_lowering(const XpuCall *call)
+static XpuLowering *own_lowering(const XpuOnnxNode *self)
 {
-  g_autofree char *name = xpu_onnx_operator_name(call->node);
+  g_autofree char *name = xpu_onnx_operator_name(self->node);
   return xpu_operator_find(name)->lower;
 }
 
-static XpuNode *lower(XpuCall *call)
+static XpuNode *lower(XpuOnnxNode *self)
 {
-  return xpu_call_failed(call) ? NULL : own_lowering(call)(call);
+  return xpu_onnx_node_failed(self) ? NULL : own_lowering(self)(self);
 }
 
-static void require_fixed_from(XpuCall *call, guint first)
+static void require_fixed_from(XpuOnnxNode *self, guint first)
 {
-  for (guint i = first; i < call->n_inputs; i++)
-    xpu_call_require_fixed(call, i, XPU_ALL_AXES);
+  for (guint i = first; i < self->n_inputs; i++)
+    xpu_onnx_node_require_fixed(self, i, XPU_ALL_AXES);
 }
 
-static XpuNode *refuse(XpuCall *call)
+static XpuNode *refuse(XpuOnnxNode *self)
 {
-  require_fixed_from(call, 0);
+  require_fixed_from(self, 0);
   return NULL;
 }
 
-static XpuNode *elementwise(XpuCall *call)
+static XpuNode *elementwise(XpuOnnxNode *self)
 {
-  xpu_call_align(call, call->n_inputs);
-  return lower(call);
+  xpu_onnx_node_align(self, self->n_inputs);
+  return lower(self);
 }
 
-static XpuNode *like_first(XpuCall *call)
+static XpuNode *like_first(XpuOnnxNode *self)
 {
-  for (gsize i = 0; i < call->node->n_outputs; i++)
-    call->output_counts[i] = call->counts[0];
-  return lower(call);
+  for (gsize i = 0; i < self->node->n_outputs; i++)
+    self->output_counts[i] = self->counts[0];
+  return lower(self);
 }
 
 /* For a layer that takes a counted batch. */
-static XpuNode *batchwise(XpuCall *call)
+static XpuNode *batchwise(XpuOnnxNode *self)
 {
-  xpu_call_require_fixed(call, 0, XPU_ALL_AXES << 1);
-  require_fixed_from(call, 1);
-  return like_first(call);
+  xpu_onnx_node_require_fixed(self, 0, XPU_ALL_AXES << 1);
+  require_fixed_from(self, 1);
+  return like_first(self);
 }
 
-static XpuNode *matmul(XpuCall *call)
+static XpuNode *matmul(XpuOnnxNode *self)
 {
-  xpu_call_require_fixed(
-      call, 0, call->inputs[1]->shape.rank == 2 ? 1U << call->inputs[0]->shape.rank >> 1 : XPU_ALL_AXES);
-  require_fixed_from(call, 1);
-  return like_first(call);
+  xpu_onnx_node_require_fixed(
+      self, 0, self->inputs[1]->shape.rank == 2 ? 1U << self->inputs[0]->shape.rank >> 1 : XPU_ALL_AXES);
+  require_fixed_from(self, 1);
+  return like_first(self);
 }
 
-static XpuNode *gemm(XpuCall *call)
+static XpuNode *gemm(XpuOnnxNode *self)
 {
-  const XpuNode *c = call->inputs[2];
-  if (xpu_call_int(call, "transA", 0) || (c && c->shape.rank == 2 && c->shape.dims[0] != 1))
-    return refuse(call);
-  return batchwise(call);
+  const XpuNode *c = self->inputs[2];
+  if (xpu_onnx_node_int(self, "transA", 0) || (c && c->shape.rank == 2 && c->shape.dims[0] != 1))
+    return refuse(self);
+  return batchwise(self);
 }
 
-static XpuNode *roi_align(XpuCall *call)
+static XpuNode *roi_align(XpuOnnxNode *self)
 {
-  xpu_call_require_fixed(call, 0, XPU_ALL_AXES);
-  xpu_call_require_fixed(call, 1, XPU_ALL_AXES << 1);
-  call->output_counts[0] = call->counts[1];
-  if (call->inputs[1]->shape.rank == 2 && call->inputs[2]->shape.rank == 1)
-    call->inputs[2] = xpu_counted_refit(call->ir, call->inputs[2], 0, call->inputs[1]->shape.dims[0]);
-  return lower(call);
+  xpu_onnx_node_require_fixed(self, 0, XPU_ALL_AXES);
+  xpu_onnx_node_require_fixed(self, 1, XPU_ALL_AXES << 1);
+  self->output_counts[0] = self->counts[1];
+  if (self->inputs[1]->shape.rank == 2 && self->inputs[2]->shape.rank == 1)
+    self->inputs[2] = xpu_counted_refit(self->ir, self->inputs[2], 0, self->inputs[1]->shape.dims[0]);
+  return lower(self);
 }
 
-static XpuNode *shape(XpuCall *call)
+static XpuNode *shape(XpuOnnxNode *self)
 {
-  XpuNode *fixed = lower(call);
-  gint64 rank = call->inputs[0]->shape.rank, start = xpu_call_int(call, "start", 0);
-  return fixed ? xpu_build_slice(call->ir, xpu_counted_shape(call->ir, call->inputs[0], &call->counts[0]), 0,
+  XpuNode *fixed = lower(self);
+  gint64 rank = self->inputs[0]->shape.rank, start = xpu_onnx_node_int(self, "start", 0);
+  return fixed ? xpu_build_slice(self->ir, xpu_counted_shape(self->ir, self->inputs[0], &self->counts[0]), 0,
                                  CLAMP(start < 0 ? start + rank : start, 0, rank), fixed->shape.dims[0], 1)
                : NULL;
 }
 
-static XpuNode *size(XpuCall *call)
+static XpuNode *size(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   return xpu_build_as_scalar(
-      ir, xpu_build_reduce(ir, XPU_OP_MUL, xpu_counted_shape(ir, call->inputs[0], &call->counts[0]), 1));
+      ir, xpu_build_reduce(ir, XPU_OP_MUL, xpu_counted_shape(ir, self->inputs[0], &self->counts[0]), 1));
 }
 
-static XpuNode *transpose(XpuCall *call)
+static XpuNode *transpose(XpuOnnxNode *self)
 {
-  XpuNode *y = lower(call);
-  XpuInts perm = xpu_call_ints(call, "perm", -1);
+  XpuNode *y = lower(self);
+  XpuInts perm = xpu_onnx_node_ints(self, "perm", -1);
   for (int i = 0; y && i < y->shape.rank; i++)
-    call->output_counts[0].along[i] =
-        call->counts[0]
-            .along[perm.present ? xpu_call_axis(call, perm.at[i], y->shape.rank) : y->shape.rank - 1 - i];
+    self->output_counts[0].along[i] =
+        self->counts[0].along[perm.present ? xpu_onnx_node_axis(self, perm.at[i], y->shape.rank)
+                                           : y->shape.rank - 1 - i];
   return y;
 }
 
-static int axis_attribute(XpuCall *call)
+static int axis_attribute(XpuOnnxNode *self)
 {
-  return xpu_call_axis(call, xpu_call_int(call, "axis", 0), call->inputs[0]->shape.rank);
+  return xpu_onnx_node_axis(self, xpu_onnx_node_int(self, "axis", 0), self->inputs[0]->shape.rank);
 }
 
-static XpuNode *split(XpuCall *call)
+static XpuNode *split(XpuOnnxNode *self)
 {
-  if (call->counts[0].along[axis_attribute(call)] || !xpu_call_knows(call, 1))
-    return xpu_counted_split(call);
-  return like_first(call);
+  if (self->counts[0].along[axis_attribute(self)] || !xpu_onnx_node_knows(self, 1))
+    return xpu_counted_split(self);
+  return like_first(self);
 }
 
 /* What is beyond the counts must not take part in a reduction over @axes. */
-static XpuNode *reduce_over(XpuCall *call, guint axes, double neutral)
+static XpuNode *reduce_over(XpuOnnxNode *self, guint axes, double neutral)
 {
-  gboolean keeps = xpu_call_int(call, "keepdims", 1) != 0;
-  for (int i = 0, next = 0; i < call->inputs[0]->shape.rank; i++)
+  gboolean keeps = xpu_onnx_node_int(self, "keepdims", 1) != 0;
+  for (int i = 0, next = 0; i < self->inputs[0]->shape.rank; i++)
     if (keeps || !(axes >> i & 1))
-      call->output_counts[0].along[next++] = axes >> i & 1 ? NULL : call->counts[0].along[i];
-  call->inputs[0] = xpu_counted_fill(call->ir, call->inputs[0], &call->counts[0], axes, neutral);
-  return lower(call);
+      self->output_counts[0].along[next++] = axes >> i & 1 ? NULL : self->counts[0].along[i];
+  self->inputs[0] = xpu_counted_fill(self->ir, self->inputs[0], &self->counts[0], axes, neutral);
+  return lower(self);
 }
 
-static XpuNode *reduce(XpuCall *call)
+static XpuNode *reduce(XpuOnnxNode *self)
 {
-  return reduce_over(call, xpu_call_reduced_axes(call), xpu_op_identity(call->op));
+  return reduce_over(self, xpu_onnx_node_reduced_axes(self), xpu_op_identity(self->op));
 }
 
-static XpuNode *reduce_mean(XpuCall *call)
+static XpuNode *reduce_mean(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  guint axes = xpu_call_reduced_axes(call);
+  XpuIr *ir = self->ir;
+  guint axes = xpu_onnx_node_reduced_axes(self);
   XpuNode *terms = xpu_build_integer(ir, 1);
   gint64 capacity = 1;
-  for (int i = 0; i < call->inputs[0]->shape.rank; i++)
-    if (axes >> i & 1 && call->counts[0].along[i]) {
-      terms = xpu_build_binary(ir, XPU_OP_MUL, terms, call->counts[0].along[i]);
-      capacity *= call->inputs[0]->shape.dims[i];
+  for (int i = 0; i < self->inputs[0]->shape.rank; i++)
+    if (axes >> i & 1 && self->counts[0].along[i]) {
+      terms = xpu_build_binary(ir, XPU_OP_MUL, terms, self->counts[0].along[i]);
+      capacity *= self->inputs[0]->shape.dims[i];
     }
-  if (!xpu_type_is_float(call->inputs[0]->type))
-    xpu_call_require_fixed(call, 0, axes);
-  XpuNode *y = xpu_build_with_number(ir, XPU_OP_MUL, reduce_over(call, axes, 0), (double)capacity);
+  if (!xpu_type_is_float(self->inputs[0]->type))
+    xpu_onnx_node_require_fixed(self, 0, axes);
+  XpuNode *y = xpu_build_with_number(ir, XPU_OP_MUL, reduce_over(self, axes, 0), (double)capacity);
   return y ? xpu_build_binary(ir, XPU_OP_DIV, y,
                               xpu_build_cast(ir, xpu_build_with_number(ir, XPU_OP_MAX, terms, 1), y->type))
            : NULL;
 }
 
-static XpuNode *arg_extreme(XpuCall *call)
+static XpuNode *arg_extreme(XpuOnnxNode *self)
 {
-  guint axes = 1U << axis_attribute(call);
-  if (xpu_call_int(call, "select_last_index", 0))
-    xpu_call_require_fixed(call, 0, axes);
-  return reduce_over(call, axes, xpu_op_identity(call->op));
+  guint axes = 1U << axis_attribute(self);
+  if (xpu_onnx_node_int(self, "select_last_index", 0))
+    xpu_onnx_node_require_fixed(self, 0, axes);
+  return reduce_over(self, axes, xpu_op_identity(self->op));
 }
 
-static XpuNode *softmax(XpuCall *call)
+static XpuNode *softmax(XpuOnnxNode *self)
 {
-  call->inputs[0] =
-      xpu_counted_fill(call->ir, call->inputs[0], &call->counts[0], xpu_call_softmax_axes(call), -INFINITY);
-  return like_first(call);
+  self->inputs[0] = xpu_counted_fill(self->ir, self->inputs[0], &self->counts[0],
+                                     xpu_onnx_node_softmax_axes(self), -INFINITY);
+  return like_first(self);
 }
 
-static XpuNode *cumulative_sum(XpuCall *call)
+static XpuNode *cumulative_sum(XpuOnnxNode *self)
 {
-  call->inputs[0] = xpu_counted_fill(call->ir, call->inputs[0], &call->counts[0], XPU_ALL_AXES, 0);
-  return like_first(call);
+  self->inputs[0] = xpu_counted_fill(self->ir, self->inputs[0], &self->counts[0], XPU_ALL_AXES, 0);
+  return like_first(self);
 }
 
 /* Gives the output, from @at on, the counts of an input's axes from @first up to @end. Returns the next axis.
  */
-static int pass_on(XpuCall *call, int at, guint input, int first, int end)
+static int pass_on(XpuOnnxNode *self, int at, guint input, int first, int end)
 {
   for (int i = first; i < end && at < XPU_MAX_RANK; i++)
-    call->output_counts[0].along[at++] = call->counts[input].along[i];
+    self->output_counts[0].along[at++] = self->counts[input].along[i];
   return at;
 }
 
-static XpuNode *gather(XpuCall *call)
+static XpuNode *gather(XpuOnnxNode *self)
 {
-  int axis = axis_attribute(call), at = pass_on(call, 0, 0, 0, axis);
-  at = pass_on(call, at, 1, 0, call->inputs[1]->shape.rank);
-  pass_on(call, at, 0, axis + 1, call->inputs[0]->shape.rank);
-  if (call->counts[0].along[axis])
-    call->inputs[1] = xpu_call_from_start(call, call->inputs[1], axis);
-  return lower(call);
+  int axis = axis_attribute(self), at = pass_on(self, 0, 0, 0, axis);
+  at = pass_on(self, at, 1, 0, self->inputs[1]->shape.rank);
+  pass_on(self, at, 0, axis + 1, self->inputs[0]->shape.rank);
+  if (self->counts[0].along[axis])
+    self->inputs[1] = xpu_onnx_node_from_start(self, self->inputs[1], axis);
+  return lower(self);
 }
 
 /* The indices may have more room than the data, along the axes that they share. */
-static void trim_indices(XpuCall *call)
+static void trim_indices(XpuOnnxNode *self)
 {
-  const XpuShape *indices = &call->inputs[1]->shape;
-  for (int i = 0, axis = axis_attribute(call); i < indices->rank; i++)
-    if (i != axis && call->counts[1].along[i] && call->inputs[1])
-      call->inputs[1] = xpu_counted_refit(call->ir, call->inputs[1], i,
-                                          MIN(indices->dims[i], call->inputs[0]->shape.dims[i]));
+  const XpuShape *indices = &self->inputs[1]->shape;
+  for (int i = 0, axis = axis_attribute(self); i < indices->rank; i++)
+    if (i != axis && self->counts[1].along[i] && self->inputs[1])
+      self->inputs[1] = xpu_counted_refit(self->ir, self->inputs[1], i,
+                                          MIN(indices->dims[i], self->inputs[0]->shape.dims[i]));
 }
 
-static XpuNode *gather_elements(XpuCall *call)
+static XpuNode *gather_elements(XpuOnnxNode *self)
 {
-  trim_indices(call);
-  call->output_counts[0] = call->counts[1];
-  return lower(call);
+  trim_indices(self);
+  self->output_counts[0] = self->counts[1];
+  return lower(self);
 }
 
 /* How many of the data's axes the last axis of the indices spans. */
-static int indexed_axes(XpuCall *call)
+static int indexed_axes(XpuOnnxNode *self)
 {
-  const XpuShape *indices = &call->inputs[1]->shape;
-  xpu_call_require_fixed(call, 1, 1U << indices->rank >> 1);
+  const XpuShape *indices = &self->inputs[1]->shape;
+  xpu_onnx_node_require_fixed(self, 1, 1U << indices->rank >> 1);
   return indices->rank ? (int)MIN(indices->dims[indices->rank - 1], XPU_MAX_RANK) : 0;
 }
 
-static XpuNode *gather_nd(XpuCall *call)
+static XpuNode *gather_nd(XpuOnnxNode *self)
 {
-  gint64 given = xpu_call_int(call, "batch_dims", 0);
+  gint64 given = xpu_onnx_node_int(self, "batch_dims", 0);
   int batch = (int)CLAMP(given, 0, XPU_MAX_RANK),
-      at = pass_on(call, 0, 1, 0, call->inputs[1]->shape.rank - 1);
+      at = pass_on(self, 0, 1, 0, self->inputs[1]->shape.rank - 1);
   for (guint i = 0; i < 2; i++)
-    xpu_call_require_fixed(call, i, (1U << batch) - 1);
-  pass_on(call, at, 0, batch + indexed_axes(call), call->inputs[0]->shape.rank);
-  return lower(call);
+    xpu_onnx_node_require_fixed(self, i, (1U << batch) - 1);
+  pass_on(self, at, 0, batch + indexed_axes(self), self->inputs[0]->shape.rank);
+  return lower(self);
 }
 
 /* Gives the updates the room of the indices' first @n_axes, and then of the data from @data_axis on. */
-static XpuNode *scatter(XpuCall *call, int n_axes, int data_axis)
+static XpuNode *scatter(XpuOnnxNode *self, int n_axes, int data_axis)
 {
-  for (int i = 0; !xpu_call_failed(call) && i < call->inputs[2]->shape.rank; i++) {
+  for (int i = 0; !xpu_onnx_node_failed(self) && i < self->inputs[2]->shape.rank; i++) {
     guint input = i < n_axes ? 1 : 0;
     int axis = i < n_axes ? i : i - n_axes + data_axis;
-    if (axis < call->inputs[input]->shape.rank &&
-        (call->counts[2].along[i] || call->counts[input].along[axis]))
-      call->inputs[2] =
-          xpu_counted_refit(call->ir, call->inputs[2], i, call->inputs[input]->shape.dims[axis]);
+    if (axis < self->inputs[input]->shape.rank &&
+        (self->counts[2].along[i] || self->counts[input].along[axis]))
+      self->inputs[2] =
+          xpu_counted_refit(self->ir, self->inputs[2], i, self->inputs[input]->shape.dims[axis]);
   }
-  return like_first(call);
+  return like_first(self);
 }
 
-static XpuNode *scatter_elements(XpuCall *call)
+static XpuNode *scatter_elements(XpuOnnxNode *self)
 {
-  trim_indices(call);
-  return scatter(call, XPU_MAX_RANK, 0);
+  trim_indices(self);
+  return scatter(self, XPU_MAX_RANK, 0);
 }
 
-static XpuNode *scatter_nd(XpuCall *call)
+static XpuNode *scatter_nd(XpuOnnxNode *self)
 {
-  return scatter(call, MAX(call->inputs[1]->shape.rank - 1, 0), indexed_axes(call));
+  return scatter(self, MAX(self->inputs[1]->shape.rank - 1, 0), indexed_axes(self));
 }
 
 static const struct {
@@ -314,12 +314,12 @@ static const struct {
     {xpu_lower_xor, elementwise},
 };
 
-XpuLowering *xpu_counted_lowering(const XpuCall *call, XpuLowering *own)
+XpuLowering *xpu_counted_lowering(const XpuOnnxNode *self, XpuLowering *own)
 {
   guint counted = 0, unknown = 0;
-  for (guint i = 0; i < call->n_inputs; i++) {
-    counted |= xpu_counted_axes(&call->counts[i]);
-    unknown |= i < XPU_MIN_INPUT_SLOTS && !xpu_call_knows(call, i) ? 1U << i : 0;
+  for (guint i = 0; i < self->n_inputs; i++) {
+    counted |= xpu_counted_axes(&self->counts[i]);
+    unknown |= i < XPU_MIN_INPUT_SLOTS && !xpu_onnx_node_knows(self, i) ? 1U << i : 0;
   }
   for (guint i = 0; i < G_N_ELEMENTS(RULES); i++)
     if (RULES[i].lower == own && (counted || unknown & RULES[i].shape_inputs))

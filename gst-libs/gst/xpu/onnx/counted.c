@@ -53,9 +53,9 @@ XpuNode *xpu_counted_refit(XpuIr *ir, XpuNode *x, int axis, gint64 capacity)
                                         : xpu_build_pad(ir, x, axis, 0, capacity - x->shape.dims[axis], NULL);
 }
 
-XpuNode *xpu_call_length(XpuCall *call, guint input, int axis)
+XpuNode *xpu_onnx_node_length(XpuOnnxNode *self, guint input, int axis)
 {
-  return xpu_counted_length(call->ir, call->inputs[input], &call->counts[input], axis);
+  return xpu_counted_length(self->ir, self->inputs[input], &self->counts[input], axis);
 }
 
 /* Exporters write "to the end" as 2^63 - 1, which the device cannot hold. */
@@ -64,15 +64,16 @@ static XpuNode *saturated(XpuIr *ir, double value)
   return xpu_build_integer(ir, (gint64)CLAMP(value, -2.0 * XPU_MAX_ELEMENTS, 2.0 * XPU_MAX_ELEMENTS));
 }
 
-XpuNode *xpu_call_element(XpuCall *call, guint input, gint64 at)
+XpuNode *xpu_onnx_node_element(XpuOnnxNode *self, guint input, gint64 at)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *list = call->inputs[input];
-  xpu_call_require_fixed(call, input, XPU_ALL_AXES);
-  if (xpu_call_failed(call) || !list || xpu_type_is_float(list->type) || at >= xpu_shape_count(&list->shape))
-    return xpu_call_invalid(call, "needs at least %d integers as its input %u", (int)at + 1, input);
-  if (xpu_call_knows(call, input)) {
-    const XpuTensor *known = xpu_call_constant(call, input);
+  XpuIr *ir = self->ir;
+  XpuNode *list = self->inputs[input];
+  xpu_onnx_node_require_fixed(self, input, XPU_ALL_AXES);
+  if (xpu_onnx_node_failed(self) || !list || xpu_type_is_float(list->type) ||
+      at >= xpu_shape_count(&list->shape))
+    return xpu_onnx_node_invalid(self, "needs at least %d integers as its input %u", (int)at + 1, input);
+  if (xpu_onnx_node_knows(self, input)) {
+    const XpuTensor *known = xpu_onnx_node_constant(self, input);
     return known ? saturated(ir, xpu_tensor_get(known, at)) : NULL;
   }
   XpuBounds bounds = xpu_ir_bounds(ir, list, at);
@@ -109,30 +110,30 @@ static XpuNode *plainest(XpuIr *ir, XpuNode *length, int depth)
   return length;
 }
 
-XpuExtent xpu_call_extent(XpuCall *call, XpuNode *length)
+XpuExtent xpu_onnx_node_extent(XpuOnnxNode *self, XpuNode *length)
 {
   enum { MAX_DEPTH = 32 };
-  length = length ? plainest(call->ir, length, MAX_DEPTH) : NULL;
-  XpuBounds bounds = length ? xpu_ir_bounds(call->ir, length, 0) : (XpuBounds){0};
+  length = length ? plainest(self->ir, length, MAX_DEPTH) : NULL;
+  XpuBounds bounds = length ? xpu_ir_bounds(self->ir, length, 0) : (XpuBounds){0};
   if (bounds.high > (double)XPU_MAX_ELEMENTS) {
     xpu_build_fail(
-        call->ir, XPU_ERROR_UNSUPPORTED,
+        self->ir, XPU_ERROR_UNSUPPORTED,
         "has a dimension that depends on the model's input, and has no bound. Export with static shapes.");
     return (XpuExtent){0};
   }
   if (bounds.high <= MAX(bounds.low, 0))
     return (XpuExtent){(gint64)MAX(bounds.high, 0)};
   return (XpuExtent){(gint64)bounds.high,
-                     bounds.low < 0 ? xpu_build_with_number(call->ir, XPU_OP_MAX, length, 0) : length};
+                     bounds.low < 0 ? xpu_build_with_number(self->ir, XPU_OP_MAX, length, 0) : length};
 }
 
-void xpu_call_require_fixed(XpuCall *call, guint input, guint axes)
+void xpu_onnx_node_require_fixed(XpuOnnxNode *self, guint input, guint axes)
 {
-  if (xpu_counted_axes(&call->counts[input]) & axes)
+  if (xpu_counted_axes(&self->counts[input]) & axes)
     xpu_build_fail(
-        call->ir, XPU_ERROR_UNSUPPORTED,
+        self->ir, XPU_ERROR_UNSUPPORTED,
         "cannot take \"%s\", whose shape depends on the data. Export the model without post-processing.",
-        call->node->inputs[input]);
+        self->node->inputs[input]);
 }
 
 /* Where axis @axis of a result of @rank is in an input, or -1. */
@@ -141,15 +142,15 @@ static int own_axis(const XpuNode *input, int axis, int rank)
   return input ? MAX(axis - rank + input->shape.rank, -1) : -1;
 }
 
-static XpuExtent broadcast_extent(XpuCall *call, guint n_inputs, int axis, int rank)
+static XpuExtent broadcast_extent(XpuOnnxNode *self, guint n_inputs, int axis, int rank)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   XpuExtent result = {1};
   for (guint i = 0; i < n_inputs; i++) {
-    int own = own_axis(call->inputs[i], axis, rank);
+    int own = own_axis(self->inputs[i], axis, rank);
     if (own < 0)
       continue;
-    XpuExtent next = {call->inputs[i]->shape.dims[own], call->counts[i].along[own]};
+    XpuExtent next = {self->inputs[i]->shape.dims[own], self->counts[i].along[own]};
     if (!next.count && next.capacity != 1)
       return next;
     if (next.count && result.count && next.count != result.count)
@@ -161,44 +162,44 @@ static XpuExtent broadcast_extent(XpuCall *call, guint n_inputs, int axis, int r
   return result;
 }
 
-void xpu_call_align(XpuCall *call, guint n_inputs)
+void xpu_onnx_node_align(XpuOnnxNode *self, guint n_inputs)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   int rank = 0;
   for (guint i = 0; i < n_inputs; i++)
-    rank = MAX(rank, call->inputs[i] ? call->inputs[i]->shape.rank : 0);
+    rank = MAX(rank, self->inputs[i] ? self->inputs[i]->shape.rank : 0);
   for (int axis = 0; axis < rank; axis++) {
-    XpuExtent extent = broadcast_extent(call, n_inputs, axis, rank);
-    call->output_counts[0].along[axis] = extent.count;
+    XpuExtent extent = broadcast_extent(self, n_inputs, axis, rank);
+    self->output_counts[0].along[axis] = extent.count;
     for (guint i = 0; i < n_inputs; i++) {
-      int own = own_axis(call->inputs[i], axis, rank);
-      XpuNode *count = own < 0 ? NULL : call->counts[i].along[own];
+      int own = own_axis(self->inputs[i], axis, rank);
+      XpuNode *count = own < 0 ? NULL : self->counts[i].along[own];
       if (count && count == extent.count) {
-        call->inputs[i] = xpu_counted_refit(ir, call->inputs[i], own, extent.capacity);
+        self->inputs[i] = xpu_counted_refit(ir, self->inputs[i], own, extent.capacity);
       } else if (count) { /* It broadcasts if it turns out to be 1. */
         XpuNode *picks = xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_EQUAL, count, 1),
                                           xpu_build_integer(ir, 0), xpu_build_count_up(ir, extent.capacity));
-        call->inputs[i] = xpu_build_gather(ir, call->inputs[i], picks, own);
+        self->inputs[i] = xpu_build_gather(ir, self->inputs[i], picks, own);
       }
     }
   }
 }
 
-void xpu_counted_settle(XpuCall *call, guint output)
+void xpu_counted_settle(XpuOnnxNode *self, guint output)
 {
-  XpuNode *node = call->outputs[output];
+  XpuNode *node = self->outputs[output];
   gint64 count = xpu_shape_count(&node->shape);
   for (int i = 0; i < node->shape.rank; i++)
     if (node->shape.dims[i] == 0)
-      call->output_counts[output].along[i] = NULL;
+      self->output_counts[output].along[i] = NULL;
   if (!node->needs_device || xpu_type_is_float(node->type) || count > 2 * (gint64)XPU_MAX_RANK)
     return;
-  XpuTensor *value = xpu_call_new_tensor(call, node->type, &node->shape);
+  XpuTensor *value = xpu_onnx_node_new_tensor(self, node->type, &node->shape);
   for (gint64 i = 0; i < count; i++) {
-    XpuBounds bounds = xpu_ir_bounds(call->ir, node, i);
+    XpuBounds bounds = xpu_ir_bounds(self->ir, node, i);
     if (bounds.low != bounds.high || (fabs(bounds.low) > 0x1p53 && fabs(bounds.low) < 0x1p63))
       return;
     xpu_tensor_set(value, i, bounds.low);
   }
-  call->outputs[output] = xpu_build_constant(call->ir, value);
+  self->outputs[output] = xpu_build_constant(self->ir, value);
 }

@@ -24,20 +24,20 @@ XpuNode *xpu_counted_fill(XpuIr *ir, XpuNode *x, const XpuCounts *counts, guint 
 /* Cuts or pads @axis. */
 XpuNode *xpu_counted_refit(XpuIr *ir, XpuNode *x, int axis, gint64 capacity);
 
-XpuNode *xpu_call_length(XpuCall *call, guint input, int axis);
+XpuNode *xpu_onnx_node_length(XpuOnnxNode *self, guint input, int axis);
 /* An element of an input that lists dimensions or positions, as an int64 scalar. */
-XpuNode *xpu_call_element(XpuCall *call, guint input, gint64 at);
+XpuNode *xpu_onnx_node_element(XpuOnnxNode *self, guint input, gint64 at);
 /* The dimension of this @length. It is a fault if the length has no bound. */
-XpuExtent xpu_call_extent(XpuCall *call, XpuNode *length);
-/* Refuses the call if @axes of an input have counts. */
-void xpu_call_require_fixed(XpuCall *call, guint input, guint axes);
+XpuExtent xpu_onnx_node_extent(XpuOnnxNode *self, XpuNode *length);
+/* Refuses the node if @axes of an input have counts. */
+void xpu_onnx_node_require_fixed(XpuOnnxNode *self, guint input, guint axes);
 /* Gives the first @n_inputs the same capacities, as far as they broadcast, and the output their counts. */
-void xpu_call_align(XpuCall *call, guint n_inputs);
+void xpu_onnx_node_align(XpuOnnxNode *self, guint n_inputs);
 
-/* What lowers this call: @lower itself, unless counts are involved. */
-XpuLowering *xpu_counted_lowering(const XpuCall *call, XpuLowering *lower);
+/* What lowers this node: @lower itself, unless counts are involved. */
+XpuLowering *xpu_counted_lowering(const XpuOnnxNode *self, XpuLowering *lower);
 /* Makes an output a constant if it is shape arithmetic that no count affects after all. */
-void xpu_counted_settle(XpuCall *call, guint output);
+void xpu_counted_settle(XpuOnnxNode *self, guint output);
 
 /* counted-movement.c: in place of the lowerings of these names. */
 XpuLowering xpu_counted_reshape, xpu_counted_flatten, xpu_counted_squeeze, xpu_counted_unsqueeze,

@@ -12,7 +12,7 @@ typedef struct {
 } Term;
 
 typedef struct {
-  XpuCall *call;
+  XpuOnnxNode *onnx_node;
   gint64 sizes[N_LABELS];
 } Equation;
 
@@ -68,7 +68,7 @@ static XpuShape shape_of(const Equation *equation, const Term *term)
 {
   XpuShape shape = {.rank = MIN(term->rank, XPU_MAX_RANK)};
   if (term->rank > XPU_MAX_RANK)
-    xpu_call_refuse(equation->call, "a product of more than %d dimensions", XPU_MAX_RANK);
+    xpu_onnx_node_refuse(equation->onnx_node, "a product of more than %d dimensions", XPU_MAX_RANK);
   for (int i = 0; i < shape.rank; i++)
     shape.dims[i] = equation->sizes[term->labels[i]];
   return shape;
@@ -78,7 +78,7 @@ static XpuShape shape_of(const Equation *equation, const Term *term)
  */
 static XpuNode *arrange(const Equation *equation, const Term *term, Term order)
 {
-  XpuIr *ir = equation->call->ir;
+  XpuIr *ir = equation->onnx_node->ir;
   XpuShape kept = shape_of(equation, &order);
   XpuViewAxis axes[XPU_MAX_RANK] = {0};
   append(&order, labels_of(term) & ~labels_of(&order));
@@ -107,7 +107,7 @@ static XpuNode *as_matrices(const Equation *equation, const Term *term, const La
   XpuNode *x = arrange(equation, term, order);
   if (!x)
     return NULL;
-  return xpu_build_reshape(equation->call->ir, x,
+  return xpu_build_reshape(equation->onnx_node->ir, x,
                            &XPU_SHAPE(xpu_shape_product(&x->shape, 0, ends[0]),
                                       xpu_shape_product(&x->shape, ends[0], ends[1]),
                                       xpu_shape_product(&x->shape, ends[1], ends[2])));
@@ -116,7 +116,7 @@ static XpuNode *as_matrices(const Equation *equation, const Term *term, const La
 /* Sums over the labels that are not @needed afterwards. */
 static Term multiply(const Equation *equation, const Term *a, const Term *b, Labels needed)
 {
-  XpuIr *ir = equation->call->ir;
+  XpuIr *ir = equation->onnx_node->ir;
   Labels both = labels_of(a) & labels_of(b), stack = both & needed, summed = both & ~needed;
   Labels rows = labels_of(a) & needed & ~both, columns = labels_of(b) & needed & ~both;
   XpuNode *left = as_matrices(equation, a, (Labels[]){stack, rows, summed}),
@@ -145,25 +145,25 @@ static gboolean parse_result(const char *text, const Term *terms, guint n_terms,
          __builtin_popcountll(labels_of(result)) == result->rank;
 }
 
-XpuNode *xpu_lower_einsum(XpuCall *call)
+XpuNode *xpu_lower_einsum(XpuOnnxNode *self)
 {
-  const Xpu__Pb__Attribute *attribute = xpu_call_attribute(call, "equation");
+  const Xpu__Pb__Attribute *attribute = xpu_onnx_node_attribute(self, "equation");
   const char *text = attribute ? attribute->text : "";
   g_auto(GStrv) sides = g_strsplit(text, "->", 2);
   g_auto(GStrv) operands = g_strsplit(*text ? sides[0] : "", ",", -1);
-  g_autofree Term *terms = g_new0(Term, call->n_inputs);
-  Equation equation = {call};
+  g_autofree Term *terms = g_new0(Term, self->n_inputs);
+  Equation equation = {self};
   Term result = {0};
   for (int i = 0; i < N_LABELS; i++)
     equation.sizes[i] = 1;
-  gboolean fits = g_strv_length(operands) == call->n_inputs;
-  for (guint i = 0; fits && i < call->n_inputs; i++)
-    fits = parse_operand(&equation, operands[i], call->inputs[i], &terms[i]);
-  if (!fits || !parse_result(sides[1], terms, call->n_inputs, &result))
-    return xpu_call_invalid(call, "has the equation \"%s\", which does not fit its inputs", text);
-  for (guint i = 1; i < call->n_inputs && !xpu_call_failed(call); i++) {
+  gboolean fits = g_strv_length(operands) == self->n_inputs;
+  for (guint i = 0; fits && i < self->n_inputs; i++)
+    fits = parse_operand(&equation, operands[i], self->inputs[i], &terms[i]);
+  if (!fits || !parse_result(sides[1], terms, self->n_inputs, &result))
+    return xpu_onnx_node_invalid(self, "has the equation \"%s\", which does not fit its inputs", text);
+  for (guint i = 1; i < self->n_inputs && !xpu_onnx_node_failed(self); i++) {
     Labels needed = labels_of(&result);
-    for (guint j = i + 1; j < call->n_inputs; j++)
+    for (guint j = i + 1; j < self->n_inputs; j++)
       needed |= labels_of(&terms[j]);
     terms[0] = multiply(&equation, &terms[0], &terms[i], needed);
   }

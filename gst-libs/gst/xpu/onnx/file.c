@@ -8,7 +8,7 @@
 /* A later opset may give an operator a meaning that is not known here. */
 enum { FIRST_OPSET = 6, LAST_OPSET = 26 };
 
-const char *xpu_onnx_node_name(const Xpu__Pb__Node *node)
+const char *xpu_onnx_proto_name(const Xpu__Pb__Node *node)
 {
   const char *name = node->name;
   for (gsize i = 0; !*name && i < node->n_outputs; i++)
@@ -73,7 +73,7 @@ gboolean xpu_onnx_refuse_operator(const Xpu__Pb__Node *node, GError **error)
   g_autofree char *name = xpu_onnx_operator_name(node);
   return xpu_fail(
       error, XPU_ERROR_UNSUPPORTED, "node \"%s\" uses %s, which is not supported. %s",
-      xpu_onnx_node_name(node), name,
+      xpu_onnx_proto_name(node), name,
       g_str_equal(node->domain, "com.microsoft.nchwc")
           ? "ONNX Runtime made it for one processor: have it save the model at ORT_ENABLE_EXTENDED or below."
           : "Export the model without it.");

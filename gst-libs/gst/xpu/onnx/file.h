@@ -28,4 +28,4 @@ gboolean xpu_onnx_type(gint64 data_type, XpuType *type, GError **error);
 /* Records a fault in @ir. */
 XpuTensor *xpu_onnx_constant(const XpuOnnx *onnx, XpuIr *ir, const Xpu__Pb__Tensor *proto);
 /* For messages: the node's name, or else that of its first output. */
-const char *xpu_onnx_node_name(const Xpu__Pb__Node *node);
+const char *xpu_onnx_proto_name(const Xpu__Pb__Node *node);

@@ -5,31 +5,33 @@
 enum { MAX_WINDOW_EXTENT = 1 << 14 };
 
 /* Reads a value for each of @n_axes into @near, and then into @far if there is one. They hold defaults. */
-static void read_list(XpuCall *call, int n_axes, const char *name, gint64 least, gint64 *near, gint64 *far)
+static void read_list(XpuOnnxNode *self, int n_axes, const char *name, gint64 least, gint64 *near,
+                      gint64 *far)
 {
-  XpuInts list = xpu_call_ints(call, name, -1);
+  XpuInts list = xpu_onnx_node_ints(self, name, -1);
   if (list.length && list.length != (far ? 2 : 1) * n_axes)
-    xpu_call_invalid(call, "has %d %s for %d spatial axes", list.length, name, n_axes);
-  for (int i = 0; i < list.length && !xpu_call_failed(call); i++) {
+    xpu_onnx_node_invalid(self, "has %d %s for %d spatial axes", list.length, name, n_axes);
+  for (int i = 0; i < list.length && !xpu_onnx_node_failed(self); i++) {
     if (list.at[i] < least || list.at[i] > MAX_WINDOW_EXTENT)
-      xpu_call_invalid(call, "has %" G_GINT64_FORMAT " in its %s", list.at[i], name);
+      xpu_onnx_node_invalid(self, "has %" G_GINT64_FORMAT " in its %s", list.at[i], name);
     (far && i >= n_axes ? far : near)[XPU_SPATIAL_AXES - n_axes + i % n_axes] = list.at[i];
   }
 }
 
 typedef enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER } Padding;
 
-static Padding read_padding(XpuCall *call)
+static Padding read_padding(XpuOnnxNode *self)
 {
-  return xpu_call_choice(call, "auto_pad",
-                         (const char *[]){"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL});
+  return xpu_onnx_node_choice(self, "auto_pad",
+                              (const char *[]){"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL});
 }
 
-static gboolean read_window(XpuCall *call, const XpuShape *shape, const gint64 *kernel, XpuGeometry *geometry)
+static gboolean read_window(XpuOnnxNode *self, const XpuShape *shape, const gint64 *kernel,
+                            XpuGeometry *geometry)
 {
   int n_axes = shape->rank - 2, first = XPU_SPATIAL_AXES - n_axes;
   if (n_axes < 1 || first < 0) {
-    xpu_call_refuse(call, "an input of %d dimensions", shape->rank);
+    xpu_onnx_node_refuse(self, "an input of %d dimensions", shape->rank);
     return FALSE;
   }
   *geometry = (XpuGeometry){n_axes, .size = {1, 1, 1}, .stride = {1, 1, 1}, .dilation = {1, 1, 1},
@@ -38,19 +40,19 @@ static gboolean read_window(XpuCall *call, const XpuShape *shape, const gint64 *
   if (kernel)
     memcpy(geometry->size + first, kernel, n_axes * sizeof(gint64));
   else
-    read_list(call, n_axes, "kernel_shape", 1, geometry->size, NULL);
-  read_list(call, n_axes, "strides", 1, geometry->stride, NULL);
-  read_list(call, n_axes, "dilations", 1, geometry->dilation, NULL);
-  read_list(call, n_axes, "pads", 0, geometry->pad, geometry->far_pad);
-  for (int i = 0; i < XPU_SPATIAL_AXES && !xpu_call_failed(call); i++)
+    read_list(self, n_axes, "kernel_shape", 1, geometry->size, NULL);
+  read_list(self, n_axes, "strides", 1, geometry->stride, NULL);
+  read_list(self, n_axes, "dilations", 1, geometry->dilation, NULL);
+  read_list(self, n_axes, "pads", 0, geometry->pad, geometry->far_pad);
+  for (int i = 0; i < XPU_SPATIAL_AXES && !xpu_onnx_node_failed(self); i++)
     if (geometry->size[i] * geometry->dilation[i] > XPU_MAX_ELEMENTS)
-      xpu_call_invalid(call, "has too large a window");
-  return !xpu_call_failed(call);
+      xpu_onnx_node_invalid(self, "has too large a window");
+  return !xpu_onnx_node_failed(self);
 }
 
-static gboolean fit_axis(XpuCall *call, XpuGeometry *geometry, int i)
+static gboolean fit_axis(XpuOnnxNode *self, XpuGeometry *geometry, int i)
 {
-  Padding padding = read_padding(call);
+  Padding padding = read_padding(self);
   gint64 size = geometry->input[i], stride = geometry->stride[i];
   gint64 extent = (geometry->size[i] - 1) * geometry->dilation[i] + 1;
   if (padding != EXPLICIT) {
@@ -61,40 +63,42 @@ static gboolean fit_axis(XpuCall *call, XpuGeometry *geometry, int i)
   gint64 slack = size + geometry->pad[i] + geometry->far_pad[i] - extent;
   gint64 steps = xpu_div_down(slack, stride);
   /* Rounding up adds a last window only if it starts inside the input or the near padding. */
-  if (xpu_call_int(call, "ceil_mode", 0) && slack % stride && (steps + 1) * stride < size + geometry->pad[i])
+  if (xpu_onnx_node_int(self, "ceil_mode", 0) && slack % stride &&
+      (steps + 1) * stride < size + geometry->pad[i])
     steps++;
   geometry->output[i] = steps + 1;
   return steps >= 0 && geometry->size[i] >= 1;
 }
 
-static gboolean check_output(XpuCall *call, const XpuShape *shape, const XpuGeometry *geometry)
+static gboolean check_output(XpuOnnxNode *self, const XpuShape *shape, const XpuGeometry *geometry)
 {
   XpuShape output = xpu_geometry_output_shape(geometry, shape->dims[0], 1);
   if (!xpu_shape_is_valid(&output))
-    xpu_call_invalid(call, "would have too large a result");
-  return !xpu_call_failed(call);
+    xpu_onnx_node_invalid(self, "would have too large a result");
+  return !xpu_onnx_node_failed(self);
 }
 
-gboolean xpu_geometry_read(XpuCall *call, const XpuShape *shape, const gint64 *kernel, XpuGeometry *geometry)
+gboolean xpu_geometry_read(XpuOnnxNode *self, const XpuShape *shape, const gint64 *kernel,
+                           XpuGeometry *geometry)
 {
-  if (!read_window(call, shape, kernel, geometry))
+  if (!read_window(self, shape, kernel, geometry))
     return FALSE;
   for (int i = 0; i < XPU_SPATIAL_AXES; i++)
-    if (!fit_axis(call, geometry, i))
-      xpu_call_invalid(call, "has a window that does not fit its input %s", xpu_shape_text(shape).text);
-  return check_output(call, shape, geometry);
+    if (!fit_axis(self, geometry, i))
+      xpu_onnx_node_invalid(self, "has a window that does not fit its input %s", xpu_shape_text(shape).text);
+  return check_output(self, shape, geometry);
 }
 
-gboolean xpu_geometry_read_transposed(XpuCall *call, const XpuShape *shape, const gint64 *kernel,
+gboolean xpu_geometry_read_transposed(XpuOnnxNode *self, const XpuShape *shape, const gint64 *kernel,
                                       XpuGeometry *geometry)
 {
   gint64 extra[XPU_SPATIAL_AXES] = {0}, wanted[XPU_SPATIAL_AXES] = {0};
-  Padding padding = read_padding(call);
-  if (!read_window(call, shape, kernel, geometry))
+  Padding padding = read_padding(self);
+  if (!read_window(self, shape, kernel, geometry))
     return FALSE;
-  read_list(call, geometry->n_axes, "output_padding", 0, extra, NULL);
-  read_list(call, geometry->n_axes, "output_shape", 1, wanted, NULL);
-  for (int i = 0; i < XPU_SPATIAL_AXES && !xpu_call_failed(call); i++) {
+  read_list(self, geometry->n_axes, "output_padding", 0, extra, NULL);
+  read_list(self, geometry->n_axes, "output_shape", 1, wanted, NULL);
+  for (int i = 0; i < XPU_SPATIAL_AXES && !xpu_onnx_node_failed(self); i++) {
     gint64 whole = (geometry->input[i] - 1) * geometry->stride[i] +
                    (geometry->size[i] - 1) * geometry->dilation[i] + 1 + extra[i];
     if (!wanted[i] && padding >= SAME_UPPER)
@@ -103,9 +107,9 @@ gboolean xpu_geometry_read_transposed(XpuCall *call, const XpuShape *shape, cons
       geometry->pad[i] = (MAX(whole - wanted[i], 0) + (padding != SAME_UPPER)) / 2;
     geometry->output[i] = wanted[i] ? wanted[i] : whole - geometry->pad[i] - geometry->far_pad[i];
     if (geometry->output[i] < 1 || geometry->size[i] < 1)
-      xpu_call_invalid(call, "has padding that leaves nothing of its result");
+      xpu_onnx_node_invalid(self, "has padding that leaves nothing of its result");
   }
-  return check_output(call, shape, geometry);
+  return check_output(self, shape, geometry);
 }
 
 XpuWindow xpu_geometry_window(const XpuGeometry *geometry, int first, gint64 groups)

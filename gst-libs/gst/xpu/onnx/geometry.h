@@ -14,9 +14,10 @@ typedef struct {
 } XpuGeometry;
 
 /* @shape is the input's. @kernel lists the window's size, or is NULL when an attribute does. */
-gboolean xpu_geometry_read(XpuCall *call, const XpuShape *shape, const gint64 *kernel, XpuGeometry *geometry);
+gboolean xpu_geometry_read(XpuOnnxNode *self, const XpuShape *shape, const gint64 *kernel,
+                           XpuGeometry *geometry);
 /* For a transposed convolution, whose padding is what is cut from the result. */
-gboolean xpu_geometry_read_transposed(XpuCall *call, const XpuShape *shape, const gint64 *kernel,
+gboolean xpu_geometry_read_transposed(XpuOnnxNode *self, const XpuShape *shape, const gint64 *kernel,
                                       XpuGeometry *geometry);
 
 /* Over the axes @first and @first + 1. */

@@ -20,7 +20,7 @@ struct XpuScope {
   const XpuScope *outer; /* whose values a branch sees too */
   GHashTable *values;    /* name -> Value */
   const Xpu__Pb__Function *function;
-  const XpuCall *caller; /* of the function */
+  const XpuOnnxNode *caller; /* of the function */
   gint64 opset;
   int depth;
 };
@@ -112,52 +112,52 @@ static void import_graph(const XpuScope *scope, const Xpu__Pb__Graph *graph)
   import_nodes(scope, graph->nodes, graph->n_nodes);
 }
 
-void xpu_call_import_branch(XpuCall *call, const char *name, XpuNode **outputs, XpuCounts *counts)
+void xpu_onnx_node_import_branch(XpuOnnxNode *self, const char *name, XpuNode **outputs, XpuCounts *counts)
 {
-  const Xpu__Pb__Attribute *attribute = xpu_call_attribute(call, name);
-  if (xpu_call_failed(call))
+  const Xpu__Pb__Attribute *attribute = xpu_onnx_node_attribute(self, name);
+  if (xpu_onnx_node_failed(self))
     return;
   const Xpu__Pb__Graph *graph =
-      attribute ? g_hash_table_lookup(call->onnx->subgraphs, attribute->graph.data) : NULL;
+      attribute ? g_hash_table_lookup(self->onnx->subgraphs, attribute->graph.data) : NULL;
   g_autoptr(GHashTable) values = new_values();
-  XpuScope scope = *call->scope;
-  scope.outer = call->scope;
+  XpuScope scope = *self->scope;
+  scope.outer = self->scope;
   scope.values = values;
   scope.depth++;
-  if (graph && graph->n_outputs == call->node->n_outputs) {
+  if (graph && graph->n_outputs == self->node->n_outputs) {
     import_graph(&scope, graph);
     for (gsize i = 0; i < graph->n_outputs; i++) {
       Value value = find_output(&scope, graph->outputs[i]->name);
       outputs[i] = value.node;
       counts[i] = value.counts;
     }
-    g_prefix_error(&call->ir->error, "takes its %s, in which ", name);
+    g_prefix_error(&self->ir->error, "takes its %s, in which ", name);
   } else {
-    xpu_call_invalid(call, "needs a %s with as many outputs as its own", name);
+    xpu_onnx_node_invalid(self, "needs a %s with as many outputs as its own", name);
   }
-  xpu_ir_set_scope(call->ir, xpu_onnx_node_name(call->node));
+  xpu_ir_set_scope(self->ir, xpu_onnx_proto_name(self->node));
 }
 
-static void import_function(XpuCall *call, const Xpu__Pb__Function *function)
+static void import_function(XpuOnnxNode *self, const Xpu__Pb__Function *function)
 {
   g_autoptr(GHashTable) values = new_values();
-  XpuScope scope = {call->scope->importer,
+  XpuScope scope = {self->scope->importer,
                     NULL,
                     values,
                     function,
-                    call,
-                    xpu_onnx_opset(function->opsets, function->n_opsets, call->opset),
-                    call->scope->depth + 1};
+                    self,
+                    xpu_onnx_opset(function->opsets, function->n_opsets, self->opset),
+                    self->scope->depth + 1};
   for (gsize i = 0; i < function->n_inputs; i++)
     define(&scope, function->inputs[i],
-           i < call->n_inputs ? (Value){call->inputs[i], call->counts[i]} : (Value){0});
+           i < self->n_inputs ? (Value){self->inputs[i], self->counts[i]} : (Value){0});
   import_nodes(&scope, function->nodes, function->n_nodes);
-  for (gsize i = 0; i < MIN(function->n_outputs, call->node->n_outputs); i++) {
+  for (gsize i = 0; i < MIN(function->n_outputs, self->node->n_outputs); i++) {
     Value value = find_output(&scope, function->outputs[i]);
-    call->outputs[i] = value.node;
-    call->output_counts[i] = value.counts;
+    self->outputs[i] = value.node;
+    self->output_counts[i] = value.counts;
   }
-  g_prefix_error(&call->ir->error, "calls a function in which ");
+  g_prefix_error(&self->ir->error, "calls a function in which ");
 }
 
 /* The node's attributes, with the caller's or the function's defaults in place of references to them. */
@@ -169,7 +169,7 @@ static GPtrArray *resolve_attributes(const XpuScope *scope, const Xpu__Pb__Node 
        i < node->n_attributes && xpu_fold_spend(scope->importer->ir, 0, 4 * (gint64)n_candidates); i++) {
     const Xpu__Pb__Attribute *own = node->attributes[i], *given = own;
     if (*own->reference && scope->function)
-      given = xpu_call_attribute(scope->caller, own->reference);
+      given = xpu_onnx_node_attribute(scope->caller, own->reference);
     for (gsize j = 0; !given && j < scope->function->n_defaults; j++)
       if (g_str_equal(scope->function->defaults[j]->name, own->reference))
         given = scope->function->defaults[j];
@@ -182,44 +182,44 @@ static GPtrArray *resolve_attributes(const XpuScope *scope, const Xpu__Pb__Node 
   return attributes;
 }
 
-static void find_inputs(XpuCall *call, guint n_required)
+static void find_inputs(XpuOnnxNode *self, guint n_required)
 {
-  for (guint i = 0; i < call->n_inputs; i++) {
-    const char *name = call->node->inputs[i];
-    const Value *value = *name ? look_up(call->scope, name) : &(Value){0};
+  for (guint i = 0; i < self->n_inputs; i++) {
+    const char *name = self->node->inputs[i];
+    const Value *value = *name ? look_up(self->scope, name) : &(Value){0};
     if (!value) {
-      xpu_call_invalid(call, "reads \"%s\", which nothing before it produces", name);
+      xpu_onnx_node_invalid(self, "reads \"%s\", which nothing before it produces", name);
       return;
     }
-    call->inputs[i] = value->node;
-    call->counts[i] = value->counts;
+    self->inputs[i] = value->node;
+    self->counts[i] = value->counts;
   }
   for (guint i = 0; i < n_required; i++)
-    if (!call->inputs[i])
-      xpu_call_invalid(call, "needs at least %u inputs", n_required);
-  if (!call->node->n_outputs)
-    xpu_call_invalid(call, "has no output");
+    if (!self->inputs[i])
+      xpu_onnx_node_invalid(self, "needs at least %u inputs", n_required);
+  if (!self->node->n_outputs)
+    xpu_onnx_node_invalid(self, "has no output");
 }
 
-static void run_call(XpuCall *call, const XpuOperator *row, const Xpu__Pb__Function *function)
+static void run_call(XpuOnnxNode *self, const XpuOperator *row, const Xpu__Pb__Function *function)
 {
-  xpu_ir_set_scope(call->ir, xpu_onnx_node_name(call->node));
-  find_inputs(call, row ? row->n_required_inputs : 0);
-  if (!has_room(call->ir, call->n_inputs + call->node->n_outputs) ||
-      !pay_for_reading(call->ir, &call->node->base) || (!row && !pay_for_reading(call->ir, &function->base)))
+  xpu_ir_set_scope(self->ir, xpu_onnx_proto_name(self->node));
+  find_inputs(self, row ? row->n_required_inputs : 0);
+  if (!has_room(self->ir, self->n_inputs + self->node->n_outputs) ||
+      !pay_for_reading(self->ir, &self->node->base) || (!row && !pay_for_reading(self->ir, &function->base)))
     return;
   if (row)
-    call->outputs[0] = xpu_counted_lowering(call, row->lower)(call);
+    self->outputs[0] = xpu_counted_lowering(self, row->lower)(self);
   else
-    import_function(call, function);
-  for (gsize i = 0; i < call->node->n_outputs && !xpu_call_failed(call); i++) {
-    if (!*call->node->outputs[i])
+    import_function(self, function);
+  for (gsize i = 0; i < self->node->n_outputs && !xpu_onnx_node_failed(self); i++) {
+    if (!*self->node->outputs[i])
       continue;
-    if (call->outputs[i])
-      xpu_counted_settle(call, i);
+    if (self->outputs[i])
+      xpu_counted_settle(self, i);
     else
-      xpu_call_refuse(call, "the output \"%s\"", call->node->outputs[i]);
-    define(call->scope, call->node->outputs[i], (Value){call->outputs[i], call->output_counts[i]});
+      xpu_onnx_node_refuse(self, "the output \"%s\"", self->node->outputs[i]);
+    define(self->scope, self->node->outputs[i], (Value){self->outputs[i], self->output_counts[i]});
   }
 }
 
@@ -241,7 +241,7 @@ static void import_node(const XpuScope *scope, const Xpu__Pb__Node *given)
   g_autofree XpuNode **nodes = g_new0(XpuNode *, 2 * slots);
   g_autofree XpuCounts *counts = g_new0(XpuCounts, 2 * slots);
   g_autoptr(GPtrArray) tensors = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_tensor_unref);
-  XpuCall call = {
+  XpuOnnxNode self = {
       .ir = importer->ir,
       .scope = scope,
       .onnx = importer->onnx,
@@ -256,8 +256,8 @@ static void import_node(const XpuScope *scope, const Xpu__Pb__Node *given)
       .input_values = importer->input_values,
       .tensors = tensors,
   };
-  run_call(&call, row, function);
-  g_prefix_error(&call.ir->error, "node \"%s\" (%s) ", xpu_onnx_node_name(given), given->op_type);
+  run_call(&self, row, function);
+  g_prefix_error(&self.ir->error, "node \"%s\" (%s) ", xpu_onnx_proto_name(given), given->op_type);
 }
 
 static void import_nodes(const XpuScope *scope, Xpu__Pb__Node *const *nodes, gsize count)

@@ -2,29 +2,29 @@
 #include "base/numbers.h"
 #include "onnx/counted.h"
 
-XpuNode *xpu_lower_identity(XpuCall *call)
+XpuNode *xpu_lower_identity(XpuOnnxNode *self)
 {
-  return call->inputs[0];
+  return self->inputs[0];
 }
 
-XpuNode *xpu_lower_dropout(XpuCall *call)
+XpuNode *xpu_lower_dropout(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  const XpuTensor *training = xpu_call_constant(call, 2);
+  XpuNode *x = self->inputs[0];
+  const XpuTensor *training = xpu_onnx_node_constant(self, 2);
   if (training && training->count && xpu_tensor_get(training, 0) != 0)
-    return xpu_call_refuse(call, "training_mode=1");
-  XpuNode *keep = xpu_build_scalar(call->ir, call->opset < 10 ? x->type : XPU_TYPE_BOOL, 1);
-  call->outputs[1] = xpu_build_broadcast(call->ir, keep, &x->shape);
+    return xpu_onnx_node_refuse(self, "training_mode=1");
+  XpuNode *keep = xpu_build_scalar(self->ir, self->opset < 10 ? x->type : XPU_TYPE_BOOL, 1);
+  self->outputs[1] = xpu_build_broadcast(self->ir, keep, &x->shape);
   return x;
 }
 
-XpuNode *xpu_lower_reshape(XpuCall *call)
+XpuNode *xpu_lower_reshape(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuShape shape = xpu_call_shape(call, 1);
+  XpuNode *x = self->inputs[0];
+  XpuShape shape = xpu_onnx_node_shape(self, 1);
   int open_axis = -1;
   for (int i = 0; i < shape.rank; i++) {
-    if (shape.dims[i] == 0 && !xpu_call_int(call, "allowzero", 0) && i < x->shape.rank)
+    if (shape.dims[i] == 0 && !xpu_onnx_node_int(self, "allowzero", 0) && i < x->shape.rank)
       shape.dims[i] = x->shape.dims[i];
     if (shape.dims[i] == -1 && open_axis < 0) {
       open_axis = i;
@@ -33,53 +33,53 @@ XpuNode *xpu_lower_reshape(XpuCall *call)
   }
   if (open_axis >= 0 && xpu_shape_is_valid(&shape) && xpu_shape_count(&shape))
     shape.dims[open_axis] = xpu_shape_count(&x->shape) / xpu_shape_count(&shape);
-  return xpu_build_reshape(call->ir, x, &shape);
+  return xpu_build_reshape(self->ir, x, &shape);
 }
 
-XpuNode *xpu_lower_flatten(XpuCall *call)
+XpuNode *xpu_lower_flatten(XpuOnnxNode *self)
 {
-  const XpuShape *shape = &call->inputs[0]->shape;
-  gint64 given = xpu_call_int(call, "axis", 1);
-  int axis = given == shape->rank ? shape->rank : xpu_call_axis(call, given, shape->rank);
+  const XpuShape *shape = &self->inputs[0]->shape;
+  gint64 given = xpu_onnx_node_int(self, "axis", 1);
+  int axis = given == shape->rank ? shape->rank : xpu_onnx_node_axis(self, given, shape->rank);
   return xpu_build_reshape(
-      call->ir, call->inputs[0],
+      self->ir, self->inputs[0],
       &XPU_SHAPE(xpu_shape_product(shape, 0, axis), xpu_shape_product(shape, axis, shape->rank)));
 }
 
-XpuNode *xpu_lower_squeeze(XpuCall *call)
+XpuNode *xpu_lower_squeeze(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuInts axes = xpu_call_ints(call, "axes", 1);
-  guint mask = xpu_call_axes_mask(call, &axes, x->shape.rank);
+  XpuNode *x = self->inputs[0];
+  XpuInts axes = xpu_onnx_node_ints(self, "axes", 1);
+  guint mask = xpu_onnx_node_axes_mask(self, &axes, x->shape.rank);
   XpuShape shape = {0};
   for (int i = 0; i < x->shape.rank; i++)
     if (axes.length ? !(mask >> i & 1) : x->shape.dims[i] != 1)
       shape.dims[shape.rank++] = x->shape.dims[i];
-  return xpu_build_reshape(call->ir, x, &shape);
+  return xpu_build_reshape(self->ir, x, &shape);
 }
 
-XpuNode *xpu_lower_unsqueeze(XpuCall *call)
+XpuNode *xpu_lower_unsqueeze(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuInts axes = xpu_call_ints(call, "axes", 1);
+  XpuNode *x = self->inputs[0];
+  XpuInts axes = xpu_onnx_node_ints(self, "axes", 1);
   XpuShape shape = {.rank = x->shape.rank + axes.length};
   if (shape.rank > XPU_MAX_RANK)
-    return xpu_call_refuse(call, "a result of more than %d dimensions", XPU_MAX_RANK);
-  guint mask = xpu_call_axes_mask(call, &axes, shape.rank);
+    return xpu_onnx_node_refuse(self, "a result of more than %d dimensions", XPU_MAX_RANK);
+  guint mask = xpu_onnx_node_axes_mask(self, &axes, shape.rank);
   for (int i = 0, next = 0; i < shape.rank; i++)
     shape.dims[i] = mask >> i & 1 ? 1 : x->shape.dims[next++];
-  return xpu_build_reshape(call->ir, x, &shape);
+  return xpu_build_reshape(self->ir, x, &shape);
 }
 
-XpuNode *xpu_lower_transpose(XpuCall *call)
+XpuNode *xpu_lower_transpose(XpuOnnxNode *self)
 {
-  int rank = call->inputs[0]->shape.rank, order[XPU_MAX_RANK] = {0};
-  XpuInts perm = xpu_call_ints(call, "perm", -1);
-  if (perm.present && xpu_call_axes_mask(call, &perm, rank) != (1U << rank) - 1)
-    return xpu_call_invalid(call, "needs each of %d axes once in perm", rank);
+  int rank = self->inputs[0]->shape.rank, order[XPU_MAX_RANK] = {0};
+  XpuInts perm = xpu_onnx_node_ints(self, "perm", -1);
+  if (perm.present && xpu_onnx_node_axes_mask(self, &perm, rank) != (1U << rank) - 1)
+    return xpu_onnx_node_invalid(self, "needs each of %d axes once in perm", rank);
   for (int i = 0; i < rank; i++)
-    order[i] = perm.present ? xpu_call_axis(call, perm.at[i], rank) : rank - 1 - i;
-  return xpu_call_failed(call) ? NULL : xpu_build_transpose(call->ir, call->inputs[0], order);
+    order[i] = perm.present ? xpu_onnx_node_axis(self, perm.at[i], rank) : rank - 1 - i;
+  return xpu_onnx_node_failed(self) ? NULL : xpu_build_transpose(self->ir, self->inputs[0], order);
 }
 
 static XpuNode *slice_axis(XpuIr *ir, XpuNode *x, int axis, gint64 start, gint64 end, gint64 step)
@@ -93,181 +93,183 @@ static XpuNode *slice_axis(XpuIr *ir, XpuNode *x, int axis, gint64 start, gint64
                          step);
 }
 
-XpuNode *xpu_lower_slice(XpuCall *call)
+XpuNode *xpu_lower_slice(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuInts starts = xpu_call_ints(call, "starts", 1), ends = xpu_call_ints(call, "ends", 2);
-  XpuInts axes = xpu_call_ints(call, "axes", 3), steps = xpu_call_ints(call, NULL, 4);
+  XpuNode *x = self->inputs[0];
+  XpuInts starts = xpu_onnx_node_ints(self, "starts", 1), ends = xpu_onnx_node_ints(self, "ends", 2);
+  XpuInts axes = xpu_onnx_node_ints(self, "axes", 3), steps = xpu_onnx_node_ints(self, NULL, 4);
   if (ends.length != starts.length || (axes.present && axes.length != starts.length) ||
       (steps.present && steps.length != starts.length))
-    return xpu_call_invalid(call, "has starts, ends, axes and steps of different lengths");
+    return xpu_onnx_node_invalid(self, "has starts, ends, axes and steps of different lengths");
   for (int i = 0; x && i < starts.length; i++) {
-    int axis = xpu_call_axis(call, axes.present ? axes.at[i] : i, x->shape.rank);
-    if (xpu_call_failed(call) || (steps.present && steps.at[i] == 0))
-      return xpu_call_invalid(call, "has a step of 0");
-    x = slice_axis(call->ir, x, axis, starts.at[i], ends.at[i], steps.present ? steps.at[i] : 1);
+    int axis = xpu_onnx_node_axis(self, axes.present ? axes.at[i] : i, x->shape.rank);
+    if (xpu_onnx_node_failed(self) || (steps.present && steps.at[i] == 0))
+      return xpu_onnx_node_invalid(self, "has a step of 0");
+    x = slice_axis(self->ir, x, axis, starts.at[i], ends.at[i], steps.present ? steps.at[i] : 1);
   }
   return x;
 }
 
-XpuNode *xpu_lower_split(XpuCall *call)
+XpuNode *xpu_lower_split(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  int axis = xpu_call_axis(call, xpu_call_int(call, "axis", 0), x->shape.rank);
-  const XpuTensor *lengths = xpu_call_list(call, "split", 1);
-  gint64 size = x->shape.dims[axis], parts = (gint64)call->node->n_outputs, start = 0;
-  if (xpu_call_failed(call) || (lengths && (lengths->count != parts || xpu_type_is_float(lengths->type))))
-    return xpu_call_invalid(call, "needs one length for each output");
+  XpuNode *x = self->inputs[0];
+  int axis = xpu_onnx_node_axis(self, xpu_onnx_node_int(self, "axis", 0), x->shape.rank);
+  const XpuTensor *lengths = xpu_onnx_node_list(self, "split", 1);
+  gint64 size = x->shape.dims[axis], parts = (gint64)self->node->n_outputs, start = 0;
+  if (xpu_onnx_node_failed(self) ||
+      (lengths && (lengths->count != parts || xpu_type_is_float(lengths->type))))
+    return xpu_onnx_node_invalid(self, "needs one length for each output");
   for (gint64 i = 0; i < parts; i++) {
     gint64 length = lengths ? lengths->ints[i] : MIN(xpu_div_up(size, parts), size - start);
     if (length < 0 || length > size - start || (i == parts - 1 && start + length != size))
-      return xpu_call_invalid(call, "has lengths that do not add up to %" G_GINT64_FORMAT, size);
-    call->outputs[i] = xpu_build_slice(call->ir, x, axis, start, length, 1);
+      return xpu_onnx_node_invalid(self, "has lengths that do not add up to %" G_GINT64_FORMAT, size);
+    self->outputs[i] = xpu_build_slice(self->ir, x, axis, start, length, 1);
     start += length;
   }
-  return call->outputs[0];
+  return self->outputs[0];
 }
 
-XpuNode *xpu_lower_concat(XpuCall *call)
+XpuNode *xpu_lower_concat(XpuOnnxNode *self)
 {
-  int axis = xpu_call_axis(call, xpu_call_int(call, "axis", 1), call->inputs[0]->shape.rank);
-  return xpu_call_failed(call) ? NULL : xpu_build_concat(call->ir, call->inputs, call->n_inputs, axis);
+  int axis = xpu_onnx_node_axis(self, xpu_onnx_node_int(self, "axis", 1), self->inputs[0]->shape.rank);
+  return xpu_onnx_node_failed(self) ? NULL : xpu_build_concat(self->ir, self->inputs, self->n_inputs, axis);
 }
 
-XpuNode *xpu_lower_expand(XpuCall *call)
+XpuNode *xpu_lower_expand(XpuOnnxNode *self)
 {
-  XpuShape shape = xpu_call_shape(call, 1);
-  xpu_shape_broadcast(&call->inputs[0]->shape, &shape, &shape); /* the builder reports a misfit */
-  return xpu_build_broadcast(call->ir, call->inputs[0], &shape);
+  XpuShape shape = xpu_onnx_node_shape(self, 1);
+  xpu_shape_broadcast(&self->inputs[0]->shape, &shape, &shape); /* the builder reports a misfit */
+  return xpu_build_broadcast(self->ir, self->inputs[0], &shape);
 }
 
 typedef enum { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE, PAD_WRAP } PadMode;
 
 /* Reads @length elements along @axis from @start, which may lie outside: @mode says what is found there. */
-static XpuNode *extend(XpuCall *call, XpuNode *x, int axis, gint64 start, gint64 length, PadMode mode)
+static XpuNode *extend(XpuOnnxNode *self, XpuNode *x, int axis, gint64 start, gint64 length, PadMode mode)
 {
   gint64 size = x->shape.dims[axis], period = mode == PAD_WRAP ? size : MAX(2 * size - 2, 1);
-  XpuTensor *indices = xpu_call_new_tensor(call, XPU_TYPE_INT64, &XPU_SHAPE(length));
+  XpuTensor *indices = xpu_onnx_node_new_tensor(self, XPU_TYPE_INT64, &XPU_SHAPE(length));
   if (!indices || (size == 0 && length > 0))
-    return xpu_call_invalid(call, "cannot extend an empty axis");
+    return xpu_onnx_node_invalid(self, "cannot extend an empty axis");
   for (gint64 i = 0; i < length; i++) {
     gint64 at = start + i, phase = at - xpu_div_down(at, period) * period;
     indices->ints[i] = mode == PAD_EDGE ? CLAMP(at, 0, size - 1) : phase < size ? phase : period - phase;
   }
-  return xpu_build_pick(call->ir, x, indices, axis);
+  return xpu_build_pick(self->ir, x, indices, axis);
 }
 
-XpuNode *xpu_lower_tile(XpuCall *call)
+XpuNode *xpu_lower_tile(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuShape repeats = xpu_call_shape(call, 1);
+  XpuNode *x = self->inputs[0];
+  XpuShape repeats = xpu_onnx_node_shape(self, 1);
   if (repeats.rank != x->shape.rank || !xpu_shape_is_valid(&repeats))
-    return xpu_call_invalid(call, "needs a count for each of %d axes", x->shape.rank);
+    return xpu_onnx_node_invalid(self, "needs a count for each of %d axes", x->shape.rank);
   for (int i = 0; x && i < repeats.rank; i++)
-    x = extend(call, x, i, 0, x->shape.dims[i] * repeats.dims[i], PAD_WRAP);
+    x = extend(self, x, i, 0, x->shape.dims[i] * repeats.dims[i], PAD_WRAP);
   return x;
 }
 
-XpuNode *xpu_lower_pad(XpuCall *call)
+XpuNode *xpu_lower_pad(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0];
-  PadMode mode = xpu_call_choice(call, "mode", (const char *[]){"constant", "reflect", "edge", "wrap", NULL});
-  XpuInts pads = xpu_call_ints(call, "pads", 1), axes = xpu_call_ints(call, NULL, 3);
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0];
+  PadMode mode =
+      xpu_onnx_node_choice(self, "mode", (const char *[]){"constant", "reflect", "edge", "wrap", NULL});
+  XpuInts pads = xpu_onnx_node_ints(self, "pads", 1), axes = xpu_onnx_node_ints(self, NULL, 3);
   int n_axes = axes.present ? axes.length : x->shape.rank;
-  XpuNode *value = call->inputs[2] ? xpu_build_reshape(ir, call->inputs[2], &(XpuShape){0})
-                                   : xpu_build_scalar(ir, x->type, xpu_call_float(call, "value", 0));
+  XpuNode *value = self->inputs[2] ? xpu_build_reshape(ir, self->inputs[2], &(XpuShape){0})
+                                   : xpu_build_scalar(ir, x->type, xpu_onnx_node_float(self, "value", 0));
   if (pads.length != 2 * n_axes)
-    return xpu_call_invalid(call, "needs two pads for each of %d axes", n_axes);
+    return xpu_onnx_node_invalid(self, "needs two pads for each of %d axes", n_axes);
   for (int i = 0; x && i < n_axes; i++) {
-    int axis = xpu_call_axis(call, axes.present ? axes.at[i] : i, x->shape.rank);
+    int axis = xpu_onnx_node_axis(self, axes.present ? axes.at[i] : i, x->shape.rank);
     gint64 before = pads.at[i], after = pads.at[n_axes + i];
-    if (xpu_call_failed(call) || MAX(before, after) > XPU_MAX_ELEMENTS ||
+    if (xpu_onnx_node_failed(self) || MAX(before, after) > XPU_MAX_ELEMENTS ||
         MIN(before, after) < -XPU_MAX_ELEMENTS)
-      return xpu_call_invalid(call, "has oversized pads");
+      return xpu_onnx_node_invalid(self, "has oversized pads");
     if (mode == PAD_CONSTANT)
       x = xpu_build_pad(ir, x, axis, before, after, value);
     else
-      x = extend(call, x, axis, -before, x->shape.dims[axis] + before + after, mode);
+      x = extend(self, x, axis, -before, x->shape.dims[axis] + before + after, mode);
   }
   return x;
 }
 
-XpuNode *xpu_lower_center_crop_pad(XpuCall *call)
+XpuNode *xpu_lower_center_crop_pad(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
-  XpuShape sizes = xpu_call_shape(call, 1);
-  XpuInts axes = xpu_call_ints(call, "axes", -1);
+  XpuNode *x = self->inputs[0];
+  XpuShape sizes = xpu_onnx_node_shape(self, 1);
+  XpuInts axes = xpu_onnx_node_ints(self, "axes", -1);
   if (sizes.rank != (axes.present ? axes.length : x->shape.rank) || !xpu_shape_is_valid(&sizes))
-    return xpu_call_invalid(call, "needs a size for each of its axes");
+    return xpu_onnx_node_invalid(self, "needs a size for each of its axes");
   for (int i = 0; x && i < sizes.rank; i++) {
-    int axis = xpu_call_axis(call, axes.present ? axes.at[i] : i, x->shape.rank);
+    int axis = xpu_onnx_node_axis(self, axes.present ? axes.at[i] : i, x->shape.rank);
     gint64 growth = sizes.dims[i] - x->shape.dims[axis];
-    x = xpu_call_failed(call) ? NULL
-                              : xpu_build_pad(call->ir, x, axis, growth / 2, growth - growth / 2, NULL);
+    x = xpu_onnx_node_failed(self) ? NULL
+                                   : xpu_build_pad(self->ir, x, axis, growth / 2, growth - growth / 2, NULL);
   }
   return x;
 }
 
-XpuNode *xpu_lower_gather(XpuCall *call)
+XpuNode *xpu_lower_gather(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0], *indices = call->inputs[1];
-  int axis = xpu_call_axis(call, xpu_call_int(call, "axis", 0), x->shape.rank);
-  if (xpu_call_failed(call) || xpu_type_is_float(indices->type))
-    return xpu_call_invalid(call, "needs integer indices");
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0], *indices = self->inputs[1];
+  int axis = xpu_onnx_node_axis(self, xpu_onnx_node_int(self, "axis", 0), x->shape.rank);
+  if (xpu_onnx_node_failed(self) || xpu_type_is_float(indices->type))
+    return xpu_onnx_node_invalid(self, "needs integer indices");
   if (x->shape.rank - 1 + indices->shape.rank > XPU_MAX_RANK)
-    return xpu_call_refuse(call, "a result of more than %d dimensions", XPU_MAX_RANK);
+    return xpu_onnx_node_refuse(self, "a result of more than %d dimensions", XPU_MAX_RANK);
   XpuShape shape = {0}, flat = XPU_SHAPE(xpu_shape_count(&indices->shape));
   for (int i = 0; i < x->shape.rank; i++)
     for (int j = 0; j < (i == axis ? indices->shape.rank : 1); j++)
       shape.dims[shape.rank++] = i == axis ? indices->shape.dims[j] : x->shape.dims[i];
-  if (!indices->is_constant || xpu_counted_axes(&call->counts[1]))
+  if (!indices->is_constant || xpu_counted_axes(&self->counts[1]))
     return xpu_build_reshape(ir, xpu_build_gather(ir, x, xpu_build_reshape(ir, indices, &flat), axis),
                              &shape);
 
-  const XpuTensor *given = xpu_call_constant(call, 1);
-  XpuTensor *picks = xpu_call_new_tensor(call, XPU_TYPE_INT64, &flat);
+  const XpuTensor *given = xpu_onnx_node_constant(self, 1);
+  XpuTensor *picks = xpu_onnx_node_new_tensor(self, XPU_TYPE_INT64, &flat);
   gint64 size = x->shape.dims[axis];
   if (!given || !picks)
     return NULL;
   for (gint64 i = 0; i < picks->count; i++) {
     if (given->ints[i] < -size || given->ints[i] >= size)
-      return xpu_call_invalid(call, "reads element %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT, given->ints[i],
-                              size);
+      return xpu_onnx_node_invalid(self, "reads element %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT,
+                                   given->ints[i], size);
     picks->ints[i] = given->ints[i] + (given->ints[i] < 0 ? size : 0);
   }
   return xpu_build_reshape(ir, xpu_build_pick(ir, x, picks, axis), &shape);
 }
 
-static gint64 block_size(XpuCall *call)
+static gint64 block_size(XpuOnnxNode *self)
 {
-  gint64 block = xpu_call_int(call, "blocksize", 0);
-  if (block > 0 && block <= G_MAXINT16 && call->inputs[0]->shape.rank == 4)
+  gint64 block = xpu_onnx_node_int(self, "blocksize", 0);
+  if (block > 0 && block <= G_MAXINT16 && self->inputs[0]->shape.rank == 4)
     return block;
-  xpu_call_invalid(call, "needs a positive blocksize and an input of 4 dimensions");
+  xpu_onnx_node_invalid(self, "needs a positive blocksize and an input of 4 dimensions");
   return 1;
 }
 
-XpuNode *xpu_lower_depth_to_space(XpuCall *call)
+XpuNode *xpu_lower_depth_to_space(XpuOnnxNode *self)
 {
-  const gint64 *dims = call->inputs[0]->shape.dims;
-  gint64 block = block_size(call), depth = dims[1] / (block * block);
+  const gint64 *dims = self->inputs[0]->shape.dims;
+  gint64 block = block_size(self), depth = dims[1] / (block * block);
   XpuShape merged = XPU_SHAPE(dims[0], depth, dims[2] * block, dims[3] * block);
-  if (xpu_call_choice(call, "mode", (const char *[]){"DCR", "CRD", NULL}))
-    return xpu_build_shuffle(call->ir, call->inputs[0],
+  if (xpu_onnx_node_choice(self, "mode", (const char *[]){"DCR", "CRD", NULL}))
+    return xpu_build_shuffle(self->ir, self->inputs[0],
                              &XPU_SHAPE(dims[0], depth, block, block, dims[2], dims[3]),
                              (int[]){0, 1, 4, 2, 5, 3}, &merged);
-  return xpu_build_shuffle(call->ir, call->inputs[0],
+  return xpu_build_shuffle(self->ir, self->inputs[0],
                            &XPU_SHAPE(dims[0], block, block, depth, dims[2], dims[3]),
                            (int[]){0, 3, 4, 1, 5, 2}, &merged);
 }
 
-XpuNode *xpu_lower_space_to_depth(XpuCall *call)
+XpuNode *xpu_lower_space_to_depth(XpuOnnxNode *self)
 {
-  const gint64 *dims = call->inputs[0]->shape.dims;
-  gint64 block = block_size(call), height = dims[2] / block, width = dims[3] / block;
+  const gint64 *dims = self->inputs[0]->shape.dims;
+  gint64 block = block_size(self), height = dims[2] / block, width = dims[3] / block;
   return xpu_build_shuffle(
-      call->ir, call->inputs[0], &XPU_SHAPE(dims[0], dims[1], height, block, width, block),
+      self->ir, self->inputs[0], &XPU_SHAPE(dims[0], dims[1], height, block, width, block),
       (int[]){0, 3, 5, 1, 2, 4}, &XPU_SHAPE(dims[0], dims[1] * block * block, height, width));
 }

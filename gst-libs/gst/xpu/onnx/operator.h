@@ -10,8 +10,8 @@
 
 enum { XPU_MIN_INPUT_SLOTS = 10 };
 
-typedef struct XpuCall XpuCall;
-typedef XpuNode *XpuLowering(XpuCall *call);
+typedef struct XpuOnnxNode XpuOnnxNode;
+typedef XpuNode *XpuLowering(XpuOnnxNode *self);
 
 typedef struct {
   const char *name;
@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct XpuScope XpuScope;
 
-struct XpuCall {
+struct XpuOnnxNode {
   XpuIr *ir;
   const XpuScope *scope;
   const XpuOnnx *onnx;
@@ -51,54 +51,55 @@ typedef struct {
   gint64 at[2 * XPU_MAX_RANK];
 } XpuInts;
 
-#define xpu_call_invalid(call, ...) xpu_build_fail((call)->ir, XPU_ERROR_INVALID, __VA_ARGS__)
-#define xpu_call_refuse(call, what, ...)                                                                     \
-  xpu_build_fail((call)->ir, XPU_ERROR_UNSUPPORTED, "has " what ", which is not supported", ##__VA_ARGS__)
+#define xpu_onnx_node_invalid(self, ...) xpu_build_fail((self)->ir, XPU_ERROR_INVALID, __VA_ARGS__)
+#define xpu_onnx_node_refuse(self, what, ...)                                                                \
+  xpu_build_fail((self)->ir, XPU_ERROR_UNSUPPORTED, "has " what ", which is not supported", ##__VA_ARGS__)
 
-static inline gboolean xpu_call_failed(const XpuCall *call)
+static inline gboolean xpu_onnx_node_failed(const XpuOnnxNode *self)
 {
-  return call->ir->error != NULL;
+  return self->ir->error != NULL;
 }
 
-const Xpu__Pb__Attribute *xpu_call_attribute(const XpuCall *call, const char *name);
-gint64 xpu_call_int(const XpuCall *call, const char *name, gint64 fallback);
-float xpu_call_float(const XpuCall *call, const char *name, float fallback);
+const Xpu__Pb__Attribute *xpu_onnx_node_attribute(const XpuOnnxNode *self, const char *name);
+gint64 xpu_onnx_node_int(const XpuOnnxNode *self, const char *name, gint64 fallback);
+float xpu_onnx_node_float(const XpuOnnxNode *self, const char *name, float fallback);
 /* The position of the attribute's text in the NULL-terminated @choices; 0 when it is absent. */
-int xpu_call_choice(XpuCall *call, const char *name, const char *const *choices);
+int xpu_onnx_node_choice(XpuOnnxNode *self, const char *name, const char *const *choices);
 
-/* A zeroed tensor that lives as long as the call; see xpu_fold_new_tensor() for when it is NULL. */
-XpuTensor *xpu_call_new_tensor(XpuCall *call, XpuType type, const XpuShape *shape);
-/* Whether an input is absent, or xpu_call_constant() can give its value. */
-gboolean xpu_call_knows(const XpuCall *call, guint input);
+/* A zeroed tensor that lives as long as the node; see xpu_fold_new_tensor() for when it is NULL. */
+XpuTensor *xpu_onnx_node_new_tensor(XpuOnnxNode *self, XpuType type, const XpuShape *shape);
+/* Whether an input is absent, or xpu_onnx_node_constant() can give its value. */
+gboolean xpu_onnx_node_knows(const XpuOnnxNode *self, guint input);
 /* The value of an input that must be constant. NULL when it is absent, or after a fault. */
-XpuTensor *xpu_call_constant(XpuCall *call, guint input);
+XpuTensor *xpu_onnx_node_constant(XpuOnnxNode *self, guint input);
 /* A list that older opsets give as the attribute @name and newer ones as the constant @input.
  * Either may be missing: NULL, or -1. */
-XpuTensor *xpu_call_list(XpuCall *call, const char *name, int input);
+XpuTensor *xpu_onnx_node_list(XpuOnnxNode *self, const char *name, int input);
 /* The same, for the short lists of integers that most attributes are. */
-XpuInts xpu_call_ints(XpuCall *call, const char *name, int input);
+XpuInts xpu_onnx_node_ints(XpuOnnxNode *self, const char *name, int input);
 /* A constant input that lists dimensions. They are not checked. */
-XpuShape xpu_call_shape(XpuCall *call, int input);
+XpuShape xpu_onnx_node_shape(XpuOnnxNode *self, int input);
 
 /* Resolves an axis that may count from the end. */
-int xpu_call_axis(XpuCall *call, gint64 axis, int rank);
+int xpu_onnx_node_axis(XpuOnnxNode *self, gint64 axis, int rank);
 /* A bit for each of @axes; repeats are a fault. */
-guint xpu_call_axes_mask(XpuCall *call, const XpuInts *axes, int rank);
+guint xpu_onnx_node_axes_mask(XpuOnnxNode *self, const XpuInts *axes, int rank);
 /* Lines a list of per-channel values up with axis 1 of @x. */
-XpuNode *xpu_call_per_channel(XpuCall *call, XpuNode *values, const XpuNode *x);
+XpuNode *xpu_onnx_node_per_channel(XpuOnnxNode *self, XpuNode *values, const XpuNode *x);
 
-/* Refuses the call if it has any of the inputs whose bits are set. */
-void xpu_call_refuse_inputs(XpuCall *call, guint inputs);
+/* Refuses the node if it has any of the inputs whose bits are set. */
+void xpu_onnx_node_refuse_inputs(XpuOnnxNode *self, guint inputs);
 /* Runs another operator's lowering, with this node's attributes, on other inputs. */
-XpuNode *xpu_call_lower_on(const XpuCall *call, XpuLowering *lower, XpuNode *a, XpuNode *b, XpuNode *c);
+XpuNode *xpu_onnx_node_lower_on(const XpuOnnxNode *self, XpuLowering *lower, XpuNode *a, XpuNode *b,
+                                XpuNode *c);
 
-/* import.c: the outputs of the subgraph in the attribute @name. There are as many as the call has. */
-void xpu_call_import_branch(XpuCall *call, const char *name, XpuNode **outputs, XpuCounts *counts);
+/* import.c: the outputs of the subgraph in the attribute @name. There are as many as the node has. */
+void xpu_onnx_node_import_branch(XpuOnnxNode *self, const char *name, XpuNode **outputs, XpuCounts *counts);
 /* reductions.c: a bit for each axis that a reduction, or a softmax, spans. */
-guint xpu_call_reduced_axes(XpuCall *call);
-guint xpu_call_softmax_axes(XpuCall *call);
+guint xpu_onnx_node_reduced_axes(XpuOnnxNode *self);
+guint xpu_onnx_node_softmax_axes(XpuOnnxNode *self);
 /* indexing.c: @indices into @axis of the first input, as int64, with negative ones counted from its end. */
-XpuNode *xpu_call_from_start(XpuCall *call, XpuNode *indices, int axis);
+XpuNode *xpu_onnx_node_from_start(XpuOnnxNode *self, XpuNode *indices, int axis);
 
 /* A bit for each axis of @x from @first on. */
 static inline guint xpu_axes_from(const XpuNode *x, int first)

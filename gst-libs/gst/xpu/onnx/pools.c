@@ -37,9 +37,9 @@ static XpuNode *column_major(XpuIr *ir, XpuNode *offsets, const XpuGeometry *geo
 }
 
 /* Where in the whole of @x each window first holds its maximum. */
-static XpuNode *find_maxima(XpuCall *call, XpuNode *x, XpuNode *maxima, const XpuGeometry *geometry)
+static XpuNode *find_maxima(XpuOnnxNode *self, XpuNode *x, XpuNode *maxima, const XpuGeometry *geometry)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   XpuNode *offsets = xpu_geometry_offsets(ir, geometry);
   if (!offsets || !maxima)
     return NULL;
@@ -52,55 +52,55 @@ static XpuNode *find_maxima(XpuCall *call, XpuNode *x, XpuNode *maxima, const Xp
   XpuNode *holds = xpu_build_binary(ir, XPU_OP_EQUAL, xpu_build_reshape(ir, taps, &shape),
                                     xpu_build_reshape(ir, maxima, &XPU_SHAPE(planes, 1, shape.dims[2])));
   XpuNode *first = xpu_build_reduce(ir, XPU_OP_MIN, xpu_build_select(ir, holds, offsets, last), 1U << 1);
-  if (xpu_call_int(call, "storage_order", 0))
+  if (xpu_onnx_node_int(self, "storage_order", 0))
     first = column_major(ir, first, geometry);
   return xpu_build_reshape(
       ir, xpu_build_multiply_add(ir, xpu_build_positions(ir, &shape, 0), (double)area, first),
       &maxima->shape);
 }
 
-XpuNode *xpu_lower_max_pool(XpuCall *call)
+XpuNode *xpu_lower_max_pool(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0];
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0];
   XpuGeometry geometry;
-  if (!xpu_geometry_read(call, &x->shape, NULL, &geometry))
+  if (!xpu_geometry_read(self, &x->shape, NULL, &geometry))
     return NULL;
   if (xpu_type_info(x->type)->bytes == 1) /* a float holds these exactly */
     x = xpu_build_cast(ir, x, XPU_TYPE_FLOAT32);
   XpuNode *y = pool(ir, XPU_OP_MAX, x, &geometry);
-  if (call->node->n_outputs > 1)
-    call->outputs[1] = find_maxima(call, x, y, &geometry);
-  return xpu_build_cast(ir, y, call->inputs[0]->type);
+  if (self->node->n_outputs > 1)
+    self->outputs[1] = find_maxima(self, x, y, &geometry);
+  return xpu_build_cast(ir, y, self->inputs[0]->type);
 }
 
-XpuNode *xpu_lower_max_unpool(XpuCall *call)
+XpuNode *xpu_lower_max_unpool(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0];
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0];
   XpuGeometry geometry;
-  if (!xpu_geometry_read_transposed(call, &x->shape, NULL, &geometry))
+  if (!xpu_geometry_read_transposed(self, &x->shape, NULL, &geometry))
     return NULL;
-  XpuShape shape = call->inputs[2] ? xpu_call_shape(call, 2)
+  XpuShape shape = self->inputs[2] ? xpu_onnx_node_shape(self, 2)
                                    : xpu_geometry_output_shape(&geometry, x->shape.dims[0], x->shape.dims[1]);
   XpuNode *zeros = xpu_build_along(ir, xpu_build_filled(ir, x->type, &shape, 0), 0, 2);
-  if (!xpu_shape_equal(&x->shape, &call->inputs[1]->shape))
-    return xpu_call_invalid(call, "needs an index for each element");
+  if (!xpu_shape_equal(&x->shape, &self->inputs[1]->shape))
+    return xpu_onnx_node_invalid(self, "needs an index for each element");
   return xpu_build_reshape(ir,
-                           xpu_build_scatter(ir, XPU_OP_SELECT, zeros, xpu_build_flatten(ir, call->inputs[1]),
+                           xpu_build_scatter(ir, XPU_OP_SELECT, zeros, xpu_build_flatten(ir, self->inputs[1]),
                                              xpu_build_along(ir, x, 0, 2)),
                            &shape);
 }
 
 /* One over the number of elements that each window along axis @i averages: a scalar where they all agree. */
-static XpuNode *average_weights(XpuCall *call, const XpuGeometry *geometry, int i)
+static XpuNode *average_weights(XpuOnnxNode *self, const XpuGeometry *geometry, int i)
 {
-  gboolean with_padding = xpu_call_int(call, "count_include_pad", 0) != 0, uniform = TRUE;
+  gboolean with_padding = xpu_onnx_node_int(self, "count_include_pad", 0) != 0, uniform = TRUE;
   gint64 low = with_padding ? -geometry->pad[i] : 0;
   gint64 high = geometry->input[i] + (with_padding ? geometry->far_pad[i] : 0);
-  XpuTensor *weights = xpu_call_new_tensor(call, call->inputs[0]->type,
-                                           &(XpuShape){XPU_SPATIAL_AXES - i, {geometry->output[i], 1, 1}});
-  if (!weights || !xpu_fold_spend(call->ir, 0, weights->count * geometry->size[i]))
+  XpuTensor *weights = xpu_onnx_node_new_tensor(
+      self, self->inputs[0]->type, &(XpuShape){XPU_SPATIAL_AXES - i, {geometry->output[i], 1, 1}});
+  if (!weights || !xpu_fold_spend(self->ir, 0, weights->count * geometry->size[i]))
     return NULL;
   for (gint64 at = 0; at < weights->count; at++) {
     int count = 0;
@@ -111,41 +111,41 @@ static XpuNode *average_weights(XpuCall *call, const XpuGeometry *geometry, int 
     weights->floats[at] = 1.0F / (float)MAX(count, 1);
     uniform &= weights->floats[at] == weights->floats[0];
   }
-  return uniform ? xpu_build_scalar(call->ir, weights->type, weights->floats[0])
-                 : xpu_build_constant(call->ir, weights);
+  return uniform ? xpu_build_scalar(self->ir, weights->type, weights->floats[0])
+                 : xpu_build_constant(self->ir, weights);
 }
 
-XpuNode *xpu_lower_average_pool(XpuCall *call)
+XpuNode *xpu_lower_average_pool(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   XpuGeometry geometry;
-  XpuNode *x = call->inputs[0], *sums = xpu_geometry_read(call, &x->shape, NULL, &geometry)
+  XpuNode *x = self->inputs[0], *sums = xpu_geometry_read(self, &x->shape, NULL, &geometry)
                                             ? pool(ir, XPU_OP_ADD, x, &geometry)
                                             : NULL;
   if (!sums)
     return NULL;
-  XpuNode *weights = average_weights(call, &geometry, 0);
+  XpuNode *weights = average_weights(self, &geometry, 0);
   for (int i = 1; i < XPU_SPATIAL_AXES; i++)
-    weights = xpu_build_binary(ir, XPU_OP_MUL, weights, average_weights(call, &geometry, i));
+    weights = xpu_build_binary(ir, XPU_OP_MUL, weights, average_weights(self, &geometry, i));
   return xpu_build_binary(ir, XPU_OP_MUL, sums, weights);
 }
 
-XpuNode *xpu_lower_lp_pool(XpuCall *call)
+XpuNode *xpu_lower_lp_pool(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   XpuGeometry geometry;
-  double p = (double)xpu_call_int(call, "p", 2);
-  if (!xpu_geometry_read(call, &call->inputs[0]->shape, NULL, &geometry))
+  double p = (double)xpu_onnx_node_int(self, "p", 2);
+  if (!xpu_geometry_read(self, &self->inputs[0]->shape, NULL, &geometry))
     return NULL;
   XpuNode *powers =
-      xpu_build_with_number(ir, XPU_OP_POW, xpu_build_unary(ir, XPU_OP_ABS, call->inputs[0]), p);
+      xpu_build_with_number(ir, XPU_OP_POW, xpu_build_unary(ir, XPU_OP_ABS, self->inputs[0]), p);
   return xpu_build_with_number(ir, XPU_OP_POW, pool(ir, XPU_OP_ADD, powers, &geometry), 1 / p);
 }
 
-XpuNode *xpu_lower_global_pool(XpuCall *call)
+XpuNode *xpu_lower_global_pool(XpuOnnxNode *self)
 {
-  XpuNode *x = call->inputs[0];
+  XpuNode *x = self->inputs[0];
   guint axes = xpu_axes_from(x, 2);
-  return call->op == XPU_OP_ADD ? xpu_build_mean(call->ir, x, axes)
-                                : xpu_build_reduce(call->ir, call->op, x, axes);
+  return self->op == XPU_OP_ADD ? xpu_build_mean(self->ir, x, axes)
+                                : xpu_build_reduce(self->ir, self->op, x, axes);
 }

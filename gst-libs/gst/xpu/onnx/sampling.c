@@ -113,23 +113,23 @@ static XpuNode *channels_first(XpuIr *ir, XpuNode *x)
   return x ? xpu_build_transpose(ir, x, (int[XPU_MAX_RANK]){0, x->shape.rank - 1, 1, 2, 3}) : NULL;
 }
 
-XpuNode *xpu_lower_grid_sample(XpuCall *call)
+XpuNode *xpu_lower_grid_sample(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0], *grid = as_float(ir, call->inputs[1]);
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0], *grid = as_float(ir, self->inputs[1]);
   int n_axes = x->shape.rank - 2;
   if (n_axes < 1 || n_axes > XPU_SPATIAL_AXES)
-    return xpu_call_refuse(call, "an input of %d dimensions", x->shape.rank);
+    return xpu_onnx_node_refuse(self, "an input of %d dimensions", x->shape.rank);
   if (grid->shape.rank != x->shape.rank || grid->shape.dims[0] != x->shape.dims[0] ||
       grid->shape.dims[n_axes + 1] != n_axes)
-    return xpu_call_invalid(call, "has a grid %s that does not fit its input",
-                            xpu_shape_text(&grid->shape).text);
+    return xpu_onnx_node_invalid(self, "has a grid %s that does not fit its input",
+                                 xpu_shape_text(&grid->shape).text);
   Mode mode = {
-      xpu_call_choice(call, "mode",
-                      (const char *[]){"linear", "nearest", "cubic", "bilinear", "", "bicubic", NULL}) %
+      xpu_onnx_node_choice(self, "mode",
+                           (const char *[]){"linear", "nearest", "cubic", "bilinear", "", "bicubic", NULL}) %
           3,
-      xpu_call_choice(call, "padding_mode", (const char *[]){"zeros", "border", "reflection", NULL}),
-      xpu_call_int(call, "align_corners", 0) != 0};
+      xpu_onnx_node_choice(self, "padding_mode", (const char *[]){"zeros", "border", "reflection", NULL}),
+      xpu_onnx_node_int(self, "align_corners", 0) != 0};
   Taps taps[XPU_SPATIAL_AXES] = {0};
   for (int i = 0; i < n_axes; i++) {
     gint64 size = x->shape.dims[2 + i];
@@ -144,17 +144,17 @@ XpuNode *xpu_lower_grid_sample(XpuCall *call)
 }
 
 /* Spelled in maps, since a product would round the coordinates to fp16. */
-XpuNode *xpu_lower_affine_grid(XpuCall *call)
+XpuNode *xpu_lower_affine_grid(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *theta = call->inputs[0];
-  XpuShape size = xpu_call_shape(call, 1), grid = size, column = {size.rank, {size.dims[0], 1, 1, 1, 1}};
+  XpuIr *ir = self->ir;
+  XpuNode *theta = self->inputs[0];
+  XpuShape size = xpu_onnx_node_shape(self, 1), grid = size, column = {size.rank, {size.dims[0], 1, 1, 1, 1}};
   int n_axes = size.rank - 2;
-  gboolean aligned = xpu_call_int(call, "align_corners", 0) != 0;
+  gboolean aligned = xpu_onnx_node_int(self, "align_corners", 0) != 0;
   if (n_axes < 2 || n_axes > XPU_SPATIAL_AXES ||
       !xpu_shape_equal(&theta->shape, &XPU_SHAPE(size.dims[0], n_axes, n_axes + 1)))
-    return xpu_call_invalid(call, "has a theta %s that does not fit the size %s",
-                            xpu_shape_text(&theta->shape).text, xpu_shape_text(&size).text);
+    return xpu_onnx_node_invalid(self, "has a theta %s that does not fit the size %s",
+                                 xpu_shape_text(&theta->shape).text, xpu_shape_text(&size).text);
   memcpy(grid.dims + 1, size.dims + 2, n_axes * sizeof(gint64));
   column.dims[n_axes + 1] = n_axes;
   XpuNode *sum = xpu_build_reshape(ir, xpu_build_slice(ir, theta, 2, n_axes, 1, 1), &column);
@@ -172,15 +172,15 @@ XpuNode *xpu_lower_affine_grid(XpuCall *call)
 }
 
 /* Along axis @i of the picture, for samples of the @shape [regions, height, width, ratio, ratio, 1]. */
-static Taps region_taps(XpuCall *call, const XpuShape *shape, int i)
+static Taps region_taps(XpuOnnxNode *self, const XpuShape *shape, int i)
 {
-  XpuIr *ir = call->ir;
+  XpuIr *ir = self->ir;
   gboolean shifts =
-      call->opset >= 16 && !xpu_call_choice(call, "coordinate_transformation_mode",
-                                            (const char *[]){"half_pixel", "output_half_pixel", NULL});
-  gint64 size = call->inputs[0]->shape.dims[2 + i];
+      self->opset >= 16 && !xpu_onnx_node_choice(self, "coordinate_transformation_mode",
+                                                 (const char *[]){"half_pixel", "output_half_pixel", NULL});
+  gint64 size = self->inputs[0]->shape.dims[2 + i];
   XpuNode *regions =
-      xpu_build_multiply_add(ir, as_float(ir, call->inputs[1]), xpu_call_float(call, "spatial_scale", 1),
+      xpu_build_multiply_add(ir, as_float(ir, self->inputs[1]), xpu_onnx_node_float(self, "spatial_scale", 1),
                              number(ir, shifts ? -0.5 : 0));
   XpuNode *start = xpu_build_along(ir, xpu_build_slice(ir, regions, 1, 1 - i, 1, 1), 0, shape->rank);
   XpuNode *span = xpu_build_binary(
@@ -200,22 +200,23 @@ static Taps region_taps(XpuCall *call, const XpuShape *shape, int i)
   return taps;
 }
 
-XpuNode *xpu_lower_roi_align(XpuCall *call)
+XpuNode *xpu_lower_roi_align(XpuOnnxNode *self)
 {
-  XpuIr *ir = call->ir;
-  XpuNode *x = call->inputs[0];
-  gint64 ratio = xpu_call_int(call, "sampling_ratio", 0), regions = xpu_shape_count(&call->inputs[2]->shape);
-  gboolean takes_max = xpu_call_choice(call, "mode", (const char *[]){"avg", "max", NULL});
-  XpuShape shape = XPU_SHAPE(regions, xpu_call_int(call, "output_height", 1),
-                             xpu_call_int(call, "output_width", 1), ratio, ratio, 1);
+  XpuIr *ir = self->ir;
+  XpuNode *x = self->inputs[0];
+  gint64 ratio = xpu_onnx_node_int(self, "sampling_ratio", 0),
+         regions = xpu_shape_count(&self->inputs[2]->shape);
+  gboolean takes_max = xpu_onnx_node_choice(self, "mode", (const char *[]){"avg", "max", NULL});
+  XpuShape shape = XPU_SHAPE(regions, xpu_onnx_node_int(self, "output_height", 1),
+                             xpu_onnx_node_int(self, "output_width", 1), ratio, ratio, 1);
   if (ratio < 1)
-    return xpu_call_refuse(call, "no fixed sampling_ratio");
-  if (x->shape.rank != 4 || !xpu_shape_equal(&call->inputs[1]->shape, &XPU_SHAPE(regions, 4)) ||
+    return xpu_onnx_node_refuse(self, "no fixed sampling_ratio");
+  if (x->shape.rank != 4 || !xpu_shape_equal(&self->inputs[1]->shape, &XPU_SHAPE(regions, 4)) ||
       !xpu_shape_is_valid(&shape))
-    return xpu_call_invalid(
-        call, "needs a picture, regions of four numbers, an index for each, and a valid output size");
-  Taps taps[XPU_SPATIAL_AXES] = {region_taps(call, &shape, 0), region_taps(call, &shape, 1)};
-  XpuNode *image = xpu_build_cast(ir, call->inputs[2], XPU_TYPE_INT64);
+    return xpu_onnx_node_invalid(
+        self, "needs a picture, regions of four numbers, an index for each, and a valid output size");
+  Taps taps[XPU_SPATIAL_AXES] = {region_taps(self, &shape, 0), region_taps(self, &shape, 1)};
+  XpuNode *image = xpu_build_cast(ir, self->inputs[2], XPU_TYPE_INT64);
   image = xpu_build_along(ir, xpu_build_clamp(ir, image, 0, (double)x->shape.dims[0] - 1), 0, shape.rank);
   XpuNode *y = sample(ir, x, image, taps, takes_max ? XPU_OP_MAX : XPU_OP_ADD);
   y = takes_max ? xpu_build_reduce(ir, XPU_OP_MAX, y, 3U << 3) : xpu_build_mean(ir, y, 3U << 3);
@@ -224,18 +225,18 @@ XpuNode *xpu_lower_roi_align(XpuCall *call)
 }
 
 /* Samples each tap as channels of its own, for a pointwise convolution. */
-XpuNode *xpu_lower_deform_conv(XpuCall *call)
+XpuNode *xpu_lower_deform_conv(XpuOnnxNode *self)
 {
   enum { X, WEIGHTS, SHIFTS, BIAS, MASK };
-  XpuIr *ir = call->ir;
-  XpuNode **in = call->inputs;
+  XpuIr *ir = self->ir;
+  XpuNode **in = self->inputs;
   const gint64 *dims = in[X]->shape.dims, *given = in[WEIGHTS]->shape.dims,
-               groups = xpu_call_int(call, "offset_group", 1);
+               groups = xpu_onnx_node_int(self, "offset_group", 1);
   XpuGeometry geometry;
   if (in[X]->shape.rank != 4 || in[WEIGHTS]->shape.rank != 4 || groups < 1 || groups > dims[1])
-    return xpu_call_invalid(
-        call, "needs a picture and weights of 4 dimensions, and a channel for each offset group");
-  if (!xpu_geometry_read(call, &in[X]->shape, given + 2, &geometry))
+    return xpu_onnx_node_invalid(
+        self, "needs a picture and weights of 4 dimensions, and a channel for each offset group");
+  if (!xpu_geometry_read(self, &in[X]->shape, given + 2, &geometry))
     return NULL;
   const gint64 *output = geometry.output + XPU_HEIGHT, n_taps = given[2] * given[3];
   const XpuShape shape = XPU_SHAPE(dims[0] * groups, n_taps, output[0] * output[1], 1);
@@ -258,6 +259,7 @@ XpuNode *xpu_lower_deform_conv(XpuCall *call)
       xpu_build_reshape(ir, channels_first(ir, y),
                         &XPU_SHAPE(dims[0], dims[1] * n_taps, output[0], output[1])),
       xpu_build_reshape(ir, in[WEIGHTS], &XPU_SHAPE(given[0], given[1] * n_taps, 1, 1)),
-      &(XpuWindow){.stride = {1, 1}, .dilation = {1, 1}, .groups = xpu_call_int(call, "group", 1)}, output);
-  return in[BIAS] ? xpu_build_binary(ir, XPU_OP_ADD, y, xpu_call_per_channel(call, in[BIAS], y)) : y;
+      &(XpuWindow){.stride = {1, 1}, .dilation = {1, 1}, .groups = xpu_onnx_node_int(self, "group", 1)},
+      output);
+  return in[BIAS] ? xpu_build_binary(ir, XPU_OP_ADD, y, xpu_onnx_node_per_channel(self, in[BIAS], y)) : y;
 }

@@ -1,10 +1,10 @@
-/* Largest first, each region takes the lowest gap among the regions that are alive at the same time. A
- * segment tree over the levels finds those without looking at the others. */
+/* Largest first, each allocation takes the lowest gap among the allocations that are alive at the same time.
+ * A segment tree over the levels finds those without looking at the others. */
 #include "base/numbers.h"
 #include "passes/passes.h"
 
 enum { CACHE_LINE_BYTES = 128 };
-/* Where thousands of regions are alive at once, trying every gap would be quadratic. */
+/* Where thousands of allocations are alive at once, trying every gap would be quadratic. */
 enum { MAX_GAPS_TRIED = 128 };
 
 typedef struct {
@@ -13,13 +13,13 @@ typedef struct {
 
 /* A span of levels. Each list is of Range, in order and with neighbours joined, or is NULL. */
 typedef struct {
-  GArray *throughout; /* taken by regions that live through all of this span, but not its parent */
+  GArray *throughout; /* taken by allocations that live through all of this span, but not its parent */
   GArray *sometime;   /* taken by those, and by all that are listed further down */
 } Span;
 
 typedef struct {
   Span *spans;                 /* span i has the halves 2i and 2i + 1 */
-  int first_level, last_level; /* of the region that is being placed */
+  int first_level, last_level; /* of the allocation that is being placed */
   GPtrArray *taken;            /* the lists that it must keep clear of */
   GPtrArray *takes;            /* GArray **: the lists that it will join */
 } Tree;
@@ -94,7 +94,7 @@ static gint64 lowest_gap(const GPtrArray *lists, gint64 offset, gint64 bytes)
 
 static int largest_first(gconstpointer a, gconstpointer b)
 {
-  gint64 x = (*(XpuRegion *const *)a)->bytes, y = (*(XpuRegion *const *)b)->bytes;
+  gint64 x = (*(XpuAllocation *const *)a)->bytes, y = (*(XpuAllocation *const *)b)->bytes;
   return (x < y) - (x > y);
 }
 
@@ -103,19 +103,20 @@ void xpu_pass_allocate(XpuPlan *plan)
   gint64 alignment = MAX(plan->limits.binding_alignment, CACHE_LINE_BYTES), guard = plan->options.guard_bytes;
   gsize n_spans = 4 * ((gsize)plan->n_levels + 1);
   g_autofree Span *spans = g_new0(Span, n_spans);
-  g_ptr_array_sort(plan->regions, largest_first);
-  for (guint i = 0; i < plan->regions->len; i++) {
-    XpuRegion *region = plan->regions->pdata[i];
-    if (region->kind != XPU_REGION_ARENA)
+  g_ptr_array_sort(plan->allocations, largest_first);
+  for (guint i = 0; i < plan->allocations->len; i++) {
+    XpuAllocation *allocation = plan->allocations->pdata[i];
+    if (allocation->kind != XPU_ALLOCATION_ARENA)
       continue;
     g_autoptr(GPtrArray) taken = g_ptr_array_new(), takes = g_ptr_array_new();
-    Tree tree = {spans, guard ? 0 : region->first_level, guard ? 0 : region->last_level, taken, takes};
+    Tree tree = {spans, guard ? 0 : allocation->first_level, guard ? 0 : allocation->last_level, taken,
+                 takes};
     find_lists(&tree, 1, 0, plan->n_levels);
-    gint64 room = xpu_round_up(region->bytes + guard, alignment);
-    region->offset = lowest_gap(taken, xpu_round_up(guard, alignment), room);
+    gint64 room = xpu_round_up(allocation->bytes + guard, alignment);
+    allocation->offset = lowest_gap(taken, xpu_round_up(guard, alignment), room);
     for (guint j = 0; j < takes->len; j++)
-      take(takes->pdata[j], (Range){region->offset, region->offset + room});
-    plan->arena_bytes = MAX(plan->arena_bytes, region->offset + region->bytes + guard);
+      take(takes->pdata[j], (Range){allocation->offset, allocation->offset + room});
+    plan->arena_bytes = MAX(plan->arena_bytes, allocation->offset + allocation->bytes + guard);
   }
   for (gsize i = 0; i < n_spans; i++) {
     g_clear_pointer(&spans[i].throughout, g_array_unref);

@@ -88,13 +88,14 @@ static XpuLayout choose_layout(const XpuPlan *plan, const XpuNode *node, const F
   return xpu_layout_padded(store, &node->shape, axis);
 }
 
-static void give_region(XpuPlan *plan, const XpuNode *node, XpuLayout layout, XpuRegionKind kind, guint index)
+static void give_allocation(XpuPlan *plan, const XpuNode *node, XpuLayout layout, XpuAllocationKind kind,
+                            guint index)
 {
   XpuValue *value = xpu_plan_value(plan, node);
   value->layout = layout;
-  value->region = g_new(XpuRegion, 1);
-  *value->region = (XpuRegion){kind, index, .bytes = layout.bytes, .first_level = G_MAXINT};
-  g_ptr_array_add(plan->regions, value->region);
+  value->allocation = g_new(XpuAllocation, 1);
+  *value->allocation = (XpuAllocation){kind, index, .bytes = layout.bytes, .first_level = G_MAXINT};
+  g_ptr_array_add(plan->allocations, value->allocation);
 }
 
 /* Stored pieces that have no home yet get theirs in the concat. The others are copied there by a step. */
@@ -106,9 +107,9 @@ static void house_pieces(XpuPlan *plan, const XpuNode *concat, const Facts *fact
     const XpuNode *piece = concat->inputs[i];
     XpuValue *value = xpu_plan_value(plan, piece);
     gint64 length = piece->shape.dims[concat->axis];
-    if (value->stored && !value->region &&
+    if (value->stored && !value->allocation &&
         !(facts[piece->id].precise && whole->layout.store == XPU_STORE_FLOAT16)) {
-      value->region = whole->region;
+      value->allocation = whole->allocation;
       value->layout = xpu_layout_slice(&whole->layout, concat->axis, start, length);
     }
     start += length;
@@ -123,20 +124,20 @@ void xpu_pass_layout(XpuPlan *plan)
   for (guint i = 0; i < ir->inputs->len; i++) {
     const XpuNode *node = ir->inputs->pdata[i];
     const XpuLayout *given = plan->options.input_layouts;
-    give_region(plan, node, given ? given[i] : choose_layout(plan, node, &facts[node->id]), XPU_REGION_INPUT,
-                i);
+    give_allocation(plan, node, given ? given[i] : choose_layout(plan, node, &facts[node->id]),
+                    XPU_ALLOCATION_INPUT, i);
   }
   for (guint i = 0; i < ir->outputs->len; i++) {
     const XpuNode *node = xpu_ir_output(ir, i)->node;
-    give_region(plan, node, xpu_layout_dense(xpu_store_for(node->type, FALSE), &node->shape),
-                XPU_REGION_OUTPUT, i);
+    give_allocation(plan, node, xpu_layout_dense(xpu_store_for(node->type, FALSE), &node->shape),
+                    XPU_ALLOCATION_OUTPUT, i);
   }
   for (guint i = ir->nodes->len; i-- > 0;) {
     const XpuNode *node = xpu_ir_node(ir, i);
     XpuValue *value = &plan->values[i];
-    if (value->stored && !value->region)
-      give_region(plan, node, choose_layout(plan, node, &facts[i]), XPU_REGION_ARENA, 0);
-    else if (node->kind == XPU_NODE_CONSTANT && !value->region)
+    if (value->stored && !value->allocation)
+      give_allocation(plan, node, choose_layout(plan, node, &facts[i]), XPU_ALLOCATION_ARENA, 0);
+    else if (node->kind == XPU_NODE_CONSTANT && !value->allocation)
       value->layout = choose_layout(plan, node, &facts[i]);
     if (value->in_place)
       house_pieces(plan, node, facts);

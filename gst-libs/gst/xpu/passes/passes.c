@@ -14,15 +14,15 @@ static gboolean check_sizes(const XpuPlan *plan, GError **error)
 {
   for (guint i = 0; i < plan->ir->nodes->len; i++) {
     const XpuNode *node = xpu_ir_node(plan->ir, i);
-    const XpuRegion *region = plan->values[i].region;
+    const XpuAllocation *allocation = plan->values[i].allocation;
     /* Kernels count elements, which may be as small as two bytes, in 32 bits. */
     gint64 limit = MIN(plan->limits.max_binding_bytes, G_MAXUINT32);
-    if (region && region->bytes > limit)
+    if (allocation && allocation->bytes > limit)
       return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                       "\"%s\" of shape %s needs %" G_GINT64_FORMAT
                       " MiB, but the device addresses at most %" G_GINT64_FORMAT
                       " MiB in one buffer. Use a smaller input or batch.",
-                      node->name, xpu_shape_text(&node->shape).text, region->bytes >> 20, limit >> 20);
+                      node->name, xpu_shape_text(&node->shape).text, allocation->bytes >> 20, limit >> 20);
   }
   return TRUE;
 }

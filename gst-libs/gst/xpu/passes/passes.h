@@ -34,11 +34,11 @@ gboolean *xpu_pass_precision(const XpuIr *ir);
 /* Whether a product reads values that the model's constants make too small for fp16. No kernel would notice.
  */
 gboolean xpu_pass_would_underflow(const XpuIr *ir);
-/* Gives each stored value a precision, an axis order and a region. */
+/* Gives each stored value a precision, an axis order and an allocation. */
 void xpu_pass_layout(XpuPlan *plan);
 /* Finds the values that cannot overflow fp16. */
 void xpu_pass_bound_halves(XpuPlan *plan);
 /* Makes the steps, in levels that need a barrier only between them. */
 void xpu_pass_schedule(XpuPlan *plan);
-/* Places the regions in the arena. */
+/* Places the allocations in the arena. */
 void xpu_pass_allocate(XpuPlan *plan);

@@ -7,8 +7,8 @@ static void find_reads(const XpuPlan *plan, XpuStep *step, const XpuNode *node, 
   if (!g_hash_table_add(seen, (gpointer)node))
     return;
   if (value->stored && (node != step->root || step->copies)) {
-    if (!g_ptr_array_find(step->reads, value->region, NULL))
-      g_ptr_array_add(step->reads, value->region);
+    if (!g_ptr_array_find(step->reads, value->allocation, NULL))
+      g_ptr_array_add(step->reads, value->allocation);
     step->read_bytes += xpu_layout_content_bytes(&value->layout);
     return;
   }
@@ -25,13 +25,16 @@ static void find_reads(const XpuPlan *plan, XpuStep *step, const XpuNode *node, 
   step->anchor = node;
 }
 
-static void add_step(XpuPlan *plan, const XpuNode *root, gboolean copies, XpuRegion *region,
+static void add_step(XpuPlan *plan, const XpuNode *root, gboolean copies, XpuAllocation *allocation,
                      const XpuLayout *layout)
 {
   g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
   XpuStep *step = g_new(XpuStep, 1);
-  *step = (XpuStep){
-      .root = root, .copies = copies, .region = region, .layout = *layout, .reads = g_ptr_array_new()};
+  *step = (XpuStep){.root = root,
+                    .copies = copies,
+                    .allocation = allocation,
+                    .layout = *layout,
+                    .reads = g_ptr_array_new()};
   find_reads(plan, step, root, seen);
   g_ptr_array_add(plan->steps, step);
 }
@@ -44,16 +47,16 @@ static void add_steps_for_pieces(XpuPlan *plan, const XpuNode *concat)
     const XpuNode *piece = concat->inputs[i];
     const XpuValue *value = xpu_plan_value(plan, piece);
     XpuLayout slice = xpu_layout_slice(&whole->layout, concat->axis, start, piece->shape.dims[concat->axis]);
-    if (value->region != whole->region || value->layout.offset != slice.offset)
-      add_step(plan, piece, value->stored, whole->region, &slice);
+    if (value->allocation != whole->allocation || value->layout.offset != slice.offset)
+      add_step(plan, piece, value->stored, whole->allocation, &slice);
     start += piece->shape.dims[concat->axis];
   }
 }
 
-static void keep_alive(XpuRegion *region, int level)
+static void keep_alive(XpuAllocation *allocation, int level)
 {
-  region->first_level = MIN(region->first_level, level);
-  region->last_level = MAX(region->last_level, level);
+  allocation->first_level = MIN(allocation->first_level, level);
+  allocation->last_level = MAX(allocation->last_level, level);
 }
 
 /* The pieces of a concat interleave in memory, yet their writers never touch the same element. */
@@ -62,12 +65,12 @@ static void assign_levels(XpuPlan *plan)
   g_autoptr(XpuHazards) hazards = xpu_hazards_new();
   for (guint i = 0; i < plan->steps->len; i++) {
     XpuStep *step = plan->steps->pdata[i];
-    XpuAccess accesses[XPU_MAX_BINDINGS] = {{step->region, 0, 1, TRUE, .interleaves = TRUE}};
+    XpuAccess accesses[XPU_MAX_BINDINGS] = {{step->allocation, 0, 1, TRUE, .interleaves = TRUE}};
     for (guint j = 0; j < step->reads->len; j++)
       accesses[1 + j] = (XpuAccess){step->reads->pdata[j], 0, 1, FALSE};
     step->level = xpu_hazards_add(hazards, accesses, 1 + step->reads->len, 0);
     plan->n_levels = MAX(plan->n_levels, step->level + 1);
-    keep_alive(step->region, step->level);
+    keep_alive(step->allocation, step->level);
     for (guint j = 0; j < step->reads->len; j++)
       keep_alive(step->reads->pdata[j], step->level);
   }
@@ -86,7 +89,7 @@ void xpu_pass_schedule(XpuPlan *plan)
     if (value->in_place)
       add_steps_for_pieces(plan, node);
     else if (value->stored && node->kind != XPU_NODE_INPUT && !node->is_constant)
-      add_step(plan, node, FALSE, value->region, &value->layout);
+      add_step(plan, node, FALSE, value->allocation, &value->layout);
   }
   assign_levels(plan);
   g_ptr_array_sort(plan->steps, by_level);

@@ -14,8 +14,8 @@ static gboolean overlap(const XpuView *a, const XpuView *b)
          b->offset < a->offset + a->size;
 }
 
-static gboolean check_view(const XpuCall *call, const char *name, const XpuView *view, gint64 least_size,
-                           gint64 alignment, GError **error)
+static gboolean check_view(const XpuKernelCall *call, const char *name, const XpuView *view,
+                           gint64 least_size, gint64 alignment, GError **error)
 {
   const XpuLimits *limits = &xpu_device_info(call->kernel->device)->limits;
   if (view->buffer->device != call->kernel->device)
@@ -34,7 +34,7 @@ static gboolean check_view(const XpuCall *call, const char *name, const XpuView 
                                                    name, alignment, view->offset);
 }
 
-static gboolean check_argument(const XpuCall *call, guint index, GError **error)
+static gboolean check_argument(const XpuKernelCall *call, guint index, GError **error)
 {
   const XpuArgument *argument = xpu_user_kernel_argument(call->kernel, index);
   const XpuActual *actual = &call->actuals[index];
@@ -56,7 +56,7 @@ static gboolean check_argument(const XpuCall *call, guint index, GError **error)
          xpu_fail(error, XPU_ERROR_INVALID, "%s overlaps the counts, and is written", argument->name);
 }
 
-static gboolean check_grid(const XpuCall *call, const guint32 grid[3], GError **error)
+static gboolean check_grid(const XpuKernelCall *call, const guint32 grid[3], GError **error)
 {
   guint32 most = xpu_device_info(call->kernel->device)->limits.max_workgroups;
   return (grid[0] <= most && MAX(grid[1], grid[2]) <= MAX_WORKGROUPS_YZ) ||
@@ -64,7 +64,7 @@ static gboolean check_grid(const XpuCall *call, const guint32 grid[3], GError **
                   grid[0], grid[1], grid[2], most, MAX_WORKGROUPS_YZ, MAX_WORKGROUPS_YZ);
 }
 
-static gboolean check(const XpuCall *call, GError **error)
+static gboolean check(const XpuKernelCall *call, GError **error)
 {
   const guint32 *grid = call->grid;
   gboolean has_grid = grid[0] || grid[1] || grid[2];
@@ -77,7 +77,7 @@ static gboolean check(const XpuCall *call, GError **error)
          (!call->counts.buffer || check_view(call, "the counts", &call->counts, 12, 4, error));
 }
 
-gboolean xpu_call_check(const XpuCall *call, GError **error)
+gboolean xpu_kernel_call_check(const XpuKernelCall *call, GError **error)
 {
   if (check(call, error))
     return TRUE;
@@ -85,7 +85,7 @@ gboolean xpu_call_check(const XpuCall *call, GError **error)
   return FALSE;
 }
 
-gboolean xpu_calls_fit(const XpuCall *calls, guint count)
+gboolean xpu_kernel_calls_fit(const XpuKernelCall *calls, guint count)
 {
   guint bindings = 1 + XPU_MAX_PLANES, words = 2 + 8; /* the parameters, and the output */
   for (guint i = 0; i < count; i++) {
@@ -120,7 +120,7 @@ static void name_fault(const XpuUserKernel *kernel, GError **error)
   (*error)->message = g_utf8_make_valid(text, -1);
 }
 
-static gboolean cover_output(const XpuCall *call, XpuLaunch *launch, GError **error)
+static gboolean cover_output(const XpuKernelCall *call, XpuLaunch *launch, GError **error)
 {
   const guint32 *size = xpu_gpu_pipeline_info(launch->kernel->pipeline)->workgroup;
   guint index = 0;
@@ -136,9 +136,9 @@ static gboolean cover_output(const XpuCall *call, XpuLaunch *launch, GError **er
   return check_grid(call, launch->grid, error);
 }
 
-static gboolean assemble(const XpuCall *calls, guint count, XpuAssembly *assembly, GError **error)
+static gboolean assemble(const XpuKernelCall *calls, guint count, XpuAssembly *assembly, GError **error)
 {
-  const XpuCall *last = &calls[count - 1];
+  const XpuKernelCall *last = &calls[count - 1];
   if (xpu_assemble(last->kernel->variants, xpu_shader_assemble, &(XpuChain){calls, count}, assembly, error)) {
     if (last->kernel->is_per_pixel)
       return TRUE;
@@ -165,7 +165,7 @@ static gboolean add_safe_counts(XpuUserKernel *kernel, XpuLaunch *launch, XpuGra
   guint32 *most = g_array_index(parameters, XpuParameter, 0).words;
   most[0] = xpu_device_info(kernel->device)->limits.max_workgroups;
   most[1] = most[2] = MAX_WORKGROUPS_YZ;
-  XpuCall call = {
+  XpuKernelCall call = {
       checker, {{.view = xpu_buffer_view(safe)}, {.view = launch->counts}}, parameters, .grid = {1, 1, 1}};
   if (!assemble(&call, 1, &assembly, error))
     return FALSE;
@@ -174,7 +174,7 @@ static gboolean add_safe_counts(XpuUserKernel *kernel, XpuLaunch *launch, XpuGra
   return TRUE;
 }
 
-gboolean xpu_calls_add(const XpuCall *calls, guint count, XpuGraph *graph, GError **error)
+gboolean xpu_kernel_calls_add(const XpuKernelCall *calls, guint count, XpuGraph *graph, GError **error)
 {
   XpuAssembly assembly;
   if (!assemble(calls, count, &assembly, error))
@@ -198,8 +198,8 @@ XpuUserKernel *xpu_user_kernel_new(XpuDevice *device, const char *name, const ch
     return NULL;
   }
   const XpuFrame frame = {XPU_SCRATCH_FORMAT, .visible = {0, 0, 1, 1}};
-  XpuCall call = {kernel, .parameters = kernel->parameters, .grid = {1, 1, 1}};
+  XpuKernelCall call = {kernel, .parameters = kernel->parameters, .grid = {1, 1, 1}};
   for (guint i = 0; i < kernel->arguments->len; i++)
     call.actuals[i].frame = xpu_user_kernel_argument(kernel, i)->element ? NULL : &frame;
-  return xpu_calls_add(&call, 1, NULL, error) ? g_steal_pointer(&kernel) : NULL;
+  return xpu_kernel_calls_add(&call, 1, NULL, error) ? g_steal_pointer(&kernel) : NULL;
 }

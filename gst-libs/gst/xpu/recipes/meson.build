@@ -2,12 +2,11 @@ recipes_glsl = custom_target(command: embed, output: 'recipes-glsl.h', input: fi
   'kernels/buffer.glsl',
   'kernels/convert.glsl',
   'kernels/counts.glsl',
-  'kernels/repack.glsl',
 ))
 
 recipes_lib = static_library('xpurecipes',
-  files('call.c', 'contract.c', 'parameters.c', 'recipe.c', 'shader.c', 'source.c', 'steps.c', 'write.c'),
-  files('npu-steps.c', 'program.c'),
+  files('call.c', 'contract.c', 'npu-recipe.c', 'npu-step.c', 'parameters.c', 'program.c', 'recipe.c', 'shader.c',
+    'source.c', 'steps.c', 'write.c'),
   recipes_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

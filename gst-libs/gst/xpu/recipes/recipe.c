@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "recipes/recipes-glsl.h"
 #include "recipes/steps.h"
-#include "runtime/library.h"
+#include "runtime/shared-model.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuRecipeStep, xpu_step_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuRecipeStep, xpu_recipe_step_free)
 
 static void operand_free(gpointer data)
 {
@@ -24,7 +24,7 @@ XpuRecipe *xpu_recipe_new(XpuDevice *device)
 {
   XpuRecipe recipe = {xpu_device_ref(device),
                       g_ptr_array_new_with_free_func(operand_free),
-                      g_ptr_array_new_with_free_func((GDestroyNotify)xpu_step_free),
+                      g_ptr_array_new_with_free_func((GDestroyNotify)xpu_recipe_step_free),
                       g_ptr_array_new_with_free_func(workspace_free),
                       NULL,
                       xpu_variants_new(device, "preprocess", FALSE),
@@ -81,7 +81,7 @@ gboolean xpu_recipe_set_buffer(XpuRecipe *recipe, const char *name, XpuView view
   XpuView before = operand->view;
   operand->view = view;
   for (guint i = 0; i < recipe->steps->len; i++)
-    if (!xpu_step_check(recipe->steps->pdata[i], error)) {
+    if (!xpu_recipe_step_check(recipe->steps->pdata[i], error)) {
       operand->view = before;
       return FALSE;
     }
@@ -141,7 +141,7 @@ XpuUse xpu_recipe_use(const XpuRecipe *recipe, const char *name)
   for (guint i = 0; i < recipe->steps->len; i++) {
     const XpuRecipeStep *step = recipe->steps->pdata[i];
     for (guint j = 0; j < step->operands->len; j++)
-      use |= xpu_step_operand(step, j) == operand ? xpu_step_use(step, j) : 0;
+      use |= xpu_recipe_step_operand(step, j) == operand ? xpu_recipe_step_use(step, j) : 0;
   }
   return use;
 }
@@ -155,7 +155,7 @@ gboolean xpu_recipe_rereads(const XpuRecipe *recipe, const char *name)
     const XpuUserKernel *kernel = step->call.kernel;
     for (int j = 0; j < (int)step->operands->len; j++) {
       gboolean is_once = !kernel || (kernel->is_per_pixel && j == kernel->input && !kernel->reads_around);
-      reads += xpu_step_operand(step, j) != operand ? 0 : is_once ? 1 : 2;
+      reads += xpu_recipe_step_operand(step, j) != operand ? 0 : is_once ? 1 : 2;
     }
   }
   return reads > 1;
@@ -173,7 +173,7 @@ XpuView xpu_recipe_buffer(const XpuRecipe *recipe, const char *name)
   return operand && !operand->is_frame ? operand->view : (XpuView){0};
 }
 
-static XpuRecipeStep *step_new(XpuStepKind kind)
+static XpuRecipeStep *step_new(XpuRecipeStepKind kind)
 {
   return g_memdup2(&(XpuRecipeStep){kind, g_ptr_array_new()}, sizeof(XpuRecipeStep));
 }
@@ -202,7 +202,7 @@ static gboolean find_operands(XpuRecipe *recipe, XpuRecipeStep *step, const char
 {
   for (guint i = 0; names[i]; i++) {
     const XpuOperand *known = xpu_recipe_find(recipe, names[i]);
-    XpuUse use = xpu_step_use(step, i), before = xpu_recipe_use(recipe, names[i]);
+    XpuUse use = xpu_recipe_step_use(step, i), before = xpu_recipe_use(recipe, names[i]);
     if (!known && use != XPU_WRITES)
       return xpu_fail(error, XPU_ERROR_INVALID, "there is no buffer or frame named \"%s\"", names[i]);
     if (known && known->is_frame && known->is_scratch && use == XPU_READS && !before)
@@ -217,7 +217,7 @@ static gboolean find_operands(XpuRecipe *recipe, XpuRecipeStep *step, const char
     if (is_new && !add_scratch(recipe, step, names, i, error))
       return FALSE;
     g_ptr_array_add(step->operands, xpu_recipe_find(recipe, names[i]));
-    XpuOperand *operand = xpu_step_operand(step, i);
+    XpuOperand *operand = xpu_recipe_step_operand(step, i);
     operand->is_transient |= is_new;
     if (is_new && operand->view.buffer)
       operand->view.buffer->is_scratch = TRUE;
@@ -229,7 +229,7 @@ static gboolean find_operands(XpuRecipe *recipe, XpuRecipeStep *step, const char
 static gboolean add_step(XpuRecipe *recipe, XpuRecipeStep **step, const char *const *names, GError **error)
 {
   guint n_operands = recipe->operands->len;
-  if (find_operands(recipe, *step, names, error) && xpu_step_check(*step, error)) {
+  if (find_operands(recipe, *step, names, error) && xpu_recipe_step_check(*step, error)) {
     g_ptr_array_add(recipe->steps, g_steal_pointer(step));
     return TRUE;
   }
@@ -257,10 +257,10 @@ static XpuUserKernel *get_converter(XpuRecipe *recipe)
 static void redirect_outputs(XpuRecipe *recipe, XpuRecipeStep *step)
 {
   for (guint i = 0; !step->call.kernel->is_per_pixel && i < step->operands->len; i++) {
-    XpuOperand *frame = xpu_step_operand(step, i);
-    if (!frame->is_frame || frame->is_scratch || xpu_step_use(step, i) != XPU_WRITES)
+    XpuOperand *frame = xpu_recipe_step_operand(step, i);
+    if (!frame->is_frame || frame->is_scratch || xpu_recipe_step_use(step, i) != XPU_WRITES)
       continue;
-    XpuRecipeStep *conversion = step_new(XPU_STEP_KERNEL);
+    XpuRecipeStep *conversion = step_new(XPU_RECIPE_KERNEL);
     conversion->call.kernel = xpu_user_kernel_ref(get_converter(recipe));
     conversion->parameters = g_array_copy(recipe->convert->parameters);
     step->operands->pdata[i] = declare_scratch_frame(recipe, NULL, frame);
@@ -271,13 +271,13 @@ static void redirect_outputs(XpuRecipe *recipe, XpuRecipeStep *step)
 }
 
 gboolean xpu_recipe_add_kernel(XpuRecipe *recipe, XpuUserKernel *kernel, const char *const *names,
-                               const XpuCallOptions *options, GError **error)
+                               const XpuKernelCallOptions *options, GError **error)
 {
-  g_autoptr(XpuRecipeStep) step = step_new(XPU_STEP_KERNEL);
+  g_autoptr(XpuRecipeStep) step = step_new(XPU_RECIPE_KERNEL);
   XpuRecipeStep *added = step;
-  options = options ? options : &(XpuCallOptions){0};
-  step->call = (XpuCall){xpu_user_kernel_ref(kernel), .is_unchecked = options->is_unchecked,
-                         .grid = {options->grid[0], options->grid[1], options->grid[2]}};
+  options = options ? options : &(XpuKernelCallOptions){0};
+  step->call = (XpuKernelCall){xpu_user_kernel_ref(kernel), .is_unchecked = options->is_unchecked,
+                               .grid = {options->grid[0], options->grid[1], options->grid[2]}};
   step->parameters = g_array_copy(kernel->parameters);
   step->is_private = options->is_private;
   if (kernel->device != recipe->device)
@@ -312,7 +312,7 @@ static XpuWorkspace *get_workspace(XpuRecipe *recipe, XpuModel *model, GError **
 gboolean xpu_recipe_add_model(XpuRecipe *recipe, XpuModel *model, const char *const *names,
                               const XpuFeed *feed, GError **error)
 {
-  g_autoptr(XpuRecipeStep) step = step_new(XPU_STEP_MODEL);
+  g_autoptr(XpuRecipeStep) step = step_new(XPU_RECIPE_MODEL);
   const char *name = model->shared->member.name;
   guint n_workspaces = recipe->workspaces->len;
   step->has_feed = feed != NULL;
@@ -328,13 +328,13 @@ gboolean xpu_recipe_add_model(XpuRecipe *recipe, XpuModel *model, const char *co
 
 gboolean xpu_recipe_add_copy(XpuRecipe *recipe, const char *to, const char *from, GError **error)
 {
-  g_autoptr(XpuRecipeStep) step = step_new(XPU_STEP_COPY);
+  g_autoptr(XpuRecipeStep) step = step_new(XPU_RECIPE_COPY);
   return add_step(recipe, &step, (const char *[]){to, from, NULL}, error);
 }
 
 gboolean xpu_recipe_add_fill(XpuRecipe *recipe, const char *name, guint32 word, GError **error)
 {
-  g_autoptr(XpuRecipeStep) step = step_new(XPU_STEP_FILL);
+  g_autoptr(XpuRecipeStep) step = step_new(XPU_RECIPE_FILL);
   step->word = word;
   return add_step(recipe, &step, (const char *[]){name, NULL}, error);
 }

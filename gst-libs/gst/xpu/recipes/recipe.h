@@ -6,9 +6,9 @@
  * size of the step's first input, or a buffer of the size that the step needs. */
 #pragma once
 
+#include "infer/preprocess.h"
 #include "recipes/call.h"
 #include "recipes/program.h"
-#include "vision/preprocess.h"
 
 typedef struct XpuRecipe XpuRecipe;
 
@@ -39,11 +39,11 @@ typedef struct {
   gboolean is_unchecked;
   guint32 grid[3];
   gboolean is_private; /* xpu_recipe_set_parameters() passes it by */
-} XpuCallOptions;
+} XpuKernelCallOptions;
 
 /* Lists of names end with NULL. */
 gboolean xpu_recipe_add_kernel(XpuRecipe *recipe, XpuUserKernel *kernel, const char *const *names,
-                               const XpuCallOptions *options, GError **error);
+                               const XpuKernelCallOptions *options, GError **error);
 /* Converts and scales. */
 gboolean xpu_recipe_add_conversion(XpuRecipe *recipe, const char *to, const char *from, GError **error);
 
@@ -71,8 +71,3 @@ gboolean xpu_recipe_set_parameters(XpuRecipe *recipe, const GstStructure *values
 
 /* With no @graph, it only compiles, and frames need no memory. */
 gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error);
-
-static inline gint64 xpu_port_dense_bytes(const XpuPort *port)
-{
-  return 4 * xpu_shape_count(&port->layout.shape);
-}

@@ -18,24 +18,13 @@ static Name rename_in(const XpuChain *chain, guint stage, const char *name)
   return result;
 }
 
-guint32 xpu_shader_bind_view(XpuAssembly *assembly, const char *type, gint64 element_bytes, const char *name,
-                             XpuView view, XpuUse use)
-{
-  gint64 alignment = view.buffer ? xpu_device_info(view.buffer->device)->limits.binding_alignment : 1;
-  gint64 before = view.offset % alignment;
-  xpu_assembly_array(
-      assembly, type, name,
-      (XpuView){view.buffer, view.offset - before, before + view.size - view.size % element_bytes}, use);
-  return before / element_bytes;
-}
-
 static void declare_buffer(XpuAssembly *assembly, const char *name, const XpuArgument *argument, XpuView view,
                            gboolean is_unchecked)
 {
   const XpuGlslType *element = argument->element;
   gint64 element_bytes = 4 * (gint64)element->count;
   g_autofree char *data = g_strdup_printf("xpu_%s_data", name), *span = g_strdup_printf("xpu_%s_span", name);
-  guint32 first = xpu_shader_bind_view(assembly, element->name, element_bytes, data, view, argument->use);
+  guint32 first = xpu_assembly_view(assembly, element->name, element_bytes, data, view, argument->use);
   xpu_assembly_words(assembly, "uvec2", span, "", (guint32[]){first, view.size / element_bytes}, 2);
   if (!assembly->source)
     return;
@@ -56,7 +45,7 @@ static void declare_stage(XpuAssembly *assembly, const XpuChain *chain, guint st
                                         [XPU_NUMBER_INT] = "int",
                                         [XPU_NUMBER_UINT] = "",
                                         [XPU_NUMBER_BOOL] = "bool"};
-  const XpuCall *call = &chain->calls[stage];
+  const XpuKernelCall *call = &chain->calls[stage];
   const XpuUserKernel *kernel = call->kernel;
   xpu_assembly_key(assembly, kernel->serial << 1 | call->is_unchecked);
   for (int i = 0; i < (int)kernel->arguments->len; i++) {
@@ -100,18 +89,17 @@ static void print_first_colour(XpuAssembly *assembly, const XpuChain *chain, con
   Name name = rename_in(chain, 0, xpu_user_kernel_argument(kernel, kernel->input)->name);
   gboolean fetches = needs_no_interpolation(chain->calls->actuals[kernel->input].frame, target);
   xpu_assembly_key(assembly, fetches);
-  xpu_assembly_expand(assembly, kernel->is_ours ? "(" : "xpu_$_limit(", name.text);
+  xpu_assembly_expand(assembly, kernel->is_ours ? "(" : "@limit(", name.text);
   xpu_assembly_expand(assembly,
-                      fetches
-                          ? "xpu_$_fetch(xpu_at))"
-                          : "xpu_$_interpolate((vec2(xpu_at) + 0.5) * (vec2($_size()) / vec2(xpu_size))))",
+                      fetches ? "@fetch(xpu_at))"
+                              : "@interpolate((vec2(xpu_at) + 0.5) * (vec2($_size()) / vec2(xpu_size))))",
                       name.text);
 }
 
 void xpu_shader_assemble(XpuAssembly *assembly, gconstpointer data)
 {
   const XpuChain *chain = data;
-  const XpuCall *last = &chain->calls[chain->count - 1];
+  const XpuKernelCall *last = &chain->calls[chain->count - 1];
   const XpuFrame *target = last->kernel->is_per_pixel ? last->actuals[last->kernel->output].frame : NULL;
   if (target)
     xpu_assembly_words(assembly, "ivec2", "xpu_size", "int",

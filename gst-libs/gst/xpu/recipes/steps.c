@@ -1,24 +1,24 @@
 #include "recipes/steps.h"
 
 #include "base/error.h"
-#include "runtime/library.h"
+#include "runtime/shared-model.h"
 
-XpuUse xpu_step_use(const XpuRecipeStep *step, guint index)
+XpuUse xpu_recipe_step_use(const XpuRecipeStep *step, guint index)
 {
   switch (step->kind) {
-  case XPU_STEP_KERNEL: return xpu_user_kernel_argument(step->call.kernel, index)->use;
-  case XPU_STEP_MODEL: return index < step->workspace->model->n_inputs ? XPU_READS : XPU_WRITES;
-  case XPU_STEP_PROGRAM: return xpu_program_use(step->program, index);
+  case XPU_RECIPE_KERNEL: return xpu_user_kernel_argument(step->call.kernel, index)->use;
+  case XPU_RECIPE_MODEL: return index < step->workspace->model->n_inputs ? XPU_READS : XPU_WRITES;
+  case XPU_RECIPE_PROGRAM: return xpu_program_use(step->program, index);
   default: return index ? XPU_READS : XPU_WRITES;
   }
 }
 
-XpuCall xpu_step_call(const XpuRecipeStep *step)
+XpuKernelCall xpu_recipe_step_call(const XpuRecipeStep *step)
 {
-  XpuCall call = step->call;
+  XpuKernelCall call = step->call;
   call.parameters = step->parameters;
   for (guint i = 0; i < step->operands->len; i++) {
-    const XpuOperand *operand = xpu_step_operand(step, i);
+    const XpuOperand *operand = xpu_recipe_step_operand(step, i);
     call.actuals[i] = operand->is_frame ? (XpuActual){&operand->frame} : (XpuActual){.view = operand->view};
   }
   return call;
@@ -28,7 +28,7 @@ static gboolean check_port(const XpuRecipeStep *step, guint index, GError **erro
 {
   const XpuModel *model = step->workspace->model;
   const XpuPort *port = &model->inputs[index];
-  const XpuOperand *operand = xpu_step_operand(step, index);
+  const XpuOperand *operand = xpu_recipe_step_operand(step, index);
   const char *role = index < model->n_inputs ? "input" : "output", *name = model->shared->member.name;
   XpuPictureAxes axes;
   if (operand->is_frame)
@@ -47,11 +47,12 @@ static gboolean check_port(const XpuRecipeStep *step, guint index, GError **erro
 
 static gboolean check_transfer(const XpuRecipeStep *step, GError **error)
 {
-  const XpuOperand *to = xpu_step_operand(step, 0), *from = xpu_step_operand(step, step->operands->len - 1);
+  const XpuOperand *to = xpu_recipe_step_operand(step, 0),
+                   *from = xpu_recipe_step_operand(step, step->operands->len - 1);
   if (to->is_frame || from->is_frame)
     return xpu_fail(error, XPU_ERROR_INVALID, "\"%s\" is a frame, and copies and fills take buffers",
                     to->is_frame ? to->name : from->name);
-  if (step->kind == XPU_STEP_FILL)
+  if (step->kind == XPU_RECIPE_FILL)
     return (to->view.offset | to->view.size) % 4 == 0 ||
            xpu_fail(error, XPU_ERROR_INVALID, "\"%s\" cannot be filled: it is not whole words of 4 bytes",
                     to->name);
@@ -65,15 +66,15 @@ static gboolean check_transfer(const XpuRecipeStep *step, GError **error)
                   from->name, to->name);
 }
 
-gboolean xpu_step_check(const XpuRecipeStep *step, GError **error)
+gboolean xpu_recipe_step_check(const XpuRecipeStep *step, GError **error)
 {
-  if (step->kind == XPU_STEP_KERNEL) {
-    XpuCall call = xpu_step_call(step);
-    return xpu_call_check(&call, error);
+  if (step->kind == XPU_RECIPE_KERNEL) {
+    XpuKernelCall call = xpu_recipe_step_call(step);
+    return xpu_kernel_call_check(&call, error);
   }
-  if (step->kind == XPU_STEP_PROGRAM)
-    return xpu_step_check_program(step, error);
-  if (step->kind != XPU_STEP_MODEL)
+  if (step->kind == XPU_RECIPE_PROGRAM)
+    return xpu_recipe_step_check_program(step, error);
+  if (step->kind != XPU_RECIPE_MODEL)
     return check_transfer(step, error);
   for (guint i = 0; i < step->operands->len; i++)
     if (!check_port(step, i, error))
@@ -81,7 +82,7 @@ gboolean xpu_step_check(const XpuRecipeStep *step, GError **error)
   return TRUE;
 }
 
-void xpu_step_free(XpuRecipeStep *step)
+void xpu_recipe_step_free(XpuRecipeStep *step)
 {
   g_ptr_array_unref(step->operands);
   g_clear_pointer(&step->parameters, g_array_unref);

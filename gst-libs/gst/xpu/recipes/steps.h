@@ -1,8 +1,8 @@
 /* The inside of a recipe, for the files that build it and write it. */
 #pragma once
 
+#include "model/workspace.h"
 #include "recipes/recipe.h"
-#include "runtime/workspace.h"
 
 typedef struct XpuOperand {
   char *name;
@@ -15,13 +15,19 @@ typedef struct XpuOperand {
   XpuBuffer *spare;                    /* what the next run takes, so that it need not wait for this one */
 } XpuOperand;
 
-typedef enum { XPU_STEP_KERNEL, XPU_STEP_MODEL, XPU_STEP_COPY, XPU_STEP_FILL, XPU_STEP_PROGRAM } XpuStepKind;
+typedef enum {
+  XPU_RECIPE_KERNEL,
+  XPU_RECIPE_MODEL,
+  XPU_RECIPE_COPY,
+  XPU_RECIPE_FILL,
+  XPU_RECIPE_PROGRAM
+} XpuRecipeStepKind;
 
 typedef struct {
-  XpuStepKind kind;
+  XpuRecipeStepKind kind;
   GPtrArray *operands;
 
-  XpuCall call; /* but for its actuals */
+  XpuKernelCall call; /* but for its actuals */
   GArray *parameters;
   gboolean is_private; /* its parameters stay as they were given */
 
@@ -42,22 +48,22 @@ struct XpuRecipe {
   gboolean has_programs;
 };
 
-static inline XpuOperand *xpu_step_operand(const XpuRecipeStep *step, guint index)
+static inline XpuOperand *xpu_recipe_step_operand(const XpuRecipeStep *step, guint index)
 {
   return step->operands->pdata[index];
 }
 
 /* What the step does to its operand of that index. */
-XpuUse xpu_step_use(const XpuRecipeStep *step, guint index);
-XpuCall xpu_step_call(const XpuRecipeStep *step);
-gboolean xpu_step_check(const XpuRecipeStep *step, GError **error);
-void xpu_step_free(XpuRecipeStep *step);
+XpuUse xpu_recipe_step_use(const XpuRecipeStep *step, guint index);
+XpuKernelCall xpu_recipe_step_call(const XpuRecipeStep *step);
+gboolean xpu_recipe_step_check(const XpuRecipeStep *step, GError **error);
+void xpu_recipe_step_free(XpuRecipeStep *step);
 /* NULL for an unknown name. */
 XpuOperand *xpu_recipe_find(const XpuRecipe *recipe, const char *name);
 XpuOperand *xpu_recipe_declare(XpuRecipe *recipe, const char *name, gboolean is_frame, gboolean is_scratch);
 
-/* npu-steps.c */
-gboolean xpu_step_check_program(const XpuRecipeStep *step, GError **error);
-void xpu_step_write_program(const XpuRecipeStep *step, XpuGraph *graph);
-/* Swaps each operand that lives across a program with its spare. */
+/* npu-step.c */
+gboolean xpu_recipe_step_check_program(const XpuRecipeStep *step, GError **error);
+void xpu_recipe_step_write_program(const XpuRecipeStep *step, XpuGraph *graph);
+/* npu-recipe.c: swaps each operand that lives across a program with its spare. */
 gboolean xpu_recipe_alternate(XpuRecipe *recipe, GError **error);

@@ -1,6 +1,6 @@
 /* From the timestamps of a run to the statistics of its device and its models, and to the trace. */
-#include "runtime/library.h"
 #include "runtime/nodes.h"
+#include "runtime/shared-model.h"
 
 /* The most that two crystals drift apart. */
 static const double DRIFT = 1e-4;
@@ -29,8 +29,8 @@ static void account_model(XpuGraph *graph, const XpuModel *model, guint index, c
   gboolean is_last = index + 1 == graph->n_models;
   double duration = (double)(times[2] - times[1]);
   device->work.totals[XPU_DEVICE_MODEL_NS] += duration;
-  device->work.totals[XPU_DEVICE_MODEL_BYTES] += (double)model->facts.traffic_bytes;
-  device->work.totals[XPU_DEVICE_FLOPS + model->fp16] += model->facts.flops;
+  device->work.totals[XPU_DEVICE_MODEL_BYTES] += (double)model->stats.traffic_bytes;
+  device->work.totals[XPU_DEVICE_FLOPS + model->fp16] += model->stats.flops;
   add_span(device, "input", times);
   add_span(device, model->shared ? model->shared->member.name : "model", times + 1);
   if (is_last)
@@ -42,7 +42,7 @@ static void account_model(XpuGraph *graph, const XpuModel *model, guint index, c
   sums[XPU_MODEL_INPUT_NS] += (double)(times[1] - times[0]);
   sums[XPU_MODEL_COMPUTE_NS] += duration;
   sums[XPU_MODEL_REDUCE_NS] += is_last ? (double)(times[3] - times[2]) : 0;
-  sums[XPU_MODEL_BYTES] += (double)model->facts.traffic_bytes;
+  sums[XPU_MODEL_BYTES] += (double)model->stats.traffic_bytes;
 }
 
 static void take_sample(const XpuRecording *recording)

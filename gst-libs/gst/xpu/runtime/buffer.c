@@ -1,7 +1,7 @@
 #include "runtime/buffer.h"
 
 #include "base/error.h"
-#include "runtime/library.h"
+#include "runtime/shared-model.h"
 #include "runtime/sharing.h"
 
 static gboolean try_charge(XpuRuntime *runtime, guint64 size, guint64 *budget, guint64 *charged)
@@ -23,7 +23,7 @@ static gboolean charge(XpuRuntime *runtime, guint64 size, GError **error)
                       "%" G_GUINT64_FORMAT
                       " bytes are more than the whole memory-budget of %" G_GUINT64_FORMAT,
                       size, budget);
-    if (!xpu_library_evict(runtime))
+    if (!xpu_shared_models_evict(runtime))
       return xpu_fail(error, XPU_ERROR_BUDGET,
                       "%" G_GUINT64_FORMAT " bytes do not fit the memory-budget of %" G_GUINT64_FORMAT
                       ": %" G_GUINT64_FORMAT " are in use, and no model is idle",

@@ -1,7 +1,10 @@
 #include "runtime/fallback.h"
 
 #include "base/error.h"
-#include "runtime/library.h"
+#include "base/log.h"
+#include "runtime/shared-model.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
 
 /* Runs of one model on the same views, as the tiles of a picture are, follow one another anyway. */
 static const XpuRecording *find_alike(const XpuGraph *graph, const XpuRecording *recording,
@@ -113,16 +116,11 @@ XpuOverflow xpu_fallback_check(XpuGraph *graph)
 
 static XpuModel *compile_wide(const XpuModel *model, GError **error)
 {
-  if (!model->origin) {
+  if (!model->source) {
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "it has no file to be read from");
     return NULL;
   }
-  g_autoptr(XpuNetwork) network = xpu_network_reopen(model->origin, error);
-  g_autofree XpuLayout *layouts = g_new(XpuLayout, model->n_inputs + 1);
-  for (guint i = 0; i < model->n_inputs; i++)
-    layouts[i] = model->inputs[i].layout;
-  XpuModelOptions options = {.precision = XPU_PRECISION_FP32, .input_layouts = layouts};
-  XpuModel *wide = network ? xpu_model_new(model->device, xpu_network_ir(network), &options, error) : NULL;
+  XpuModel *wide = model->source->compile_wide(model, error);
   if (wide) {
     wide->shared = model->shared;
     wide->batch = model->batch;
@@ -144,6 +142,7 @@ static gboolean widen(XpuModel *model, const char *subject, char **notice, GErro
   XPU_LOCKED(&model->widening);
   if (model->wide)
     return TRUE;
+  GST_WARNING("%s overflowed fp16, so the model is compiled again in fp32", subject);
   XpuModel *wide = compile_wide(model, error);
   if (!wide) {
     g_prefix_error(
@@ -164,9 +163,9 @@ static gboolean widen(XpuModel *model, const char *subject, char **notice, GErro
 gboolean xpu_fallback_prepare_repeat(XpuGraph *graph, const XpuOverflow *overflow, char **notice,
                                      GError **error)
 {
-  const XpuNetworkOrigin *origin = overflow->model->origin;
+  const XpuModelSource *source = overflow->model->source;
   g_autofree char *text =
-      g_strdup_printf("%s: node \"%s\"", origin ? origin->path : "a model", overflow->node);
+      g_strdup_printf("%s: node \"%s\"", source ? source->path : "a model", overflow->node);
   g_autofree char *subject = g_utf8_make_valid(text, -1);
   if (overflow->is_integer)
     return xpu_fail(

@@ -32,8 +32,8 @@ static void node_clear(gpointer data)
   XpuWork *node = data;
   xpu_kernel_unref(node->kernel);
   g_free(node->parameters);
-  if (node->program)
-    xpu_npu_program_unref(node->program);
+  if (node->task)
+    node->engine->unref_task(node->task);
 }
 
 static void access_clear(gpointer access)
@@ -68,7 +68,7 @@ void xpu_graph_free(XpuGraph *graph)
   if (g_atomic_int_get(&graph->running))
     xpu_run_wait(graph->run, NULL);
   xpu_run_unref(graph->run);
-  g_clear_pointer(&graph->regions, g_ptr_array_unref);
+  g_clear_pointer(&graph->segments, g_ptr_array_unref);
   g_ptr_array_unref(graph->stretches);
   g_ptr_array_unref(graph->recordings);
   g_array_unref(graph->nodes);
@@ -87,9 +87,9 @@ void xpu_graph_reset(XpuGraph *graph)
   g_array_set_size(graph->accesses, 0);
   for (guint i = 0; i < graph->recordings->len; i++)
     ((XpuRecording *)graph->recordings->pdata[i])->is_used = FALSE;
-  while (graph->n_regions)
-    xpu_graph_reset(xpu_graph_region(graph, --graph->n_regions));
-  graph->has_regions = graph->has_alarms = FALSE;
+  while (graph->n_segments)
+    xpu_graph_reset(xpu_graph_segment(graph, --graph->n_segments));
+  graph->has_segments = graph->has_alarms = FALSE;
   graph->n_models = 0;
   graph->copied_bytes = 0;
   graph->prepared = FALSE;
@@ -103,7 +103,9 @@ guint xpu_graph_count_nodes(const XpuGraph *graph)
 static XpuWork *add_node(XpuGraph *graph, XpuWorkKind kind)
 {
   g_assert(!g_atomic_int_get(&graph->running));
-  g_array_append_vals(graph->nodes, &(XpuWork){kind, graph->accesses->len}, 1);
+  g_array_append_vals(
+      graph->nodes, &(XpuWork){.kind = kind, .engine = &XPU_GPU_ENGINE, .first_access = graph->accesses->len},
+      1);
   graph->prepared = FALSE;
   return xpu_graph_node(graph, graph->nodes->len - 1);
 }
@@ -116,7 +118,7 @@ static void add_access(XpuGraph *graph, XpuView view, gboolean writes, gboolean 
                       &(XpuAccess){xpu_buffer_ref(view.buffer), view.offset, view.size, writes, reads_too},
                       1);
   xpu_graph_node(graph, graph->nodes->len - 1)->n_accesses++;
-  graph->has_regions |= view.buffer->sharing && !graph->is_region;
+  graph->has_segments |= view.buffer->sharing && !graph->is_segment;
 }
 
 void xpu_graph_add_kernel(XpuGraph *graph, const XpuLaunch *launch)
@@ -185,36 +187,37 @@ void xpu_graph_add_model(XpuGraph *graph, XpuModel *model, const XpuView *views,
     add_access(graph, views[i], i >= model->n_inputs, FALSE);
 }
 
-void xpu_graph_add_program(XpuGraph *graph, XpuNpuProgram *program, const XpuView *views)
+void xpu_graph_add_task(XpuGraph *graph, const XpuEngine *engine, gpointer task, const XpuView *views,
+                        guint n_views, guint written)
 {
-  const XpuNpuContract *contract = xpu_npu_program_contract(program);
-  add_node(graph, XPU_WORK_PROGRAM)->program = xpu_npu_program_ref(program);
-  for (guint i = 0; i < contract->count; i++) {
-    g_assert(views[i].buffer->sharing && views[i].size == contract->arguments[i].size);
-    add_access(graph, views[i], xpu_npu_role_writes(contract->arguments[i].role), FALSE);
-  }
+  XpuWork *node = add_node(graph, XPU_WORK_TASK);
+  node->engine = engine;
+  node->task = engine->ref_task(task);
+  graph->has_segments = TRUE;
+  for (guint i = 0; i < n_views; i++)
+    add_access(graph, views[i], (written >> i & 1) != 0, FALSE);
 }
 
-void xpu_graph_add_node_of(XpuGraph *region, const XpuGraph *graph, guint index)
+void xpu_graph_add_node_of(XpuGraph *segment, const XpuGraph *graph, guint index)
 {
   const XpuWork *source = xpu_graph_node(graph, index);
-  XpuWork *node = add_node(region, source->kind);
+  XpuWork *node = add_node(segment, source->kind);
   *node = *source;
-  node->first_access = region->accesses->len;
+  node->first_access = segment->accesses->len;
   node->n_accesses = 0;
   if (node->kernel)
     node->parameters = g_memdup2(node->parameters, xpu_kernel_ref(node->kernel)->parameter_bytes);
-  if (node->program)
-    xpu_npu_program_ref(node->program);
+  if (node->task)
+    node->engine->ref_task(node->task);
   for (guint i = 0; i < source->n_accesses; i++) {
     const XpuAccess *access = xpu_graph_access(graph, source->first_access + i);
-    add_access(region, (XpuView){xpu_access_buffer(access), access->offset, access->size}, access->writes,
+    add_access(segment, (XpuView){xpu_access_buffer(access), access->offset, access->size}, access->writes,
                access->reads_too);
   }
-  region->n_models += node->kind == XPU_WORK_MODEL;
-  region->has_alarms |= node->kind == XPU_WORK_MODEL && graph->has_alarms;
+  segment->n_models += node->kind == XPU_WORK_MODEL;
+  segment->has_alarms |= node->kind == XPU_WORK_MODEL && graph->has_alarms;
   if (node->kind == XPU_WORK_COPY || node->kind == XPU_WORK_COPY_TO_IMAGE)
-    region->copied_bytes += xpu_graph_access(graph, source->first_access + 1)->size;
+    segment->copied_bytes += xpu_graph_access(graph, source->first_access + 1)->size;
 }
 
 XpuRun *xpu_graph_submit(XpuGraph *graph, const XpuSubmission *submission, GError **error)

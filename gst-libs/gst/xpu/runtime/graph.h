@@ -14,6 +14,7 @@
 
 typedef struct XpuGraph XpuGraph;
 typedef struct XpuModel XpuModel;
+typedef struct XpuEngine XpuEngine;
 
 XpuGraph *xpu_graph_new(XpuDevice *device);
 /* For the runtime's own work, such as loading weights. It moves no counter. */
@@ -42,7 +43,12 @@ void xpu_graph_add_fill(XpuGraph *graph, XpuView view, guint32 word);
 /* @views are the model's inputs, then its outputs, then its arena. With @timed, its kernels run one at a time
  * between timestamps, and each run sets the model's sample. */
 void xpu_graph_add_model(XpuGraph *graph, XpuModel *model, const XpuView *views, gboolean timed);
-/* @views are all of the program's buffers, made for the NPU, with the sizes that its contract gives. */
+/* Work for an @engine other than the GPU. It writes the @views whose bits are set in @written, and reads the
+ * rest. */
+void xpu_graph_add_task(XpuGraph *graph, const XpuEngine *engine, gpointer task, const XpuView *views,
+                        guint n_views, guint written);
+/* Such a task for the NPU. @views are all of the program's buffers, made for the NPU, with the sizes that its
+ * contract gives. */
 void xpu_graph_add_program(XpuGraph *graph, XpuNpuProgram *program, const XpuView *views);
 
 /* Does now what the next submit would have to. */

@@ -2,20 +2,9 @@
  * and reference-counted, so any number of graphs may run it, each with its own arena. */
 #pragma once
 
-#include "codegen/codegen.h"
+#include "base/alarm.h"
+#include "ir/layout.h"
 #include "runtime/graph.h"
-#include "runtime/origin.h"
-
-typedef enum { XPU_PRECISION_AUTO, XPU_PRECISION_FP16, XPU_PRECISION_FP32 } XpuPrecision;
-
-/* The zero value is the default. */
-typedef struct {
-  XpuPrecision precision;
-  const XpuLayout *input_layouts; /* see XpuPlanOptions */
-  /* For tests: */
-  const XpuLimits *limits; /* lower than the device's */
-  gint64 guard_bytes;      /* see XpuPlanOptions */
-} XpuModelOptions;
 
 /* An input or output. Its buffer needs layout.bytes. */
 typedef struct {
@@ -23,6 +12,12 @@ typedef struct {
   XpuType type;
   XpuLayout layout;
 } XpuPort;
+
+/* As a row-major tensor of float32 or int32. */
+static inline gint64 xpu_port_dense_bytes(const XpuPort *port)
+{
+  return 4 * xpu_shape_count(&port->layout.shape);
+}
 
 /* Bytes of one of the views that xpu_graph_add_model() takes, or of the weights or the alarms, which follow
  * them in that order. */
@@ -55,9 +50,18 @@ typedef struct {
   gboolean knows_savings;
   gint64 dispatches_saved, bytes_saved; /* by fusion */
   guint n_cooperative, n_tuned, n_pipelines, n_cache_misses;
-} XpuModelFacts;
+} XpuModelStats;
 
 typedef struct XpuSharedModel XpuSharedModel;
+
+/* Where a model came from. The runtime has no compiler, and this is its way back to one. */
+typedef struct XpuModelSource XpuModelSource;
+struct XpuModelSource {
+  char *path; /* absolute */
+  /* The same model in fp32, with the same layouts for its inputs and outputs. */
+  XpuModel *(*compile_wide)(const XpuModel *model, GError **error);
+  void (*free)(XpuModelSource *source);
+};
 
 struct XpuModel {
   int users; /* atomic */
@@ -68,35 +72,23 @@ struct XpuModel {
   XpuModelKernel *kernels;
   XpuBuffer *weights;
   gint64 arena_bytes;
-  XpuModelFacts facts;
+  XpuModelStats stats;
 
   gboolean asked_for_fp16; /* One that would underflow is in fp32 all the same. */
 
   /* See fallback.h: */
   gint64 alarm_bytes;
   gboolean may_overflow_halves;
-  XpuNetworkOrigin *origin; /* NULL when it is not from a file */
+  XpuModelSource *source; /* NULL when it is not from a file */
   GMutex widening;
   XpuModel *wide; /* atomic: the same in fp32, once it was needed */
 
-  /* Of a model in the runtime's library: */
+  /* Of a model in the cache: */
   XpuSharedModel *shared;
   guint batch;
   gint64 next_sample; /* under the runtime's lock */
 };
 
-/* Whether @precision comes to fp16 on a device. */
-gboolean xpu_precision_is_half(XpuPrecision precision, const XpuLimits *limits);
-
-/* Rewrites @ir, and keeps nothing of it. */
-XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
-/* Its two halves, for compiling one plan in several ways. @tiles has one for each step, which counts where
- * the step is a product. Such a model's facts leave out what only the statistics need. */
-XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
-XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error);
-/* Puts the kernel of one step in the disk cache. */
-gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
-                              const XpuTile *tile, GError **error);
 XpuModel *xpu_model_ref(XpuModel *model);
 void xpu_model_unref(XpuModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuModel, xpu_model_unref)
@@ -109,7 +101,7 @@ static inline XpuModel *xpu_model_current(XpuModel *model)
 }
 
 /* One kernel, on the @views that xpu_graph_add_model() takes, and @alarms of at least alarm_bytes. Its first
- * binding is its result's region. */
+ * binding is its result's allocation. */
 XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views, XpuBuffer *alarms);
 /* With a @clock, the kernels run one at a time between its timestamps. */
 void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const XpuView *views,

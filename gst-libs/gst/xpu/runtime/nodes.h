@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hazard.h"
+#include "runtime/engine.h"
 #include "runtime/model.h"
 
 /* A model's commands for one set of views. */
@@ -22,11 +23,12 @@ typedef enum {
   XPU_WORK_COPY,
   XPU_WORK_COPY_TO_IMAGE,
   XPU_WORK_FILL,
-  XPU_WORK_PROGRAM
+  XPU_WORK_TASK
 } XpuWorkKind;
 
-typedef struct {
+struct XpuWork {
   XpuWorkKind kind;
+  const XpuEngine *engine;
   guint first_access, n_accesses; /* in the graph's; an indirect kernel's last is its counts */
   XpuKernel *kernel;
   void *parameters;
@@ -36,8 +38,8 @@ typedef struct {
   gint64 number; /* a fill's word, or the stride of a copy to an image */
   XpuRecording *recording;
   gboolean always_timed, timed;
-  XpuNpuProgram *program;
-} XpuWork;
+  gpointer task; /* the engine's own */
+};
 
 struct XpuGraph {
   XpuDevice *device;
@@ -58,10 +60,10 @@ struct XpuGraph {
   gboolean is_repeat;  /* it is to be recorded so that it first undoes its last run */
   XpuBuffer *backup;   /* for that: see fallback.h */
 
-  gboolean has_regions; /* it touches the NPU's memory, so they are recorded and run in its place */
-  gboolean is_region;
-  GPtrArray *regions; /* XpuGraph, of which the first n_regions are in use; or NULL */
-  guint n_regions;
+  gboolean has_segments; /* see segments.h; they are recorded and run in its place */
+  gboolean is_segment;
+  GPtrArray *segments; /* XpuGraph, of which the first n_segments are in use; or NULL */
+  guint n_segments;
 
   XpuRun *run; /* the last */
   int running; /* atomic */
@@ -90,28 +92,19 @@ static inline XpuAccess xpu_access_widen(const XpuAccess *access)
   return buffer->sharing ? (XpuAccess){buffer, 0, buffer->size, access->writes} : *access;
 }
 
-static inline XpuGraph *xpu_graph_region(const XpuGraph *graph, guint index)
+static inline XpuGraph *xpu_graph_segment(const XpuGraph *graph, guint index)
 {
-  return graph->regions->pdata[index];
+  return graph->segments->pdata[index];
 }
 
 /* A model's recording still belongs to @graph. */
-void xpu_graph_add_node_of(XpuGraph *region, const XpuGraph *graph, guint index);
+void xpu_graph_add_node_of(XpuGraph *segment, const XpuGraph *graph, guint index);
 static inline void xpu_graph_drop_unused_recordings(XpuGraph *graph)
 {
   for (guint i = graph->recordings->len; i-- > 0;)
     if (!((XpuRecording *)graph->recordings->pdata[i])->is_used)
       g_ptr_array_remove_index_fast(graph->recordings, i);
 }
-
-gboolean xpu_graph_prepare_regions(XpuGraph *graph, GError **error);
-gboolean xpu_region_is_for_npu(const XpuGraph *region);
-gboolean xpu_regions_conflict(const XpuGraph *a, const XpuGraph *b);
-/* These maintain the caches, run it, wait and account for it. @error must be given. */
-gboolean xpu_region_run_on_gpu(XpuGraph *region, const XpuSubmission *submission, XpuGpuFence *fence,
-                               gint64 *device_time, char **notice, GError **error);
-gboolean xpu_region_run_on_npu(XpuGraph *region, const XpuSubmission *submission, gint64 *device_time,
-                               GError **error);
 
 /* Lets go of the commands, so that they are recorded again. */
 void xpu_recording_forget(XpuRecording *recording);
@@ -121,10 +114,3 @@ void xpu_graph_list_commands(XpuGraph *graph, gboolean may_sample, GPtrArray *co
 
 /* Adds a run that went well to the statistics, and returns its time on the device, or -1. */
 gint64 xpu_graph_account(XpuGraph *graph, const XpuSubmission *submission, gint64 submitted);
-
-/* Poison, under the lock of the queue. Checking fails when the graph would read any. */
-gboolean xpu_poison_check(const XpuGraph *graph, GError **error);
-/* What the graph writes is now poisoned by its @fault, or mended if that is NULL. */
-void xpu_poison_update(const XpuGraph *graph, const GError *fault);
-/* Both, for one access that does take place. */
-gboolean xpu_poison_apply(const XpuAccess *access, GError **error);

@@ -1,8 +1,8 @@
 /* A run that fails, or is skipped, poisons what it should have written, so that nothing takes stale bytes for
  * its result. Each buffer keeps one range that covers its poison. Overwriting it mends it. The cause goes
  * with the poison, since a run that is spoilt by it may be the first to be reported. */
+#include "runtime/poison.h"
 #include "base/error.h"
-#include "runtime/nodes.h"
 
 #define POISONED "a buffer is poisoned, since the run that was to write it did not: "
 

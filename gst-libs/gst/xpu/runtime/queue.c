@@ -4,8 +4,8 @@
  * does the work of ending it. The queue's own thread is one more such waiter, for runs that must be noticed
  * when nobody waits.
  *
- * A run that has regions is handed to the relay instead. It keeps its place here, so that runs which conflict
- * across the two wait for each other.
+ * A run that has segments is handed to the workers instead. It keeps its place here, so that runs which
+ * conflict across the two wait for each other.
  *
  * A run whose results are in doubt (see fallback.h) likewise holds up those that touch its inputs or outputs.
  * Runs that have nothing to do with the ones that wait go past them, to before the first of those, so the
@@ -13,19 +13,23 @@
 #include "runtime/queue.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "runtime/fallback.h"
-#include "runtime/library.h"
-#include "runtime/relay.h"
+#include "runtime/poison.h"
+#include "runtime/shared-model.h"
 #include "runtime/sharing.h"
+#include "runtime/workers.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_QUEUE)
 
 enum { MAX_ON_GPU = 8 };
 
 typedef enum {
   RUN_PENDING,
   RUN_ON_GPU,
-  RUN_IN_RELAY,
+  RUN_WITH_WORKERS,
   RUN_FALLING_BACK, /* it has overflowed, and a thread of its own is making it pending again */
-  RUN_SKIPPED,      /* it will never reach the GPU, or the relay is done with it */
+  RUN_SKIPPED,      /* it will never reach the GPU, or the workers are done with it */
   RUN_ENDING,       /* it has left the queue, and its owner is being told */
   RUN_ENDED,
 } Stage;
@@ -57,8 +61,7 @@ struct XpuQueue {
   gboolean is_lost, is_closed;
   GThread *thread;
   GCond changed;
-  XpuRelay *relay; /* made for the first run that needs it */
-  guint n_in_relay;
+  XpuWorkers *workers; /* made for the first run that needs it */
 };
 
 XpuQueue *xpu_queue_new(XpuDevice *device)
@@ -91,7 +94,7 @@ void xpu_queue_close(XpuQueue *queue)
     g_thread_unref(queue->thread);
   else if (queue->thread)
     g_thread_join(queue->thread);
-  xpu_relay_free(queue->relay);
+  xpu_workers_free(queue->workers);
   g_ptr_array_unref(queue->fences);
   xpu_gpu_commands_free(queue->barrier);
   g_atomic_rc_box_release_full(queue, queue_clear);
@@ -176,7 +179,7 @@ static gboolean start(XpuQueue *queue, XpuRun *run, GError **error)
                                       run->fence, error);
 }
 
-static gpointer tend(gpointer data);
+static gpointer queue_thread(gpointer data);
 
 static void watch(XpuRun *run)
 {
@@ -185,7 +188,7 @@ static void watch(XpuRun *run)
     return;
   run->is_watched = TRUE;
   if (!queue->thread)
-    queue->thread = g_thread_new("xpu-queue", tend, g_atomic_rc_box_acquire(queue));
+    queue->thread = g_thread_new("xpu-queue", queue_thread, g_atomic_rc_box_acquire(queue));
   g_cond_broadcast(&queue->changed);
 }
 
@@ -199,7 +202,7 @@ static gboolean is_held_up(XpuQueue *queue, const XpuRun *run)
 {
   for (GList *link = queue->runs.head; link->data != run; link = link->next) {
     const XpuRun *earlier = link->data;
-    gboolean went_other_way = earlier->stage == (run->graph->has_regions ? RUN_ON_GPU : RUN_IN_RELAY);
+    gboolean went_other_way = earlier->stage == (run->graph->has_segments ? RUN_ON_GPU : RUN_WITH_WORKERS);
     gboolean is_in_doubt =
         earlier->stage == RUN_ON_GPU && earlier->graph->has_alarms && !earlier->submission.ignores_range;
     if (is_waiting(earlier) || went_other_way
@@ -222,42 +225,54 @@ static void move_before_waiting(XpuQueue *queue, GList *link)
 
 static void feed(XpuQueue *queue);
 
-/* The relay's threads tell no owner, who might free the device. They wake all who might collect. */
-static void leave_relay(XpuRun *run)
+/* The workers tell no owner, who might free the device. They wake all who might collect. */
+static void take_from_workers(XpuRun *run)
 {
   XpuQueue *queue = run->queue;
   run->stage = RUN_SKIPPED;
-  queue->n_in_relay--;
   feed(queue);
   g_cond_broadcast(&queue->changed);
   for (GList *link = queue->runs.head; link; link = link->next)
     g_cond_broadcast(&((XpuRun *)link->data)->changed);
 }
 
-static void enter_relay(XpuQueue *queue, XpuRun *run)
+static void give_to_workers(XpuQueue *queue, XpuRun *run)
 {
-  queue->relay = queue->relay ? queue->relay : xpu_relay_new(queue->device, &queue->lock);
-  run->stage = RUN_IN_RELAY;
-  queue->n_in_relay++;
-  xpu_relay_add(queue->relay, &(XpuRelayed){run->graph, &run->submission, &run->error, &run->device_time,
-                                            &run->notice, leave_relay, run});
+  queue->workers = queue->workers ? queue->workers : xpu_workers_new(&queue->lock);
+  run->stage = RUN_WITH_WORKERS;
+  xpu_workers_add(queue->workers, &(XpuSegmentedRun){.graph = run->graph,
+                                                     .submission = &run->submission,
+                                                     .error = &run->error,
+                                                     .device_time = &run->device_time,
+                                                     .notice = &run->notice,
+                                                     .is_over = take_from_workers,
+                                                     .run = run});
 }
 
-/* Poison changes here, in the order of the runs, so each sees just what those before it left. */
+/* Whether the runs from this one on must wait for a place on the GPU. */
+static gboolean lacks_room(const XpuQueue *queue, const XpuRun *run)
+{
+  gboolean needs_place = run->stage == RUN_PENDING && !run->error && !run->graph->has_segments;
+  return needs_place && queue->n_on_gpu == MAX_ON_GPU;
+}
+
+/* Starts every run that can start. One that overtakes a waiting run moves in front of it, so that the list
+ * keeps to the GPU's order. One that has failed or was cancelled takes its turn too, and is skipped: poison
+ * changes here, in the order of the runs, so each sees just what those before it left. */
 static void feed(XpuQueue *queue)
 {
   gboolean overtakes = FALSE;
   for (GList *link = queue->runs.head, *next; link; link = next) {
     XpuRun *run = link->data;
     next = link->next;
-    if (run->stage == RUN_PENDING && !run->error && !run->graph->has_regions && queue->n_on_gpu == MAX_ON_GPU)
+    if (lacks_room(queue, run))
       return;
     if (run->stage != RUN_PENDING || is_held_up(queue, run)) {
       overtakes |= is_waiting(run);
       continue;
     }
-    if (run->graph->has_regions) {
-      enter_relay(queue, run);
+    if (run->graph->has_segments) {
+      give_to_workers(queue, run);
       continue;
     }
     gboolean started = !run->error && start(queue, run, &run->error);
@@ -267,7 +282,7 @@ static void feed(XpuQueue *queue)
     if (overtakes)
       move_before_waiting(queue, link);
     g_cond_broadcast(&run->changed);
-    if (!started)
+    if (!started) /* It has no fence, so someone must notice that it is over. */
       watch(run);
     if (run->is_watched || overtakes) /* The queue's thread may have had nothing to wait for. */
       g_cond_broadcast(&queue->changed);
@@ -345,7 +360,7 @@ static XpuRun *take_ended(XpuQueue *queue)
     GError *fault = NULL;
     if (run->stage == RUN_ON_GPU)
       gpu_is_busy = gpu_is_busy || !xpu_gpu_wait(run->fence, 0, &fault);
-    if (is_waiting(run) || run->stage == RUN_IN_RELAY || (run->stage == RUN_ON_GPU && gpu_is_busy))
+    if (is_waiting(run) || run->stage == RUN_WITH_WORKERS || (run->stage == RUN_ON_GPU && gpu_is_busy))
       continue;
     if (!fault && run->stage == RUN_ON_GPU && falls_back(queue, link))
       return take_ended(queue); /* from the start, since the order has changed */
@@ -368,6 +383,10 @@ static void collect(XpuQueue *queue)
 {
   for (XpuRun *run; (run = take_ended(queue)); xpu_run_unref(run)) {
     run->stage = RUN_ENDING;
+    if (run->error)
+      GST_DEBUG("run %p has failed: %s", run, run->error->message);
+    else
+      GST_LOG("run %p has ended, after %" G_GINT64_FORMAT " ns on the device", run, run->device_time);
     release_fence(run);
     count_end(queue, run);
     feed(queue);
@@ -423,8 +442,8 @@ static gboolean wait_locked(XpuRun *run, gint64 deadline, gint64 spin_ns)
 }
 
 /* While any run is watched, the thread waits for the oldest on the GPU, since all others there come after it.
- * Those that wait or are in the relay wake it when they go on. */
-static gpointer tend(gpointer data)
+ * Those that wait or are with the workers wake it when they go on. */
+static gpointer queue_thread(gpointer data)
 {
   XpuQueue *queue = data;
   g_mutex_lock(&queue->lock);
@@ -433,7 +452,7 @@ static gpointer tend(gpointer data)
     GList *first = queue->runs.head;
     for (GList *link = first; link; link = link->next)
       is_needed |= ((XpuRun *)link->data)->is_watched;
-    while (first && (((XpuRun *)first->data)->stage == RUN_IN_RELAY || is_waiting(first->data)))
+    while (first && (((XpuRun *)first->data)->stage == RUN_WITH_WORKERS || is_waiting(first->data)))
       first = first->next;
     g_autoptr(XpuRun) oldest = is_needed && first ? xpu_run_ref(first->data) : NULL;
     if (!oldest) {
@@ -469,7 +488,12 @@ XpuRun *xpu_queue_submit(XpuQueue *queue, XpuGraph *graph, const XpuSubmission *
   if (!admitted)
     return NULL;
   XpuRun *run = g_atomic_rc_box_new(XpuRun);
-  *run = (XpuRun){g_atomic_rc_box_acquire(queue), graph, *submission, xpu_now(), -1};
+  *run = (XpuRun){.queue = g_atomic_rc_box_acquire(queue),
+                  .graph = graph,
+                  .submission = *submission,
+                  .submitted = xpu_now(),
+                  .device_time = -1};
+  GST_LOG("run %p has %u nodes, and %u runs are before it", run, graph->nodes->len, queue->runs.length);
   run->submission.is_uncounted = !is_counted;
   run->submission.arrived = submission->arrived ? submission->arrived : run->submitted;
   g_cond_init(&run->changed);
@@ -544,7 +568,7 @@ gboolean xpu_queue_claim_for_host(XpuQueue *queue, const XpuAccess *access, GErr
   for (guint i = 0; i < runs->len; i++)
     wait_locked(runs->pdata[i], XPU_FOREVER, 0);
   XpuBuffer *buffer = xpu_access_buffer(access);
-  return (!buffer->sharing || xpu_sharing_claim(buffer, FALSE, access->writes, error)) &&
+  return (!buffer->sharing || xpu_sharing_claim(buffer, XPU_SIDE_HOST, access->writes, error)) &&
          xpu_poison_apply(access, error);
 }
 

@@ -2,6 +2,7 @@
  * and timestamps round it are in the stretches on either side, with the other nodes. */
 #include "base/numbers.h"
 #include "runtime/fallback.h"
+#include "runtime/segments.h"
 
 /* Timing each kernel stops them from overlapping, so it is done to one run in this long. */
 static const gint64 SAMPLING_PERIOD = 10 * XPU_SECOND;
@@ -124,7 +125,7 @@ static gboolean record_node(Recorder *recorder, const XpuWork *node, GError **er
     xpu_gpu_copy_to_image(recorder->commands, ranges[0].memory, &ranges[1], node->number);
     break;
   case XPU_WORK_FILL: xpu_gpu_fill(recorder->commands, &ranges[0], node->number); break;
-  case XPU_WORK_PROGRAM: g_assert_not_reached();
+  case XPU_WORK_TASK: g_assert_not_reached();
   case XPU_WORK_MODEL:
     stamp(recorder);
     if (!xpu_gpu_commands_end(recorder->commands, error) || !begin_stretch(recorder, error))
@@ -223,8 +224,8 @@ static gboolean make_room(XpuGraph *graph, GError **error)
 
 gboolean xpu_graph_prepare(XpuGraph *graph, GError **error)
 {
-  if (graph->has_regions)
-    return xpu_graph_prepare_regions(graph, error);
+  if (graph->has_segments)
+    return xpu_graph_prepare_segments(graph, error);
   graph->prepared = graph->prepared || (make_room(graph, error) && record_stretches(graph, error));
   for (guint i = 0; graph->prepared && graph->n_models && i < graph->nodes->len; i++) {
     XpuWork *node = xpu_graph_node(graph, i);

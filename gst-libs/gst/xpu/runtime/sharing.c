@@ -172,7 +172,7 @@ static gboolean bring_over(XpuBuffer *buffer, gboolean to_npu, GError **error)
   return TRUE;
 }
 
-gboolean xpu_sharing_claim(XpuBuffer *buffer, gboolean for_npu, gboolean writes, GError **error)
+gboolean xpu_sharing_claim(XpuBuffer *buffer, XpuSide side, gboolean writes, GError **error)
 {
   XpuSharing *sharing = buffer->sharing;
   g_autoptr(GMutexLocker) own = g_mutex_locker_new(&sharing->lock);
@@ -180,9 +180,9 @@ gboolean xpu_sharing_claim(XpuBuffer *buffer, gboolean for_npu, gboolean writes,
     return xpu_fail(error, XPU_ERROR_DEVICE,
                     "a buffer cannot be used again: a run that never ended on " XPU_NPU_NAME
                     " may still write it");
-  if (!bring_over(buffer, for_npu, error))
+  if (!bring_over(buffer, side == XPU_SIDE_NPU, error))
     return FALSE;
-  *(for_npu ? &sharing->host_is_stale : &sharing->npu_is_stale) |= writes;
+  *(side == XPU_SIDE_NPU ? &sharing->host_is_stale : &sharing->npu_is_stale) |= writes;
   return TRUE;
 }
 

@@ -4,6 +4,8 @@
 
 #include "runtime/buffer.h"
 
+typedef enum { XPU_SIDE_HOST, XPU_SIDE_NPU } XpuSide;
+
 /* For buffer.c. Sets all of @buffer but its device and size, and fills it from @contents or with zeros.
  * Unless it is @for_gpu, only the NPU can use it. */
 gboolean xpu_sharing_init(XpuBuffer *buffer, gboolean for_gpu, const void *contents, GError **error);
@@ -12,7 +14,7 @@ gboolean xpu_sharing_clear(XpuBuffer *buffer);
 
 /* Before one side uses any of the buffer: brings over what the other wrote. The caller has waited for that.
  */
-gboolean xpu_sharing_claim(XpuBuffer *buffer, gboolean for_npu, gboolean writes, GError **error);
+gboolean xpu_sharing_claim(XpuBuffer *buffer, XpuSide side, gboolean writes, GError **error);
 
 /* The rest is for the one thread that runs the device's programs. */
 XpuNpuMemory *xpu_sharing_memory(XpuBuffer *buffer);

@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MEMORY)
 
 XpuStream *xpu_stream_new(XpuDevice *device, const char *name, gconstpointer group)
 {
@@ -79,33 +82,38 @@ void xpu_stream_count_frame(XpuStream *stream, gint64 arrived, gboolean is_resul
   xpu_trace_add(stream->runtime->trace, (XpuSpan){stream->member.name, "frame", arrived, now, TRUE});
 }
 
-static gboolean count_passage(XpuRuntime *runtime, const XpuPassage *passage, GError **error)
+static gboolean count_transfer(XpuRuntime *runtime, const XpuTransfer *transfer, GError **error)
 {
-  if (passage->reason && runtime->settings.forbids_copies)
+  if (transfer->reason && runtime->settings.forbids_copies)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "a frame would be copied, and zero-copy is require: %s. %s",
-                    passage->reason,
-                    passage->advice ? passage->advice : "Use dma-bufs, or zero-copy=prefer.");
-  runtime->counters[XPU_COUNT_UPLOADED_BYTES] += passage->uploaded;
-  runtime->counters[XPU_COUNT_DOWNLOADED_BYTES] += passage->downloaded;
-  runtime->counters[XPU_COUNT_CPU_COPIED_BYTES] += passage->cpu_copied;
+                    transfer->reason,
+                    transfer->advice ? transfer->advice : "Use dma-bufs, or zero-copy=prefer.");
+  runtime->counters[XPU_COUNT_UPLOADED_BYTES] += transfer->uploaded;
+  runtime->counters[XPU_COUNT_DOWNLOADED_BYTES] += transfer->downloaded;
+  runtime->counters[XPU_COUNT_CPU_COPIED_BYTES] += transfer->cpu_copied;
   return TRUE;
 }
 
-gboolean xpu_runtime_count_passage(XpuRuntime *runtime, const XpuPassage *passage, GError **error)
+gboolean xpu_runtime_count_transfer(XpuRuntime *runtime, const XpuTransfer *transfer, GError **error)
 {
   XPU_LOCKED(&runtime->lock);
-  return count_passage(runtime, passage, error);
+  return count_transfer(runtime, transfer, error);
 }
 
-gboolean xpu_stream_count_passage(XpuStream *stream, const XpuPassage *passage, gboolean is_output,
-                                  GError **error)
+gboolean xpu_stream_count_transfer(XpuStream *stream, const XpuTransfer *transfer, gboolean is_output,
+                                   GError **error)
 {
   XPU_LOCKED(&stream->runtime->lock);
-  if (!count_passage(stream->runtime, passage, error))
+  if (!count_transfer(stream->runtime, transfer, error))
     return FALSE;
-  *(is_output ? &stream->out : &stream->in) = *passage;
-  stream->copies += passage->reason != NULL;
-  stream->last_copy = passage->reason ? *passage : stream->last_copy;
+  XpuTransfer *last = is_output ? &stream->out : &stream->in;
+  if (last->path != transfer->path || last->reason != transfer->reason)
+    GST_INFO("%s: frames %s by the path %s, %s%s", stream->member.name, is_output ? "leave" : "come",
+             transfer->path, transfer->reason ? "and are copied, since " : "with no copy",
+             transfer->reason ? transfer->reason : "");
+  *last = *transfer;
+  stream->copies += transfer->reason != NULL;
+  stream->last_copy = transfer->reason ? *transfer : stream->last_copy;
   return TRUE;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
   const char *reason; /* for the copies, or NULL when there were none */
   const char *advice; /* how to do without them, or NULL when that cannot be done */
   gint64 uploaded, downloaded, cpu_copied;
-} XpuPassage;
+} XpuTransfer;
 
 enum {
   XPU_STREAM_FRAMES = 0,
@@ -34,8 +34,8 @@ typedef struct {
   gint64 lag; /* of the last frame that left, or -1 */
   XpuTally results;
   gint64 last_arrival; /* 0 before the first frame */
-  XpuPassage in, out;  /* of the last frame */
-  XpuPassage last_copy;
+  XpuTransfer in, out; /* of the last frame */
+  XpuTransfer last_copy;
   gboolean has_ended;
 } XpuStream;
 
@@ -51,10 +51,10 @@ void xpu_stream_count_doubt(XpuStream *stream, XpuDoubt doubt);
 void xpu_stream_set_lag(XpuStream *stream, gint64 lag);
 /* A frame that was only drawn on counts for its stream, but is no @result for the runtime. */
 void xpu_stream_count_frame(XpuStream *stream, gint64 arrived, gboolean is_result);
-/* Counts one frame's passage. With zero-copy=require, a copy is an error and counts nothing. */
-gboolean xpu_stream_count_passage(XpuStream *stream, const XpuPassage *passage, gboolean is_output,
-                                  GError **error);
+/* Counts one frame's transfer. With zero-copy=require, a copy is an error and counts nothing. */
+gboolean xpu_stream_count_transfer(XpuStream *stream, const XpuTransfer *transfer, gboolean is_output,
+                                   GError **error);
 /* The same for a frame of no stream. */
-gboolean xpu_runtime_count_passage(XpuRuntime *runtime, const XpuPassage *passage, GError **error);
+gboolean xpu_runtime_count_transfer(XpuRuntime *runtime, const XpuTransfer *transfer, GError **error);
 /* Returns whether that made it the last of its group to end. */
 gboolean xpu_stream_set_ended(XpuStream *stream, gboolean has_ended);

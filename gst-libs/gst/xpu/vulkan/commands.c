@@ -20,12 +20,12 @@ static gboolean note(XpuGpuCommands *commands, VkResult result)
 }
 
 /* NULL once the recording has failed. */
-static XpuVisit *resume(XpuGpuCommands *commands)
+static XpuDriverGuard *resume(XpuGpuCommands *commands)
 {
-  XpuVisit *visit = commands->result == VK_SUCCESS ? xpu_visit_begin(commands->gpu) : NULL;
-  if (!visit)
+  XpuDriverGuard *guard = commands->result == VK_SUCCESS ? xpu_driver_guard_begin(commands->gpu) : NULL;
+  if (!guard)
     note(commands, VK_ERROR_DEVICE_LOST);
-  return visit;
+  return guard;
 }
 
 XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error)
@@ -36,9 +36,9 @@ XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error)
   commands->pieces = g_array_new(FALSE, FALSE, sizeof(XpuPiece));
   VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                   .queueFamilyIndex = gpu->adapter.queue_family};
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
   VkResult result =
-      visit ? vkCreateCommandPool(gpu->device, &pool, NULL, &commands->pool) : VK_ERROR_DEVICE_LOST;
+      guard ? vkCreateCommandPool(gpu->device, &pool, NULL, &commands->pool) : VK_ERROR_DEVICE_LOST;
   if (!xpu_vk_check(gpu, result, "make a command buffer", error))
     g_clear_pointer(&commands, xpu_gpu_commands_free);
   return commands;
@@ -49,8 +49,8 @@ void xpu_gpu_commands_free(XpuGpuCommands *commands)
   if (!commands)
     return;
   VkDevice device = commands->gpu->device;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(commands->gpu);
-  if (visit) {
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(commands->gpu);
+  if (guard) {
     vkDestroyCommandPool(device, commands->pool, NULL);
     for (guint i = 0; i < commands->descriptor_pools->len; i++)
       vkDestroyDescriptorPool(device, g_array_index(commands->descriptor_pools, VkDescriptorPool, i), NULL);
@@ -81,8 +81,8 @@ static void begin_piece(XpuGpuCommands *commands)
 void xpu_gpu_commands_begin(XpuGpuCommands *commands, gboolean overlapping)
 {
   VkDevice device = commands->gpu->device;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(commands->gpu);
-  commands->result = visit ? vkResetCommandPool(device, commands->pool, 0) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(commands->gpu);
+  commands->result = guard ? vkResetCommandPool(device, commands->pool, 0) : VK_ERROR_DEVICE_LOST;
   commands->n_sets = commands->n_pieces = 0;
   commands->usage = overlapping ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT : 0;
   for (guint i = 0; commands->result == VK_SUCCESS && i < commands->descriptor_pools->len; i++)
@@ -92,8 +92,8 @@ void xpu_gpu_commands_begin(XpuGpuCommands *commands, gboolean overlapping)
 
 gboolean xpu_gpu_commands_end(XpuGpuCommands *commands, GError **error)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     commands->result = vkEndCommandBuffer(commands->buffer);
   return xpu_vk_check(commands->gpu, commands->result, "record commands", error);
 }
@@ -153,8 +153,8 @@ static gboolean bind(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline, c
 void xpu_gpu_dispatch(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline, const XpuGpuRange *bindings,
                       const void *parameters, const guint32 grid[3])
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit && bind(commands, pipeline, bindings, parameters))
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard && bind(commands, pipeline, bindings, parameters))
     vkCmdDispatch(commands->buffer, grid[0], grid[1], grid[2]);
 }
 
@@ -174,8 +174,8 @@ void xpu_gpu_dispatch_long(XpuGpuCommands *commands, const XpuGpuPipeline *pipel
   int axis = grid[1] > 1;
   guint32 step = pipeline->is_long ? (guint32)CLAMP(grid[axis] / jobs, 1, grid[axis]) : grid[axis];
   guint32 base[2] = {0}, counts[2] = {grid[0], grid[1]};
-  g_autoptr(XpuVisit) visit = resume(commands);
-  for (; visit && base[axis] < grid[axis]; base[axis] += step) {
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  for (; guard && base[axis] < grid[axis]; base[axis] += step) {
     counts[axis] = MIN(step, grid[axis] - base[axis]);
     make_room(commands, jobs * counts[axis] / grid[axis]);
     if (!bind(commands, pipeline, bindings, NULL))
@@ -190,8 +190,8 @@ void xpu_gpu_dispatch_long(XpuGpuCommands *commands, const XpuGpuPipeline *pipel
 void xpu_gpu_dispatch_indirect(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline,
                                const XpuGpuRange *bindings, const void *parameters, const XpuGpuRange *counts)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit && bind(commands, pipeline, bindings, parameters))
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard && bind(commands, pipeline, bindings, parameters))
     vkCmdDispatchIndirect(commands->buffer, counts->memory->buffer, counts->offset);
 }
 
@@ -201,31 +201,31 @@ void xpu_gpu_copy_to_image(XpuGpuCommands *commands, const XpuGpuMemory *image, 
   VkBufferImageCopy region = {from->offset, stride / image->layout.texel_bytes,
                               .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
                               .imageExtent = {image->layout.width, image->layout.height, 1}};
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdCopyBufferToImage(commands->buffer, from->memory->buffer, image->image, VK_IMAGE_LAYOUT_GENERAL, 1,
                            &region);
 }
 
 void xpu_gpu_update(XpuGpuCommands *commands, const XpuGpuRange *range, const void *data)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdUpdateBuffer(commands->buffer, range->memory->buffer, range->offset, range->size, data);
 }
 
 void xpu_gpu_copy(XpuGpuCommands *commands, const XpuGpuRange *to, const XpuGpuRange *from)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdCopyBuffer(commands->buffer, from->memory->buffer, to->memory->buffer, 1,
                     &(VkBufferCopy){from->offset, to->offset, from->size});
 }
 
 void xpu_gpu_fill(XpuGpuCommands *commands, const XpuGpuRange *range, guint32 word)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdFillBuffer(commands->buffer, range->memory->buffer, range->offset, range->size, word);
 }
 
@@ -241,8 +241,8 @@ void xpu_gpu_barrier(XpuGpuCommands *commands, XpuBarrier barrier)
   }
   if (barrier == XPU_BARRIER_HOST)
     memory.dstAccessMask = VK_ACCESS_HOST_READ_BIT;
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdPipelineBarrier(commands->buffer, stages,
                          barrier == XPU_BARRIER_HOST ? VK_PIPELINE_STAGE_HOST_BIT : stages, 0, 1, &memory, 0,
                          NULL, 0, NULL);
@@ -250,8 +250,8 @@ void xpu_gpu_barrier(XpuGpuCommands *commands, XpuBarrier barrier)
 
 void xpu_gpu_transfer_ownership(XpuGpuCommands *commands, const XpuGpuMemory *memory, gboolean takes)
 {
-  g_autoptr(XpuVisit) visit = memory->handle_type == XPU_VK_DMA_BUF ? resume(commands) : NULL;
-  if (!visit)
+  g_autoptr(XpuDriverGuard) guard = memory->handle_type == XPU_VK_DMA_BUF ? resume(commands) : NULL;
+  if (!guard)
     return;
   guint32 own = commands->gpu->adapter.queue_family;
   VkBufferMemoryBarrier buffer = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
@@ -277,7 +277,7 @@ void xpu_gpu_transfer_ownership(XpuGpuCommands *commands, const XpuGpuMemory *me
 
 void xpu_gpu_timestamp(XpuGpuCommands *commands, const XpuGpuClock *clock, guint index)
 {
-  g_autoptr(XpuVisit) visit = resume(commands);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = resume(commands);
+  if (guard)
     vkCmdWriteTimestamp(commands->buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, clock->pool, index);
 }

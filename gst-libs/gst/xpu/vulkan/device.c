@@ -1,6 +1,9 @@
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "vulkan/private.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DEVICE)
 
 static GList *open_gpus;
 G_LOCK_DEFINE_STATIC(open_gpus);
@@ -106,9 +109,35 @@ static gboolean read_patience(XpuGpu *gpu, GError **error)
   return TRUE;
 }
 
+static const char *yes_or_no(gboolean is_so)
+{
+  return is_so ? "yes" : "no";
+}
+
+static void log_adapter(const XpuAdapter *adapter)
+{
+  const XpuGpuInfo *info = &adapter->info;
+  const XpuLimits *limits = &info->limits;
+  GST_INFO("%s is %s (%s, %04x:%04x), with the driver %s, Vulkan %s, and gst-xpu " XPU_VERSION, info->name,
+           info->description, info->kind, adapter->properties.vendorID, adapter->properties.deviceID,
+           info->driver, info->vulkan_version);
+  GST_INFO("quirks: %s; GST_XPU_DISABLE: %s", adapter->quirk ? adapter->quirk : "none",
+           g_getenv("GST_XPU_DISABLE") ? g_getenv("GST_XPU_DISABLE") : "unset");
+  GST_INFO("subgroups of %d, workgroups of %d, %d bytes of shared memory, %d compute units, %" G_GINT64_FORMAT
+           " MiB",
+           limits->subgroup_size, limits->max_workgroup_size, limits->shared_memory_bytes,
+           limits->compute_units, info->memory_bytes >> 20);
+  GST_INFO("fp16 storage: %s; fp16 arithmetic: %s; cooperative matrices: %dx%dx%d; timestamps: %s",
+           yes_or_no(limits->fp16_storage), yes_or_no(limits->fp16_arithmetic), limits->fragment_m,
+           limits->fragment_n, limits->fragment_k, yes_or_no(info->has_timestamps));
+  GST_INFO("imports dma-bufs: %s; tiled ones: %s; shared memory: %s", yes_or_no(info->imports_dma_bufs),
+           yes_or_no(info->imports_images), yes_or_no(info->host_import_alignment > 0));
+}
+
 static XpuGpu *gpu_new(const XpuAdapter *adapter, GError **error)
 {
   XpuGpu *gpu = g_new0(XpuGpu, 1);
+  log_adapter(adapter);
   gpu->adapter = *adapter;
   g_mutex_init(&gpu->queue_lock);
   g_mutex_init(&gpu->export_lock);
@@ -151,26 +180,26 @@ void xpu_gpu_close(XpuGpu *gpu)
   gpu_free(gpu);
 }
 
-/* Each side writes before it reads the other's word, so a visit is either refused or waited for. */
-XpuVisit *xpu_visit_begin(XpuGpu *gpu)
+/* Each side writes before it reads the other's word, so a guard is either refused or waited for. */
+XpuDriverGuard *xpu_driver_guard_begin(XpuGpu *gpu)
 {
-  XpuVisit *visit = (XpuVisit *)gpu;
-  g_atomic_int_inc(&gpu->visits);
+  XpuDriverGuard *guard = (XpuDriverGuard *)gpu;
+  g_atomic_int_inc(&gpu->guards);
   if (xpu_gpu_is_hung(gpu))
-    g_clear_pointer(&visit, xpu_visit_end);
-  return visit;
+    g_clear_pointer(&guard, xpu_driver_guard_end);
+  return guard;
 }
 
-void xpu_visit_end(XpuVisit *visit)
+void xpu_driver_guard_end(XpuDriverGuard *guard)
 {
-  g_atomic_int_add(&((XpuGpu *)visit)->visits, -1);
+  g_atomic_int_add(&((XpuGpu *)guard)->guards, -1);
 }
 
 static void abandon(XpuGpu *gpu, gint64 deadline)
 {
   gboolean was_lost = !g_atomic_int_compare_and_exchange(&gpu->lost, FALSE, TRUE);
   g_atomic_int_set(&gpu->hung, TRUE);
-  for (; g_atomic_int_get(&gpu->visits); g_usleep(200))
+  for (; g_atomic_int_get(&gpu->guards); g_usleep(200))
     if (xpu_now() >= deadline)
       return;
   gint64 left = deadline - xpu_now();

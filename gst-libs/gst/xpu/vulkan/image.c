@@ -47,8 +47,8 @@ GArray *xpu_gpu_image_modifiers(XpuGpu *gpu, const XpuGpuImage *image)
                                                NULL, MAX_MODIFIERS, found};
   VkFormatFeatureFlags needs =
       VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT | (image->written ? VK_FORMAT_FEATURE_TRANSFER_DST_BIT : 0);
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  if (!visit || !gpu->adapter.info.imports_images || !format_of(image))
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  if (!guard || !gpu->adapter.info.imports_images || !format_of(image))
     return modifiers;
   vkGetPhysicalDeviceFormatProperties2(gpu->adapter.handle, format_of(image),
                                        &(VkFormatProperties2){VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_2, &list});
@@ -95,8 +95,8 @@ gint64 xpu_gpu_image_measure(XpuGpu *gpu, XpuGpuImage *image, GError **error)
   VkImage handle = VK_NULL_HANDLE;
   VkMemoryRequirements needs = {0};
   VkSubresourceLayout layout;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? create_image(gpu, image, &tiling, &handle, &needs) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? create_image(gpu, image, &tiling, &handle, &needs) : VK_ERROR_DEVICE_LOST;
   if (!xpu_vk_check(gpu, result, "lay out a frame", error))
     return 0;
   vkGetImageSubresourceLayout(gpu->device, handle,
@@ -114,8 +114,8 @@ XpuGpuMemory *xpu_gpu_import_image(XpuGpu *gpu, int fd, const XpuGpuImage *image
       &(VkSubresourceLayout){.offset = image->offset, .rowPitch = image->stride}};
   VkMemoryRequirements needs;
   memory->layout = *image;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? create_image(gpu, image, &tiling, &memory->image, &needs) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? create_image(gpu, image, &tiling, &memory->image, &needs) : VK_ERROR_DEVICE_LOST;
   if (result == VK_SUCCESS)
     result = xpu_memory_import_fd(memory, fd, needs);
   if (result == VK_SUCCESS)

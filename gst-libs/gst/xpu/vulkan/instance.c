@@ -1,7 +1,10 @@
 #include "base/headroom.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/maxima.h"
 #include "vulkan/private.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DEVICE)
 
 #define INSTALL_A_DRIVER                                                                                     \
   "Install your GPU's Vulkan driver, or Mesa's (mesa-vulkan-drivers), which also runs on the CPU."
@@ -121,6 +124,8 @@ static GArray *list_adapters(GError **error)
     XpuAdapter adapter = {.handle = handles[i]};
     g_snprintf(adapter.info.name, sizeof adapter.info.name, "gpu%u", i);
     xpu_adapter_probe(&adapter, instance);
+    GST_DEBUG("%s is %s (%s): %s", adapter.info.name, adapter.info.description, adapter.info.kind,
+              adapter.info.problem ? adapter.info.problem : "it can be used");
     g_array_append_val(adapters, adapter);
   }
   return adapters;

@@ -16,9 +16,9 @@ typedef struct {
 static GMutex lock;
 static GHashTable *mapped; /* XpuGpuMemory */
 
-/* For the signal handler, which can take no lock: */
+/* For the signal handler, which can take no lock. Setting the count hands it the rest. */
 static Mapping *doomed;
-static guint n_doomed;
+static int n_doomed;
 static gsize page_size;
 static struct sigaction earlier;
 
@@ -39,7 +39,7 @@ void xpu_mappings_remove(XpuGpuMemory *memory)
 static void replace_page(int number, siginfo_t *fault, void *context)
 {
   char *address = fault->si_addr;
-  for (guint i = 0; i < n_doomed; i++)
+  for (int i = 0, count = g_atomic_int_get(&n_doomed); i < count; i++)
     if (address >= doomed[i].start && address < doomed[i].start + doomed[i].size &&
         mmap(address - (gsize)address % page_size, page_size, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
@@ -52,10 +52,13 @@ void xpu_mappings_outlast_exit(void)
   XPU_LOCKED(&lock);
   if (!mapped || !g_hash_table_size(mapped) || doomed)
     return;
-  g_autofree XpuGpuMemory **all = (XpuGpuMemory **)g_hash_table_get_keys_as_array(mapped, &n_doomed);
-  doomed = g_new(Mapping, n_doomed);
-  for (guint i = 0; i < n_doomed; i++)
+  guint count;
+  g_autofree XpuGpuMemory **all = (XpuGpuMemory **)g_hash_table_get_keys_as_array(mapped, &count);
+  doomed = g_new(Mapping, count);
+  for (guint i = 0; i < count; i++)
     doomed[i] = (Mapping){all[i]->data, all[i]->size};
   page_size = sysconf(_SC_PAGESIZE);
-  sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = replace_page, .sa_flags = SA_SIGINFO}, &earlier);
+  sigaction(SIGSEGV, NULL, &earlier);
+  g_atomic_int_set(&n_doomed, (int)count);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = replace_page, .sa_flags = SA_SIGINFO}, NULL);
 }

@@ -78,8 +78,8 @@ static XpuGpuMemory *make_memory(XpuGpu *gpu, gint64 size, gboolean on_host, Xpu
   VkExportMemoryAllocateInfo export = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, NULL,
                                        HANDLE_TYPES[kind]};
   VkMemoryRequirements needs;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? create_buffer(memory, size, &needs) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? create_buffer(memory, size, &needs) : VK_ERROR_DEVICE_LOST;
   /* lavapipe reports success when it could not map the memory. */
   if (result == VK_SUCCESS && gpu->adapter.info.limits.is_cpu && !xpu_headroom_check(size))
     result = VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -131,8 +131,8 @@ XpuGpuMemory *xpu_gpu_memory_new_mapped_dma_buf(XpuGpu *gpu, gint64 size, GError
 
 void xpu_gpu_memory_free(XpuGpuMemory *memory)
 {
-  g_autoptr(XpuVisit) visit = memory ? xpu_visit_begin(memory->gpu) : NULL;
-  if (visit) {
+  g_autoptr(XpuDriverGuard) guard = memory ? xpu_driver_guard_begin(memory->gpu) : NULL;
+  if (guard) {
     vkDestroyImageView(memory->gpu->device, memory->view, NULL);
     vkDestroyImage(memory->gpu->device, memory->image, NULL);
     vkDestroyBuffer(memory->gpu->device, memory->buffer, NULL);
@@ -160,9 +160,9 @@ int xpu_gpu_memory_export(const XpuGpuMemory *memory, GError **error)
   VkMemoryGetFdInfoKHR info = {VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, NULL, memory->memory,
                                memory->handle_type};
   int fd = -1;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
   VkResult result =
-      visit ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryFdKHR)(gpu->device, &info, &fd) : VK_ERROR_DEVICE_LOST;
+      guard ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryFdKHR)(gpu->device, &info, &fd) : VK_ERROR_DEVICE_LOST;
   result = result == VK_SUCCESS && fd < 0 ? VK_ERROR_INVALID_EXTERNAL_HANDLE : result;
   return xpu_vk_check(gpu, result, "export memory", error) ? fd : -1;
 }
@@ -172,8 +172,8 @@ static gboolean can_export(XpuGpu *gpu, XpuFdKind kind)
   VkPhysicalDeviceExternalBufferInfo info = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
                                              .usage = USAGE, .handleType = HANDLE_TYPES[kind]};
   VkExternalBufferProperties answer = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  if (guard)
     vkGetPhysicalDeviceExternalBufferProperties(gpu->adapter.handle, &info, &answer);
   VkExternalMemoryFeatureFlags features = answer.externalMemoryProperties.externalMemoryFeatures;
   if (!(features & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT) ||
@@ -224,8 +224,8 @@ XpuGpuMemory *xpu_gpu_import_dma_buf(XpuGpu *gpu, int fd, GError **error)
   XpuGpuMemory *memory = xpu_memory_begin(gpu, XPU_VK_DMA_BUF);
   VkMemoryRequirements needs;
   gint64 size = lseek(fd, 0, SEEK_END);
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = !visit     ? VK_ERROR_DEVICE_LOST
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = !guard     ? VK_ERROR_DEVICE_LOST
                     : size > 0 ? create_buffer(memory, size, &needs)
                                : VK_ERROR_INVALID_EXTERNAL_HANDLE;
   if (result == VK_SUCCESS)
@@ -240,8 +240,8 @@ XpuGpuMemory *xpu_gpu_import_host(XpuGpu *gpu, void *data, gint64 size, GError *
   VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL,
                                              HOST_POINTER, data};
   VkMemoryRequirements needs;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryHostPointerPropertiesEXT)(
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? XPU_VK_DEVICE_FUNCTION(gpu, vkGetMemoryHostPointerPropertiesEXT)(
                                 gpu->device, HOST_POINTER, data, &allowed)
                           : VK_ERROR_DEVICE_LOST;
   if (result == VK_SUCCESS)

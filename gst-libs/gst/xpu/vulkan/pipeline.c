@@ -152,8 +152,8 @@ XpuGpuPipeline *xpu_gpu_pipeline_new(XpuGpu *gpu, const XpuGpuProgram *program, 
 
 void xpu_gpu_pipeline_free(XpuGpuPipeline *pipeline)
 {
-  g_autoptr(XpuVisit) visit = pipeline ? xpu_visit_begin(pipeline->gpu) : NULL;
-  if (visit) {
+  g_autoptr(XpuDriverGuard) guard = pipeline ? xpu_driver_guard_begin(pipeline->gpu) : NULL;
+  if (guard) {
     vkDestroyPipeline(pipeline->gpu->device, pipeline->handle, NULL);
     vkDestroyPipelineLayout(pipeline->gpu->device, pipeline->layout, NULL);
     vkDestroyDescriptorSetLayout(pipeline->gpu->device, pipeline->set_layout, NULL);

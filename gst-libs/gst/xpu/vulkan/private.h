@@ -16,6 +16,7 @@ typedef struct {
   gint64 max_allocation;
   guint32 queue_family, timestamp_bits, subgroup_operations;
   gboolean has_memory_fds;
+  const char *quirk;        /* of its driver, or NULL */
   gboolean unloads_at_exit; /* exit() unmaps the driver's code, and the memory that it mapped */
 } XpuAdapter;
 
@@ -27,7 +28,7 @@ struct XpuGpu {
   shaderc_compiler_t compiler;
   char *driver_key;               /* changes whenever the driver's compiled pipelines would */
   guint users;                    /* under the lock of the open GPUs */
-  int lost, hung, visits;         /* atomic */
+  int lost, hung, guards;         /* atomic */
   int jobs_submitted, jobs_ended; /* atomic, and they wrap */
   gint64 patience;                /* with one job, in nanoseconds */
   GMutex export_lock;
@@ -102,16 +103,16 @@ void xpu_mappings_add(XpuGpuMemory *memory);
 void xpu_mappings_remove(XpuGpuMemory *memory);
 /* For exit(), once no more can be mapped. */
 void xpu_mappings_outlast_exit(void);
-/* Gives up the devices whose drivers will not outlast exit(), and waits for their visits and their work until
+/* Gives up the devices whose drivers will not outlast exit(), and waits for their guards and their work until
  * @deadline, from xpu_now(). */
 void xpu_gpus_abandon(gint64 deadline);
 
-/* Any other call of an open GPU's driver is made during a visit. There is none to a hung or abandoned GPU,
+/* Any other call of an open GPU's driver is made under a guard. None is given for a hung or abandoned GPU,
  * whose objects are therefore never destroyed. */
-typedef struct XpuVisit XpuVisit;
-XpuVisit *xpu_visit_begin(XpuGpu *gpu);
-void xpu_visit_end(XpuVisit *visit);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuVisit, xpu_visit_end)
+typedef struct XpuDriverGuard XpuDriverGuard;
+XpuDriverGuard *xpu_driver_guard_begin(XpuGpu *gpu);
+void xpu_driver_guard_end(XpuDriverGuard *guard);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuDriverGuard, xpu_driver_guard_end)
 
 /* Fills in @info. With @checks, it fails when the device cannot run the kernel. */
 gboolean xpu_spirv_reflect(const XpuGpu *gpu, GBytes *spirv, gboolean checks, XpuGpuPipelineInfo *info,

@@ -1,24 +1,28 @@
 /* Asks a physical device what it can do. Feature bits decide, never an extension's name alone. */
+#include "base/log.h"
 #include "base/switches.h"
 #include "vulkan/private.h"
 
 #include <sys/sysmacros.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DEVICE)
 
 enum { ANY_SIZE = -1 };
 
 /* Every driver workaround. */
 static const struct {
   VkDriverId driver;
+  const char *description;  /* for the log */
   int matrix_subgroup_size; /* the only one that its cooperative matrices work with; 0 for none */
   gboolean unloads_at_exit;
 } QUIRKS[] = {
     /* Other engines report wrong products on Adreno. */
-    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, 0},
-    {VK_DRIVER_ID_MESA_TURNIP, 0},
+    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, "its cooperative matrices are not used", 0},
+    {VK_DRIVER_ID_MESA_TURNIP, "its cooperative matrices are not used", 0},
     /* Mesa 26.1 advertises them with subgroups of 16 too, and crashes compiling them. */
-    {VK_DRIVER_ID_MESA_LLVMPIPE, 8},
+    {VK_DRIVER_ID_MESA_LLVMPIPE, "its cooperative matrices are used only with subgroups of 8", 8},
     /* Seen in 580.178. */
-    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, ANY_SIZE, .unloads_at_exit = TRUE},
+    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, "it unloads itself in exit()", ANY_SIZE, .unloads_at_exit = TRUE},
 };
 
 typedef struct {
@@ -185,6 +189,7 @@ static void read_limits(const Probe *probe)
       int size = QUIRKS[i].matrix_subgroup_size;
       avoid |= size != ANY_SIZE && size != (int)v11.subgroupSize;
       adapter->unloads_at_exit = QUIRKS[i].unloads_at_exit;
+      adapter->quirk = QUIRKS[i].description;
     }
   if (!avoid && can_run_matrix_kernels(probe))
     find_fragment(probe, &adapter->info.limits);
@@ -227,6 +232,8 @@ void xpu_adapter_probe(XpuAdapter *adapter, VkInstance instance)
   vkEnumerateDeviceExtensionProperties(adapter->handle, NULL, &probe.n_extensions, probe.extensions);
   read_limits(&probe);
   read_sharing(&probe);
+  for (guint32 i = 0; i < probe.n_extensions; i++)
+    GST_TRACE("%s has %s", adapter->info.name, probe.extensions[i].extensionName);
   g_free(probe.extensions);
   if (!find_queue(adapter))
     adapter->info.problem = "it has no compute queue";

@@ -15,23 +15,23 @@ XpuGpuClock *xpu_gpu_clock_new(XpuGpu *gpu, guint n_timestamps, GError **error)
   XpuGpuClock clock = {gpu, .count = n_timestamps};
   VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                 .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = n_timestamps};
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? vkCreateQueryPool(gpu->device, &info, NULL, &clock.pool) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? vkCreateQueryPool(gpu->device, &info, NULL, &clock.pool) : VK_ERROR_DEVICE_LOST;
   return xpu_vk_check(gpu, result, "make timestamps", error) ? g_memdup2(&clock, sizeof clock) : NULL;
 }
 
 void xpu_gpu_clock_free(XpuGpuClock *clock)
 {
-  g_autoptr(XpuVisit) visit = clock ? xpu_visit_begin(clock->gpu) : NULL;
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = clock ? xpu_driver_guard_begin(clock->gpu) : NULL;
+  if (guard)
     vkDestroyQueryPool(clock->gpu->device, clock->pool, NULL);
   g_free(clock);
 }
 
 void xpu_gpu_clock_reset(XpuGpuClock *clock)
 {
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(clock->gpu);
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(clock->gpu);
+  if (guard)
     vkResetQueryPool(clock->gpu->device, clock->pool, 0, clock->count);
 }
 
@@ -39,8 +39,8 @@ gboolean xpu_gpu_clock_read(const XpuGpuClock *clock, guint count, gint64 *times
 {
   const XpuAdapter *adapter = &clock->gpu->adapter;
   double period = adapter->properties.limits.timestampPeriod;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(clock->gpu);
-  if (!visit || vkGetQueryPoolResults(clock->gpu->device, clock->pool, 0, count, count * sizeof *times, times,
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(clock->gpu);
+  if (!guard || vkGetQueryPoolResults(clock->gpu->device, clock->pool, 0, count, count * sizeof *times, times,
                                       sizeof *times, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
     return FALSE;
   /* The counter wraps, and some count from 1970, which is more than a double holds exactly. */
@@ -56,15 +56,15 @@ XpuGpuFence *xpu_gpu_fence_new(XpuGpu *gpu, GError **error)
 {
   XpuGpuFence fence = {gpu};
   VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  VkResult result = visit ? vkCreateFence(gpu->device, &info, NULL, &fence.handle) : VK_ERROR_DEVICE_LOST;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? vkCreateFence(gpu->device, &info, NULL, &fence.handle) : VK_ERROR_DEVICE_LOST;
   return xpu_vk_check(gpu, result, "make a fence", error) ? g_memdup2(&fence, sizeof fence) : NULL;
 }
 
 void xpu_gpu_fence_free(XpuGpuFence *fence)
 {
-  g_autoptr(XpuVisit) visit = fence ? xpu_visit_begin(fence->gpu) : NULL;
-  if (visit)
+  g_autoptr(XpuDriverGuard) guard = fence ? xpu_driver_guard_begin(fence->gpu) : NULL;
+  if (guard)
     vkDestroyFence(fence->gpu->device, fence->handle, NULL);
   g_free(fence);
 }
@@ -103,9 +103,9 @@ gboolean xpu_gpu_submit(XpuGpu *gpu, XpuGpuCommands *const *commands, guint coun
                         GError **error)
 {
   XPU_LOCKED(&gpu->queue_lock);
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
   VkResult result =
-      !visit || xpu_gpu_is_lost(gpu) ? VK_ERROR_DEVICE_LOST : vkResetFences(gpu->device, 1, &fence->handle);
+      !guard || xpu_gpu_is_lost(gpu) ? VK_ERROR_DEVICE_LOST : vkResetFences(gpu->device, 1, &fence->handle);
   if (result != VK_SUCCESS)
     return xpu_vk_check(gpu, result, "take work", error);
   int before = g_atomic_int_get(&gpu->jobs_submitted);
@@ -134,8 +134,8 @@ static gboolean give_up(const XpuGpuFence *fence, GError **error)
 gboolean xpu_gpu_wait(const XpuGpuFence *fence, gint64 timeout_ns, GError **error)
 {
   XpuGpu *gpu = fence->gpu;
-  g_autoptr(XpuVisit) visit = xpu_visit_begin(gpu);
-  if (!visit)
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  if (!guard)
     return give_up(fence, error);
   gint64 left = fence->submitted + fence->patience - xpu_now();
   VkResult result = timeout_ns > 0 && left > 0

@@ -1,6 +1,8 @@
 // For a kernel that checks its values' range. Each invocation keeps the largest value that it has rounded to fp16,
 // which costs one instruction for each, and compares it once when the template's main() has ended. The values are
 // taken before they are rounded, since some devices round what is too large to 65504 and not to infinity.
+//
+// Generated: ALARM_BINDING, HALF_OVERFLOW.
 
 layout(binding = ALARM_BINDING) restrict writeonly buffer Alarm { uint half_overflowed, integer_overflowed; };
 

@@ -1,21 +1,30 @@
 // softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has a block
 // of 16 queries, and takes the keys 32 at a time. It weights the values by powers relative to the highest score so
-// far, and scales its sums down when that rises. The workgroup's subgroups lie WM along the queries, and WK along
+// far, and scales its accumulators down when that rises. The workgroup's subgroups lie WM along the queries, and WK along
 // the keys. Where they all need the same keys, each fetches one of STAGED blocks for all, into shared memory.
+//
+// Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), WM, WK, STAGED. load_query(), load_key() and
+// load_value() give 8 packed halves; score() applies the elementwise operations before the softmax; store() finishes
+// and writes 8 results.
 
 const uint KEY_BLOCKS = DIV_UP(KEYS, 32u), SLICES = DIV_UP(DEPTH, 32u), SPANS = DIV_UP(WIDTH, 64u);
 const float LOWEST = -3.402823466e38;
 
 uint g, first_query;
-Sums sums[SPANS * 2u][2];
+Accumulator accumulators[SPANS * 2u][2];
 uvec4 queries[2][SLICES];
 float peaks[2], totals[2];
 
 uint part_of_keys() { return subgroup_index() % WK; }
 uint query(uint side) { return first_query + side * 8u + row_in_block(); }
 
-// A lane loads 8 columns of 8 keys' values, and needs each column's 8 terms together. So a block's columns
-// are not neighbours, and result_vector() sorts them out.
+// A lane loads 8 columns of 8 keys' values, and needs each column's 8 terms together, so it gives its columns 0-3 to
+// one block and 4-7 to the next. The two blocks of a span of 64 columns then hold two vectors of the result in each
+// lane, u and v, shuffled. result_vector() sorts them out:
+//
+//   the lane's column:   0    1    2    3    4    5    6    7
+//   in the first block  u[0] v[0] u[1] v[1] u[2] v[2] u[3] v[3]
+//   in the second       u[4] v[4] u[5] v[5] u[6] v[6] u[7] v[7]
 uvec4 column_of(uvec4 values[8], uint column)
 {
   uvec4 terms;
@@ -34,7 +43,7 @@ vec8 result_vector(uint item)
   uint side = item / (SPANS * 2u), span = item / 2u % SPANS;
   vec8 vector;
   UNROLL for (uint e = 0u; e < 8u; e++)
-    vector[e / 4u][e % 4u] = row_of(sums[span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
+    vector[e / 4u][e % 4u] = row_of(accumulators[span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
   return vector;
 }
 
@@ -50,7 +59,7 @@ uvec4 weigh(uint side, vec8 scores)
   peaks[side] = peak;
   totals[side] = totals[side] * scale + dot(low + high, vec4(1.0));
   UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    scale_row(sums[j], side, scale);
+    scale_row(accumulators[j], side, scale);
   return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
 }
 
@@ -64,11 +73,11 @@ Block fetch(uint own_block)
   uint first = LIMITED(own_block, KEY_BLOCKS, WK) * 32u;
   Block block;
   UNROLL for (uint i = 0u; i < SLICES * 4u; i++)
-    block.terms[i / 4u][i % 4u] = load_key(g, LIMITED(first + column_for(i % 4u), KEYS, 32u), i / 4u, place_in_quad());
+    block.terms[i / 4u][i % 4u] = load_key(g, LIMITED(first + column_for(i % 4u), KEYS, 32u), i / 4u, place_in_row());
   UNROLL for (uint span = 0u; span < SPANS; span++) {
     uvec4 values[8];
     UNROLL for (uint i = 0u; i < 8u; i++)
-      values[i] = load_value(g, LIMITED(first + place_in_quad() * 8u + i, KEYS, 32u),
+      values[i] = load_value(g, LIMITED(first + place_in_row() * 8u + i, KEYS, 32u),
                              LIMITED(span * 8u + row_in_block(), DIV_UP(WIDTH, 8u), 8u));
     UNROLL for (uint i = 0u; i < 8u; i++)
       block.terms[SLICES + span * 2u + i / 4u][i % 4u] = column_of(values, i);
@@ -78,15 +87,15 @@ Block fetch(uint own_block)
 
 void attend(uint own_block, Block block)
 {
-  Sums products[2] = {NO_SUMS, NO_SUMS};
+  Accumulator products[2] = {ZERO_ACCUMULATOR, ZERO_ACCUMULATOR};
   uvec4 weights[2];
   UNROLL for (uint slice = 0u; slice < SLICES; slice++)
     multiply_add(queries[0][slice], queries[1][slice], block.terms[slice], products);
   UNROLL for (uint side = 0u; side < 2u; side++)
-    weights[side] = weigh(side, score(g, min(query(side), QUERIES - 1u), own_block * 4u + place_in_quad(),
+    weights[side] = weigh(side, score(g, min(query(side), QUERIES - 1u), own_block * 4u + place_in_row(),
                                       row_of(products, side)));
   UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    multiply_add(weights[0], weights[1], block.terms[SLICES + j], sums[j]);
+    multiply_add(weights[0], weights[1], block.terms[SLICES + j], accumulators[j]);
 }
 
 #if STAGED
@@ -131,7 +140,7 @@ void share_parts()
     parts[subgroup_index()][item][1][lane_index()] = result_vector(item)[1];
   }
   UNROLL for (uint side = 0u; side < 2u; side++)
-    if (place_in_quad() == 0u)
+    if (place_in_row() == 0u)
       part_weights[subgroup_index()][side][row_in_block()] = vec2(peaks[side], totals[side]);
   barrier();
 }
@@ -169,9 +178,9 @@ void main()
     peaks[side] = LOWEST;
     totals[side] = 0.0;
     UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-      sums[j][side] = NO_SUMS;
+      accumulators[j][side] = ZERO_ACCUMULATOR;
     UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-      queries[side][slice] = load_query(g, min(query(side), QUERIES - 1u), slice, place_in_quad());
+      queries[side][slice] = load_query(g, min(query(side), QUERIES - 1u), slice, place_in_row());
   }
   attend_to_all();
 
@@ -182,7 +191,7 @@ void main()
   share_parts();
   UNROLL for (uint pass = 0u; pass < DIV_UP(ITEMS, WK); pass++) {
     uint item = pass * WK + part_of_keys(), side = item / (SPANS * 2u);
-    uint m = query(side), n8 = item / 2u % SPANS * 8u + place_in_quad() * 2u + item % 2u;
+    uint m = query(side), n8 = item / 2u % SPANS * 8u + place_in_row() * 2u + item % 2u;
     if (WITHIN(item, ITEMS, WK) && m < QUERIES && WITHIN(n8, DIV_UP(WIDTH, 8u), 8u))
       store(g, m, n8, finish(item, side));
   }

@@ -1,4 +1,7 @@
 // Opens every generated kernel, after its constants.
+//
+// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED and ASKS_FOR_SUBNORMALS are
+// defined only where they apply.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #ifdef SUBGROUP

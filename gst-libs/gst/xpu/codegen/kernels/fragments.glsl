@@ -1,16 +1,18 @@
 // What the cooperative-matrix kernels share. Each subgroup sums TM x TN fragments of FM x FN. The workgroup's
 // subgroups lie WM along the rows, WN along the columns, and WK along the sum.
+//
+// Generated: N, TM, TN, WM, WK, BN, BK, FM, FN, FK, SUBGROUP, SHARED_VECTORS. store() finishes and writes 8 results.
 
 #define FragmentA coopmat<float16_t, gl_ScopeSubgroup, FM, FK, gl_MatrixUseA>
 #define FragmentB coopmat<float16_t, gl_ScopeSubgroup, FK, FN, gl_MatrixUseB>
-#define FragmentSum coopmat<float, gl_ScopeSubgroup, FM, FN, gl_MatrixUseAccumulator>
+#define Accumulator coopmat<float, gl_ScopeSubgroup, FM, FN, gl_MatrixUseAccumulator>
 
 const uint STEP_VECTORS = BK / 8u;    // in a staged row
 const uint PITCH = STEP_VECTORS + 1u; // the spare vector spreads a column over the banks
 const uint NO_ROW = ~0u;
 
 shared uvec4 stage[SHARED_VECTORS];
-FragmentSum sums[TM][TN];
+Accumulator accumulators[TM][TN];
 
 uint part_of_sum() { return gl_SubgroupID % WK; }
 uint first_row_fragment() { return gl_SubgroupID / WK % WM * TM; }
@@ -20,7 +22,7 @@ void clear_sums()
 {
   UNROLL for (uint i = 0u; i < TM; i++)
     UNROLL for (uint j = 0u; j < TN; j++)
-      sums[i][j] = FragmentSum(0.0);
+      accumulators[i][j] = Accumulator(0.0);
 }
 
 // The row of the result for a row of one of the workgroup's fragments, or NO_ROW.
@@ -42,7 +44,7 @@ void store_sums(uint g, uint first_column)
   uint first_partner = gl_SubgroupID - part_of_sum();
   UNROLL for (uint i = 0u; i < TM; i++) {
     UNROLL for (uint j = 0u; j < TN; j++)
-      coopMatStore(sums[i][j], stage, gl_SubgroupID * FM * SUM_PITCH + j * (FN / 4u), SUM_PITCH,
+      coopMatStore(accumulators[i][j], stage, gl_SubgroupID * FM * SUM_PITCH + j * (FN / 4u), SUM_PITCH,
                    gl_CooperativeMatrixLayoutRowMajor);
     meet_partners();
     UNROLL for (uint pass = 0u; pass < DIV_UP(ITEMS, WK * SUBGROUP); pass++) {

@@ -1,6 +1,9 @@
-// An implicit matrix product on cooperative matrices, for any convolution. A workgroup makes BM x BN of the
+// An implicit GEMM on cooperative matrices, for any convolution. A workgroup makes BM x BN of the
 // result. Each step stages BK of both operands in shared memory, while the next step's are fetched into
 // registers.
+//
+// Generated: M, N, K, TM, TN, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES. load_a() gives 8 terms of a row.
+// load_b() is generated or is in weights.glsl.
 
 const uint A_VECTORS = BM * STEP_VECTORS, B_VECTORS = BN * STEP_VECTORS;
 uvec4 next_a[DIV_UP(A_VECTORS, THREADS)], next_b[DIV_UP(B_VECTORS, THREADS)];
@@ -57,7 +60,7 @@ void multiply_staged()
       coopMatLoad(b, stage, (BM + (first_column_fragment() + j) * FN) * PITCH + vector, PITCH,
                   gl_CooperativeMatrixLayoutColumnMajor);
       UNROLL for (uint i = 0u; i < TM; i++)
-        sums[i][j] = coopMatMulAdd(a[i], b, sums[i][j]);
+        accumulators[i][j] = coopMatMulAdd(a[i], b, accumulators[i][j]);
     }
   }
 }

@@ -1,4 +1,6 @@
 // One invocation for each item: an element of the result, or a few neighbouring ones.
+//
+// Generated: ITEMS. compute() loads, computes and stores one.
 
 void main()
 {

@@ -1,6 +1,9 @@
 // One pass of a merge sort. Each of ROWS rows has POSITIONS positions among its KEYS keys, in sorted runs of RUN.
 // An invocation finds one of the first LIMIT of a merged pair of runs, by bisecting for how many of those before
 // it come from the first run. Nothing is shared.
+//
+// Generated: ROWS, POSITIONS, KEYS, RUN, LIMIT, LENGTH (of a row of the result), LARGEST_FIRST; load_key(),
+// load_position() and store().
 
 // An integer that sorts as the key does, so that NaN too has a place.
 int rank_of(int key) { return key; }

@@ -1,10 +1,13 @@
-// An implicit matrix product in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN
+// An implicit GEMM in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN
 // invocations makes BM x BN of the result; each invocation sums TM rows, WM apart, of 8 columns. Each step stages
 // BK of both operands in shared memory, while the next step's are fetched into registers.
 //
 // Only runs of 16 terms are summed in fp16. Each column's weights are scaled so that the largest is from 2 to 4,
 // which keeps products as far from underflow as their operands are. If a run overflows, the workgroup starts
 // again with weights so small that none can. The weights lie as [group][K][N / 8], and then come the scales.
+//
+// Generated: M, N, K, TM, WM, WN, BM, BK, STEPS, COLUMN_TILES, WEIGHTS (the array), FIRST_SCALE (in it). load_a() gives
+// 8 terms of a row; store() finishes and writes 8 results.
 
 const uint STEP_VECTORS = BK / 8u, A_VECTORS = BM * STEP_VECTORS, B_VECTORS = BK * WN, VECTORS = DIV_UP(N, 8u);
 const uint PITCH = STEP_VECTORS + 1u; // the spare vector spreads a column over the banks
@@ -14,7 +17,7 @@ shared uvec4 staged_a[BM * PITCH], staged_b[B_VECTORS];
 shared bool overflowed;
 uvec4 next_a[DIV_UP(A_VECTORS, THREADS)], next_b[DIV_UP(B_VECTORS, THREADS)];
 uint g, first_row, first_vector;
-vec8 sums[TM];
+vec8 accumulators[TM];
 
 uint own_row() { return gl_LocalInvocationID.x / WN; }
 uint own_vector() { return gl_LocalInvocationID.x % WN; }
@@ -68,13 +71,13 @@ void sum_run(uint run)
     }
   }
   UNROLL for (uint i = 0u; i < TM; i++)
-    sums[i] += vec8(vec4(parts[i][0], parts[i][1]), vec4(parts[i][2], parts[i][3]));
+    accumulators[i] += vec8(vec4(parts[i][0], parts[i][1]), vec4(parts[i][2], parts[i][3]));
 }
 
 bool sum_all(float scale)
 {
   UNROLL for (uint i = 0u; i < TM; i++)
-    sums[i] = vec8(0.0);
+    accumulators[i] = vec8(0.0);
   fetch(0u);
   [[dont_unroll]] for (uint step = 0u; step < STEPS; step++) {
     stage_fetched(float16_t(scale));
@@ -87,7 +90,7 @@ bool sum_all(float scale)
   }
   vec4 total = vec4(0.0);
   UNROLL for (uint i = 0u; i < TM; i++)
-    total += sums[i][0] + sums[i][1];
+    total += accumulators[i][0] + accumulators[i][1];
   if ((floatBitsToUint(dot(total, vec4(1.0))) & 0x7f800000u) == 0x7f800000u)
     overflowed = true;
   barrier();
@@ -118,6 +121,6 @@ void main()
   UNROLL for (uint i = 0u; i < TM; i++) {
     uint m = first_row + i * WM + own_row();
     if (WITHIN(m, M, BM))
-      store(g, m, n8, matrixCompMult(sums[i], scales));
+      store(g, m, n8, matrixCompMult(accumulators[i], scales));
   }
 }

@@ -2,6 +2,10 @@
 // FM wide and TM * WM high, for BN channels. Each step stages BK channels of the block's input patch, which
 // all the taps then read. The weights come straight from memory, where they lie as fragments:
 // [N / FN][TAPS][DEPTH / FK][FN][FK]. With one tap, the block is simply BM consecutive rows.
+//
+// Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, WEIGHTS
+// (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN, TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X,
+// DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
 
 const uint PATCH_VECTORS = PATCH_H * PATCH_W * STEP_VECTORS, SLICES = BK / FK;
 uvec4 next[DIV_UP(PATCH_VECTORS, THREADS)];
@@ -69,7 +73,7 @@ void multiply_staged(uint step, uint column_fragment)
       coopMatLoad(a, stage, first_pixel(first_row_fragment() + i, tap) * PITCH + slice * (FK / 8u), STRIDE_X * PITCH,
                   gl_CooperativeMatrixLayoutRowMajor);
       UNROLL for (uint j = 0u; j < TN; j++)
-        sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+        accumulators[i][j] = coopMatMulAdd(a, b[j], accumulators[i][j]);
     }
   }
 }

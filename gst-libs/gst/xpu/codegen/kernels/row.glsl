@@ -2,6 +2,9 @@
 // item. A team of TEAM invocations, TEAM_STRIDE apart, shares each row, and combines its partial results in
 // shared memory. An item is LANES elements: of one row, or of ROW_LANES rows that lie side by side.
 // A reduction's load function may use the totals of those before it.
+//
+// Generated: ROWS, LENGTH, TEAM, TEAM_STRIDE, LANES, ROW_LANES, STORES_ITEMS, TURNS_UNROLL, VALUE (the type), and
+// REDUCTIONS, which is a REDUCE for each, with its load function. hold() loads what store() needs besides the totals.
 
 const uint TURNS = DIV_UP(LENGTH, TEAM), RADIX = TEAM > 64u ? 16u : min(TEAM, 8u);
 shared VALUE partial[ROW_LANES][THREADS];

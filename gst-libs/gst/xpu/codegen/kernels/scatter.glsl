@@ -1,6 +1,9 @@
 // A scatter of UPDATES rows into ROWS rows of LENGTH, turned inside out: an invocation has one element of the
 // result, and bisects the sorted targets for the updates that reach it. So no two write to one place, and
 // repeated targets are combined in order.
+//
+// Generated: ROWS, LENGTH, UPDATES, VALUE (the type), COMBINE (unless an update replaces); load_data(), load_target(),
+// load_update() and store().
 
 uint count_targets_below(int row)
 {

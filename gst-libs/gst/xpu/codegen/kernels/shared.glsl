@@ -1,6 +1,9 @@
-// An implicit matrix product in plain arithmetic, for GPUs. A workgroup of WM x WN invocations makes BM x BN
+// An implicit GEMM in plain arithmetic, for GPUs. A workgroup of WM x WN invocations makes BM x BN
 // of the result; each invocation sums TM rows, WM apart, of 8 columns. Each step stages BK of both operands in
 // shared memory, while the next step's are fetched into registers.
+//
+// Generated: M, N, K, TM, WM, WN, BM, BN, BK, STEPS, COLUMN_TILES, SHARED_VECTORS. load_a() gives 8 terms of a row;
+// store() finishes and writes 8 results. load_b() is generated or is in weights.glsl.
 
 const uint STEP_VECTORS = BK / 8u, ITEMS = (BM + BN) * STEP_VECTORS;
 const uint PITCH = BK / 4u + 1u; // the spare vector spreads a column over the banks
@@ -37,9 +40,9 @@ void main()
   uint g = tile / (COLUMN_TILES * ROW_TILES);
   uint row = gl_LocalInvocationID.x / WN, column = gl_LocalInvocationID.x % WN;
 
-  vec8 sums[TM];
+  vec8 accumulators[TM];
   UNROLL for (uint i = 0u; i < TM; i++)
-    sums[i] = vec8(0.0);
+    accumulators[i] = vec8(0.0);
   fetch(0u, g, first_row, first_column);
   for (uint step = 0u; step < STEPS; step++) {
     UNROLL for (uint i = 0u; i < next.length(); i++) {
@@ -60,7 +63,7 @@ void main()
         vec4 b = stage[(BM + j * WN + column) * PITCH + k4];
         UNROLL for (uint i = 0u; i < TM; i++)
           UNROLL for (uint k = 0u; k < 4u; k++)
-            sums[i][j / 4u][j % 4u] += a[i][k] * b[k];
+            accumulators[i][j / 4u][j % 4u] += a[i][k] * b[k];
       }
     }
     barrier();
@@ -70,6 +73,6 @@ void main()
   UNROLL for (uint i = 0u; i < TM; i++) {
     uint m = first_row + i * WM + row;
     if (WITHIN(m, M, BM) && WITHIN(8u * n8, N, BN))
-      store(g, m, n8, sums[i]);
+      store(g, m, n8, accumulators[i]);
   }
 }

@@ -2,6 +2,9 @@
 // for each box in shared memory. In each round all its invocations find the next box that is still there, and
 // then share out the later boxes to test against it. Barriers keep the finding and the testing apart, so all
 // find the same box and leave the loop together.
+//
+// Generated: ROWS, LENGTH, LIMIT (on the boxes that are kept); load_corner(), load_count(), load_threshold() and
+// store().
 
 shared uint removed[DIV_UP(LENGTH, 32u)];
 

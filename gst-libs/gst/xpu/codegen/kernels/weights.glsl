@@ -1,4 +1,6 @@
 // Reads weights that were packed beforehand, as rows of K.
+//
+// Generated: N, K, FP16, SUBGROUP (on cooperative matrices), and WEIGHTS (the array), without which this text is empty.
 
 #if defined(WEIGHTS) && defined(SUBGROUP)
 uvec4 load_b(uint g, uint n, uint k8) { return WEIGHTS[(g * N + n) * (K / 8u) + k8]; }

@@ -3,7 +3,7 @@ void $_write(ivec2 pixel, vec4 colour)
 {
   if (any(greaterThanEqual(uvec2(pixel), uvec2($_size()))))
     return;
-  uint at = (xpu_$_rows0.x + uint(pixel.y) * xpu_$_rows0.y) / 4u + 2u * uint(pixel.x);
-  xpu_$_plane0[at] = packHalf2x16(colour.rg);
-  xpu_$_plane0[at + 1u] = packHalf2x16(colour.ba);
+  uint at = (@rows0.x + uint(pixel.y) * @rows0.y) / 4u + 2u * uint(pixel.x);
+  @plane0[at] = packHalf2x16(colour.rg);
+  @plane0[at + 1u] = packHalf2x16(colour.ba);
 }

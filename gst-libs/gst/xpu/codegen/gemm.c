@@ -1,0 +1,294 @@
+/* The kernels of convolutions and matrix multiplications, which are both GEMMs. The templates know only
+ * matrices: finding an element of one in a picture, behind padding, views and concats, is the work of the
+ * functions written here. */
+#include "base/glsl.h"
+#include "base/numbers.h"
+#include "codegen/codegen-glsl.h"
+#include "codegen/kernels.h"
+#include "codegen/packing.h"
+
+typedef struct {
+  XpuWriter *writer;
+  const XpuGemm *gemm;
+  const XpuTile *tile;
+  XpuTileShape shape;
+  gboolean packed; /* operands are loaded as halves */
+} Kernel;
+
+/* Where row @m of group @g is, in the result or in the first operand. The last axis, or the channel, is left.
+ */
+static void row_position(XpuCode *code, const XpuGemm *gemm, XpuPosition position)
+{
+  const XpuIndex *m = xpu_index_variable(code, "m", gemm->m);
+  XpuShape rows = gemm->node->shape;
+  rows.rank--;
+  if (gemm->node->kind == XPU_NODE_CONV)
+    xpu_write_pixel_position(code, gemm->node, m, position);
+  else
+    xpu_index_unravel(code, xpu_index_mad(code, xpu_index_variable(code, "g", gemm->groups), gemm->m, m),
+                      &rows, position);
+}
+
+/* @offset within the current group's @count channels, as an index over all of them. */
+static const XpuIndex *group_channel(XpuCode *code, const XpuGemm *gemm, gint64 count, const XpuIndex *offset)
+{
+  if (gemm->node->kind != XPU_NODE_CONV)
+    return offset;
+  return xpu_index_mad(code, xpu_index_variable(code, "g", gemm->groups), count, offset);
+}
+
+static int channel_axis(const XpuGemm *gemm)
+{
+  return gemm->node->kind == XPU_NODE_CONV ? 1 : gemm->node->shape.rank - 1;
+}
+
+/* The element at @position, or 0 unless it is @inside the operand and its @channel is not padding. */
+static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition position,
+                                 const XpuIndex *channel, const char *inside)
+{
+  XpuWriter *writer = kernel->writer;
+  const char *is_real = NULL;
+  if (!xpu_index_within(writer->code, channel, kernel->gemm->channels, &is_real))
+    return xpu_writer_literal(writer, XPU_TYPE_FLOAT32, 0);
+  const XpuNode *node = kernel->gemm->node->inputs[operand];
+  XpuScalar value = xpu_write_element(writer, node, position, inside);
+  value = xpu_write_masked(writer, xpu_write_masked(writer, value, inside), is_real);
+  if (kernel->packed)
+    xpu_writer_check_half(writer, node, value, NULL);
+  return value;
+}
+
+/* Splits term @lane of the function's vector into one of @taps and a channel. NULL when it is past the last
+ * tap. */
+static const XpuIndex *split_depth(const Kernel *kernel, gint64 taps, int lane, const XpuIndex **channel,
+                                   const char **inside)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuIndex *vector = xpu_tile_is_in_registers(kernel->tile)
+                               ? xpu_write_lane_vector(code, kernel->shape.slices)
+                               : xpu_index_variable(code, "k8", kernel->gemm->k / XPU_LANES);
+  const XpuIndex *k = xpu_index_affine(code, vector, XPU_LANES, lane);
+  return xpu_index_within(code, xpu_index_divide(code, k, kernel->gemm->depth, channel), taps, inside);
+}
+
+static void end_load(Kernel *kernel, const XpuScalar *values, const char *opening)
+{
+  xpu_write_return_vector(
+      kernel->writer, values, kernel->packed,
+      xpu_code_text(kernel->writer->code, "%s, %s)", opening,
+                    xpu_tile_is_in_registers(kernel->tile) ? "uint slice, uint place" : "uint k8"));
+}
+
+static void write_load_a(Kernel *kernel)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuGemm *gemm = kernel->gemm;
+  XpuScalar values[XPU_LANES];
+  for (int lane = 0; lane < XPU_LANES; lane++) {
+    XpuPosition position = {0};
+    const char *inside = NULL;
+    const XpuIndex *channel, *tap = split_depth(kernel, gemm->taps, lane, &channel, &inside);
+    row_position(code, gemm, position);
+    position[channel_axis(gemm)] = group_channel(code, gemm, gemm->channels, channel);
+    if (tap && (gemm->node->kind != XPU_NODE_CONV ||
+                xpu_write_tap_position(code, gemm->node, tap, position, &inside)))
+      values[lane] = operand_element(kernel, 0, position, channel, inside);
+    else
+      values[lane] = xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+  }
+  end_load(kernel, values, "load_a(uint g, uint m");
+}
+
+static void write_load_band(Kernel *kernel)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuGemm *gemm = kernel->gemm;
+  XpuScalar values[XPU_LANES];
+  for (int lane = 0; lane < XPU_LANES; lane++) {
+    const char *inside = NULL;
+    const XpuIndex *channel,
+        *column = split_depth(kernel, gemm->node->window.size[1], lane, &channel, &inside);
+    XpuPosition position = {NULL, group_channel(code, gemm, gemm->channels, channel)};
+    values[lane] = column && xpu_write_line_position(code, gemm->node, column, position, &inside)
+                       ? operand_element(kernel, 0, position, channel, inside)
+                       : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+  }
+  end_load(kernel, values, "load_band(uint g, uint image, uint y, uint x");
+}
+
+/* For the patch kernel. Its coordinates count from the corner of the padding. */
+static void write_load_pixel(Kernel *kernel)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuGemm *gemm = kernel->gemm;
+  const XpuShape *shape = &gemm->node->inputs[0]->shape;
+  const XpuIndex *vector = xpu_index_variable(code, "k8", gemm->depth / XPU_LANES);
+  XpuPosition position = {xpu_index_variable(code, "image", shape->dims[0])};
+  XpuScalar values[XPU_LANES];
+  const char *inside = NULL;
+  for (int i = 0; i < 2; i++) {
+    const XpuIndex *padded = xpu_index_variable(code, i ? "x" : "y", G_MAXINT32);
+    position[2 + i] = xpu_index_within(code, xpu_index_affine(code, padded, 1, -gemm->node->window.pad[i]),
+                                       shape->dims[2 + i], &inside);
+  }
+  for (int lane = 0; lane < XPU_LANES; lane++) {
+    position[1] = xpu_index_affine(code, vector, XPU_LANES, lane);
+    values[lane] = operand_element(kernel, 0, position, position[1], inside);
+  }
+  xpu_write_return_vector(kernel->writer, values, TRUE, "load_pixel(uint image, uint y, uint x, uint k8)");
+}
+
+/* For weights that are computed at run time. */
+static void write_load_b(Kernel *kernel)
+{
+  XpuCode *code = kernel->writer->code;
+  const XpuGemm *gemm = kernel->gemm;
+  const XpuIndex *n = xpu_index_variable(code, "n", gemm->n);
+  XpuShape stack = gemm->node->inputs[1]->shape;
+  XpuScalar values[XPU_LANES];
+  stack.rank -= 2;
+  for (int lane = 0; lane < XPU_LANES; lane++) {
+    XpuPosition position = {0};
+    const char *inside = NULL;
+    const XpuIndex *channel, *tap = split_depth(kernel, gemm->taps, lane, &channel, &inside);
+    if (tap && gemm->node->kind == XPU_NODE_CONV) {
+      position[0] = group_channel(code, gemm, gemm->n, n);
+      position[1] = channel;
+      position[2] = xpu_index_divide(code, tap, gemm->node->window.size[1], &position[3]);
+    } else {
+      xpu_index_unravel(code, xpu_index_variable(code, "g", gemm->groups), &stack, position);
+      position[stack.rank] = channel;
+      position[stack.rank + 1] = n;
+    }
+    values[lane] = tap ? operand_element(kernel, 1, position, channel, inside)
+                       : xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+  }
+  end_load(kernel, values, "load_b(uint g, uint n");
+}
+
+static void write_store(XpuWriter *writer, gconstpointer data, const char *signature)
+{
+  XpuCode *code = writer->code;
+  const XpuGemm *gemm = data;
+  XpuLanes lanes = {.axis = channel_axis(gemm), .count = XPU_LANES, .extent = gemm->n};
+  lanes.offset =
+      xpu_index_affine(code, xpu_index_variable(code, "n8", xpu_div_up(gemm->n, XPU_LANES)), XPU_LANES, 0);
+  row_position(code, gemm, lanes.first);
+  lanes.first[lanes.axis] = group_channel(code, gemm, gemm->n, lanes.offset);
+  xpu_write_vector_result(writer, &lanes, signature);
+}
+
+static void define_register_tile(const Kernel *kernel)
+{
+  GString *text = kernel->writer->defines;
+  const XpuTileShape *shape = &kernel->shape;
+  const XpuTile *tile = kernel->tile;
+  const XpuNode *node = kernel->gemm->node;
+  /* The taps of a shallow layer change within a slice, and are dear unless they are constants. */
+  gboolean unrolls = kernel->gemm->depth < XPU_SLICE_TERMS && shape->steps <= 8 &&
+                     !kernel->writer->plan->limits.matrix_layout.emulated;
+  xpu_glsl_define_all(text, (XpuGlslDefine[]){{"STRIPS", shape->strips},
+                                              {"BANDS", shape->bands},
+                                              {"SLICES", shape->slices},
+                                              {"ROW_TILES", shape->row_tiles},
+                                              {"PREFETCHES", tile->prefetches},
+                                              {"HOLDS_EARLY", tile->holds_early},
+                                              {"UNROLL_STEPS", unrolls},
+                                              {0}});
+  if (shape->strips)
+    xpu_emit_strips(kernel->writer, node);
+}
+
+static void define_constants(const Kernel *kernel)
+{
+  GString *text = kernel->writer->defines;
+  const XpuGemm *gemm = kernel->gemm;
+  const XpuLimits *limits = &kernel->writer->plan->limits;
+  const XpuTileShape *shape = &kernel->shape;
+  const XpuTile *tile = kernel->tile;
+  const XpuWindow *window = &gemm->node->window;
+  xpu_glsl_define_all(text, (XpuGlslDefine[]){{"M", gemm->m},
+                                              {"N", gemm->n},
+                                              {"K", gemm->k},
+                                              {"FP16", gemm->fp16},
+                                              {"TM", tile->tm},
+                                              {"TN", tile->tn},
+                                              {"WM", tile->wm},
+                                              {"WN", tile->wn},
+                                              {"WK", tile->wk},
+                                              {"BM", shape->rows},
+                                              {"BN", shape->columns},
+                                              {"BK", tile->bk},
+                                              {"STEPS", shape->steps},
+                                              {"COLUMN_TILES", shape->column_tiles},
+                                              {"SHARED_VECTORS", shape->shared_bytes / 16},
+                                              {0}});
+  if (xpu_tile_is_in_registers(tile))
+    define_register_tile(kernel);
+  else if (xpu_tile_is_cooperative(tile))
+    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"FM", limits->fragment_m},
+                                                {"FN", limits->fragment_n},
+                                                {"FK", limits->fragment_k},
+                                                {"SUBGROUP", limits->subgroup_size},
+                                                {0}});
+  if (tile->kind == XPU_TILE_PACKED)
+    xpu_glsl_define(text, "ASKS_FOR_SUBNORMALS", limits->asks_for_subnormals);
+  if (tile->kind == XPU_TILE_PATCH)
+    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"TAPS", gemm->taps},
+                                                {"DEPTH", xpu_round_up(gemm->depth, XPU_LANES)},
+                                                {"PATCH_H", shape->patch_height},
+                                                {"PATCH_W", shape->patch_width},
+                                                {0}});
+  if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
+    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", gemm->node->shape.dims[2]},
+                                                {"OUT_W", gemm->node->shape.dims[3]},
+                                                {"TILES_DOWN", shape->tiles_down},
+                                                {"TILES_ACROSS", shape->tiles_across},
+                                                {"WINDOW_W", window->size[1]},
+                                                {"STRIDE_Y", window->stride[0]},
+                                                {"STRIDE_X", window->stride[1]},
+                                                {"DILATION_Y", window->dilation[0]},
+                                                {"DILATION_X", window->dilation[1]},
+                                                {0}});
+}
+
+XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile)
+{
+  const char *multiply_add = xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer) : NULL;
+  const char *const templates[][4] = {
+      [XPU_TILE_GATHER] = {WEIGHTS_GLSL, FRAGMENTS_GLSL, GATHER_GLSL},
+      [XPU_TILE_PATCH] = {FRAGMENTS_GLSL, PATCH_GLSL},
+      [XPU_TILE_SHARED] = {WEIGHTS_GLSL, SHARED_GLSL},
+      [XPU_TILE_DIRECT] = {WEIGHTS_GLSL, DIRECT_GLSL},
+      [XPU_TILE_PACKED] = {PACKED_GLSL},
+      [XPU_TILE_REGISTER] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
+      [XPU_TILE_ROWS] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
+  };
+  const XpuLimits *limits = &writer->plan->limits;
+  Kernel kernel = {writer, gemm, tile, xpu_tile_shape(gemm, tile, limits),
+                   xpu_tile_is_cooperative(tile) || tile->kind == XPU_TILE_PACKED};
+  define_constants(&kernel);
+  if (gemm->known_weights)
+    xpu_pack_weights(writer, gemm, tile, &kernel.shape);
+  else
+    write_load_b(&kernel);
+  if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
+    write_load_pixel(&kernel);
+  else if (tile->kind == XPU_TILE_ROWS)
+    write_load_band(&kernel);
+  else
+    write_load_a(&kernel);
+  if (xpu_tile_is_in_registers(tile))
+    xpu_write_held_store(writer, write_store, gemm, "uint g, uint m, uint n8", ", vec8 v");
+  else
+    write_store(writer, gemm, "void store(uint g, uint m, uint n8, vec8 v)");
+
+  XpuShader *shader =
+      xpu_writer_finish(writer, templates[tile->kind], kernel.shape.threads, kernel.shape.workgroups);
+  g_autofree char *tiling = xpu_tile_describe(tile);
+  shader->variant = g_strconcat(tiling, gemm->depthwise ? " after depthwise" : "", NULL);
+  shader->subgroup_size =
+      xpu_tile_is_cooperative(tile) && !limits->matrix_layout.emulated ? limits->subgroup_size : 0;
+  shader->flops = xpu_node_flops(gemm->node) + (gemm->depthwise ? xpu_node_flops(gemm->depthwise) : 0);
+  return shader;
+}

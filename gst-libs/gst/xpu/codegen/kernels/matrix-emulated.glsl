@@ -1,0 +1,19 @@
+// multiply_add() for matrix-layout.glsl in plain arithmetic, so that any device can test the kernels that use it.
+// The lanes lend one another their operands through shared memory, and so the whole workgroup must call it.
+//
+// Generated: EXCHANGED_ACCUMULATOR.
+
+shared uvec4 lent[THREADS][6];
+
+void multiply_add(uvec4 upper, uvec4 lower, uvec4 b[4], inout Accumulator block[2])
+{
+  uint first = subgroup_index() * 32u;
+  barrier();
+  lent[gl_LocalInvocationID.x] = uvec4[6](b[0], b[1], b[2], b[3], upper, lower);
+  barrier();
+  for (uint i = 0u; i < 16u; i++)
+    for (uint k = 0u; k < 16u; k++)
+      block[i / 8u][ELEMENT(i % 8u, EXCHANGED_ACCUMULATOR)] +=
+          dot(unpackHalf2x16(lent[first + row_in_block() * 4u + k / 4u][4u + i / 2u % 2u][k % 4u]),
+              unpackHalf2x16(lent[first + (place_in_row() * 2u + i % 2u) * 4u + k / 4u][i / 4u][k % 4u]));
+}

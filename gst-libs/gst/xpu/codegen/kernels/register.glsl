@@ -1,0 +1,172 @@
+// An implicit GEMM whose operands go straight from memory into registers, with only the caches to share
+// them. Each subgroup sums TM x TN blocks of 16 x 32. The workgroup's subgroups lie WM along the rows, WN along
+// the columns, and WK along the sum, of which a step takes BK terms.
+//
+// With STRIPS, a lane's TM rows are pixels below one another, and the sum runs along one of the window's BANDS
+// of taps. Each line of the input that the lane loads then serves every band that covers it.
+// The weights lie as the lanes take them: [group][column block][slice][band][4][lane].
+//
+// Generated: M, N, TM, TN, WM, WN, WK, BM, BN, BK, STEPS, COLUMN_TILES, ROW_TILES, SLICES, BANDS, PREFETCHES,
+// HOLDS_EARLY, UNROLL_STEPS and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or load_band()
+// for strips, gives a lane's 8 terms of a row, and load_b() those of a column unless there is an array of WEIGHTS.
+// hold() loads what the epilogue needs, such as a bias or a residual, as a struct Held. store() runs the epilogue and
+// writes 8 results.
+
+const uint STEP_SLICES = BK / 32u, COLUMN_BLOCKS = DIV_UP(N, 32u), ITEMS = TM * TN * 2u;
+const uint NO_ROW = ~0u;
+
+uint g, first_block, first_strip;
+Accumulator accumulators[TM][TN][2];
+
+uint part_of_sum() { return subgroup_index() % WK; }
+
+#if STRIPS
+const uint LINES = (TM - 1u) * STRIDE_Y + (BANDS - 1u) * DILATION_Y + 1u, STRIPS_DOWN = DIV_UP(OUT_H, TM);
+
+uint strip(uint side) { return first_strip + side * 8u + row_in_block(); }
+uint top(uint strip) { return strip / OUT_W % STRIPS_DOWN * TM; }
+uint image(uint strip) { return strip / (OUT_W * STRIPS_DOWN); }
+
+uint result_row(uint i, uint side)
+{
+  uint s = strip(side), y = top(s) + i;
+  return WITHIN(s, STRIPS, 16u * WM) && WITHIN(y, OUT_H, TM) ? (image(s) * OUT_H + y) * OUT_W + s % OUT_W : NO_ROW;
+}
+
+uvec4 load_line(uint line, uint side, uint slice)
+{
+  uint s = LIMITED(strip(side), STRIPS, 16u * WM);
+  return load_band(g, image(s), top(s) * STRIDE_Y + line, s % OUT_W, slice, place_in_row());
+}
+#else
+const uint LINES = TM, STRIDE_Y = 1u, DILATION_Y = 1u;
+
+uint row(uint i, uint side) { return first_strip * TM + i * 16u + side * 8u + row_in_block(); }
+uint result_row(uint i, uint side) { return WITHIN(row(i, side), M, BM) ? row(i, side) : NO_ROW; }
+
+uvec4 load_line(uint line, uint side, uint slice)
+{
+  return load_a(g, LIMITED(row(line, side), M, BM), slice, place_in_row());
+}
+#endif
+
+uvec4 load_column(uint j, uint band, uint i, uint slice)
+{
+  uint block = LIMITED(first_block + j, COLUMN_BLOCKS, TN * WN);
+#ifdef WEIGHTS
+  return WEIGHTS[((((g * COLUMN_BLOCKS + block) * SLICES + slice) * BANDS + band) * 4u + i) * 32u + lane_index()];
+#else
+  return load_b(g, LIMITED(block * 32u + column_for(i), N, 32u), slice, place_in_row());
+#endif
+}
+
+struct Operands {
+  uvec4 a[STEP_SLICES][LINES][2], b[STEP_SLICES][BANDS][TN][4];
+};
+
+Operands fetch(uint step)
+{
+  Operands operands;
+  UNROLL for (uint s = 0u; s < STEP_SLICES; s++) {
+    uint slice = (step * WK + part_of_sum()) * STEP_SLICES + s;
+    bool exists = WITHIN(slice, SLICES, WK * STEP_SLICES);
+    UNROLL for (uint i = 0u; i < LINES * 2u; i++)
+      operands.a[s][i / 2u][i % 2u] = exists ? load_line(i / 2u, i % 2u, slice) : uvec4(0u);
+    UNROLL for (uint band = 0u; band < BANDS; band++)
+      UNROLL for (uint i = 0u; i < TN * 4u; i++)
+        operands.b[s][band][i / 4u][i % 4u] = exists ? load_column(i / 4u, band, i % 4u, slice) : uvec4(0u);
+  }
+  return operands;
+}
+
+void multiply(Operands operands)
+{
+  UNROLL for (uint s = 0u; s < STEP_SLICES; s++)
+    UNROLL for (uint band = 0u; band < BANDS; band++)
+      UNROLL for (uint j = 0u; j < TN; j++)
+        UNROLL for (uint i = 0u; i < TM; i++) {
+          uint line = i * STRIDE_Y + band * DILATION_Y;
+          multiply_add(operands.a[s][line][0], operands.a[s][line][1], operands.b[s][band][j], accumulators[i][j]);
+        }
+}
+
+// An item is one vector of a lane's results. The subgroups that split a sum share the items out.
+const uint PASSES = DIV_UP(ITEMS, WK);
+Held held[PASSES];
+
+uint item_of(uint pass) { return pass * WK + part_of_sum(); }
+uint item_row(uint item) { return WITHIN(item, ITEMS, WK) ? result_row(item / (2u * TN), item / TN % 2u) : NO_ROW; }
+uint item_vector(uint item) { return (first_block + item % TN) * 4u + place_in_row(); }
+
+void hold_all()
+{
+  UNROLL for (uint pass = 0u; pass < PASSES; pass++)
+    held[pass] = hold(g, min(item_row(item_of(pass)), M - 1u),
+                      LIMITED(item_vector(item_of(pass)), DIV_UP(N, 8u), BN / 8u));
+}
+
+#if WK > 1
+shared vec4 parts[THREADS / 32u][ITEMS][2][32];
+#endif
+
+void store_all()
+{
+#if WK > 1
+  UNROLL for (uint item = 0u; item < ITEMS; item++) {
+    vec8 part = row_of(accumulators[item / (2u * TN)][item % TN], item / TN % 2u);
+    parts[subgroup_index()][item][0][lane_index()] = part[0];
+    parts[subgroup_index()][item][1][lane_index()] = part[1];
+  }
+  barrier();
+#endif
+  UNROLL for (uint pass = 0u; pass < PASSES; pass++) {
+    uint item = item_of(pass);
+    if (item_row(item) == NO_ROW || !WITHIN(item_vector(item), DIV_UP(N, 8u), BN / 8u))
+      continue;
+#if WK > 1
+    vec8 total = vec8(0.0);
+    UNROLL for (uint i = 0u; i < WK; i++) {
+      uint partner = subgroup_index() - part_of_sum() + i;
+      total += vec8(parts[partner][item][0][lane_index()], parts[partner][item][1][lane_index()]);
+    }
+#else
+    vec8 total = row_of(accumulators[item / (2u * TN)][item % TN], item / TN % 2u);
+#endif
+    store(g, item_row(item), item_vector(item), total, held[pass]);
+  }
+}
+
+void main()
+{
+  uint tile = workgroup_index();
+  if (tile >= WORKGROUPS)
+    return;
+  first_block = (tile % COLUMN_TILES * WN + subgroup_index() / (WK * WM) % WN) * TN;
+  first_strip = (tile / COLUMN_TILES % ROW_TILES * WM + subgroup_index() / WK % WM) * 16u;
+  g = WORKGROUPS > COLUMN_TILES * ROW_TILES ? tile / (COLUMN_TILES * ROW_TILES) : 0u;
+
+  UNROLL for (uint i = 0u; i < TM * TN * 2u; i++)
+    accumulators[i / (2u * TN)][i / 2u % TN][i % 2u] = ZERO_ACCUMULATOR;
+  if (HOLDS_EARLY != 0)
+    hold_all();
+#if PREFETCHES
+  Operands next = fetch(0u);
+  [[dont_unroll]] for (uint step = 1u; step < STEPS; step++) {
+    Operands current = next;
+    next = fetch(step);
+    multiply(current);
+  }
+  multiply(next);
+#else
+#if UNROLL_STEPS
+  UNROLL
+#else
+  [[dont_unroll]]
+#endif
+  for (uint step = 0u; step < STEPS; step++)
+    multiply(fetch(step));
+#endif
+  if (HOLDS_EARLY == 0)
+    hold_all();
+  store_all();
+}

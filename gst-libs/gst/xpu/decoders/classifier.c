@@ -1,0 +1,39 @@
+/* One score for each class. */
+#include "base/glsl.h"
+#include "decoders/decoders-glsl.h"
+#include "decoders/evidence.h"
+#include "decoders/ultralytics.h"
+
+static gboolean recognise(const XpuModelView *model, XpuHead *head)
+{
+  const XpuNetworkOutput *output = model->outputs;
+  gint64 longest = 1;
+  for (int i = 0; i < output->shape.rank; i++)
+    longest = MAX(longest, output->shape.dims[i]);
+  XpuActivation activation = model->hints.activation;
+  if (!activation)
+    activation = xpu_decoder_is_activated(output) ? XPU_ACTIVATION_NONE : XPU_ACTIVATION_SOFTMAX;
+  /* The softmax of a single logit would always be 1. */
+  if (model->n_outputs != 1 || !xpu_type_is_float(output->type) || output->shape_output ||
+      longest != xpu_shape_count(&output->shape) ||
+      (longest == 1 && !output->has_sigmoid &&
+       (!model->hints.activation || activation == XPU_ACTIVATION_SOFTMAX)))
+    return FALSE;
+  head->n_candidates = head->n_classes = longest;
+  head->needs_softmax = activation == XPU_ACTIVATION_SOFTMAX;
+  xpu_glsl_define(head->defines, "SIGMOID", activation == XPU_ACTIVATION_SIGMOID);
+  if (xpu_ultralytics_task(model->network)) /* which does not use ImageNet's statistics */
+    head->preprocessing = (XpuPreprocessing){XPU_RESIZE_CROP, XPU_ORDER_RGB, 0, {0, 0, 0}, {255, 255, 255}};
+  return TRUE;
+}
+
+const XpuDecoder XPU_DECODER_CLASSIFIER = {
+    .name = "classifier",
+    .description = "Classify the whole frame",
+    .expects = "one output with a score for each class",
+    .preprocessing =
+        {XPU_RESIZE_CROP, XPU_ORDER_RGB, 0, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}},
+    .results = &XPU_RESULTS_CLASSES,
+    .recognise = recognise,
+    .glsl = CLASSIFIER_GLSL,
+};

@@ -1,0 +1,76 @@
+/* The families of model: how each is recognised, what it was trained on, and how its output is read. */
+#pragma once
+
+#include "model/output-analysis.h"
+#include "model/preprocessing.h"
+
+typedef enum { XPU_BOX_AUTO, XPU_BOX_XYXY, XPU_BOX_YXYX, XPU_BOX_CXCYWH } XpuBoxFormat;
+typedef enum { XPU_UNITS_AUTO, XPU_UNITS_PIXELS, XPU_UNITS_FRACTIONS } XpuBoxUnits;
+typedef enum {
+  XPU_ACTIVATION_AUTO,
+  XPU_ACTIVATION_NONE,
+  XPU_ACTIVATION_SIGMOID,
+  XPU_ACTIVATION_SOFTMAX,
+} XpuActivation;
+
+/* What a graph does not always show, and a .modelinfo file can say. The zero value says nothing. */
+typedef struct {
+  XpuBoxFormat box_format;
+  XpuBoxUnits box_units;
+  XpuActivation activation; /* that the scores still need */
+  gint64 keypoints[2];      /* how many, and the numbers in each */
+} XpuHints;
+
+/* What a decoder is shown of a model. */
+typedef struct {
+  const XpuNetwork *network;
+  const XpuNetworkOutput *outputs;
+  guint n_outputs;       /* without those at the end that are state, or only tell of shapes */
+  gint64 width, height;  /* of the input */
+  gboolean is_told_size; /* through another input */
+  const GArray *labels;  /* empty when there are none */
+  XpuHints hints;
+  gboolean chosen; /* by the user, so a likely reading is enough */
+} XpuModelView;
+
+enum { XPU_MAX_SOURCES = 12 };
+
+/* How it reads one. */
+typedef struct {
+  XpuPreprocessing preprocessing; /* the decoder's, unless it changes them */
+  guint sources[XPU_MAX_SOURCES]; /* the outputs behind its GLSL's read_0() and so on */
+  guint n_sources;                /* 1 at first, for the first output */
+  gint64 n_candidates;
+  guint n_classes; /* 0 when the model does not show it */
+  gboolean needs_softmax;
+  gboolean suppresses;    /* overlapping boxes of one class */
+  guint n_keypoints;      /* of each object; its GLSL then defines read_keypoint() */
+  guint mask_side;        /* the most that an object's mask has, a multiple of 32; see mask.glsl */
+  gboolean is_foreground; /* its one class is region 1, and region 0 is the rest */
+  GString *defines;       /* for the decoder's GLSL */
+  const char *advice;     /* may be set when it does not recognise a model that is nearly its own */
+} XpuHead;
+
+/* What a decoder's results are: their size, their kernels, and how they are read. See decoding.h. */
+typedef struct XpuResultKind XpuResultKind;
+extern const XpuResultKind XPU_RESULTS_OBJECTS, XPU_RESULTS_CLASSES, XPU_RESULTS_REGIONS, XPU_RESULTS_TENSORS;
+
+typedef struct {
+  const char *name, *description;
+  const char *expects; /* completes "needs ..." */
+  XpuPreprocessing preprocessing;
+  const XpuResultKind *results;
+  gboolean (*recognise)(const XpuModelView *model, XpuHead *head);
+  /* Defines read_candidate() for kernels/candidates.glsl, or read_region() for kernels/regions.glsl. NULL for
+   * tensors. */
+  const char *glsl;
+} XpuDecoder;
+
+extern const XpuDecoder XPU_DECODER_NONE, XPU_DECODER_YOLO, XPU_DECODER_YOLOX, XPU_DECODER_CLASSIFIER,
+    XPU_DECODER_DETR, XPU_DECODER_BOXES, XPU_DECODER_YUNET, XPU_DECODER_SEGMENTATION;
+/* NULL-terminated, in the order of the decoder property's values. */
+extern const XpuDecoder *const XPU_DECODERS[];
+
+/* Checks @wanted against the model, or finds the one decoder that fits when it is NULL. */
+const XpuDecoder *xpu_decoder_choose(const XpuDecoder *wanted, XpuModelView *model, XpuHead *head,
+                                     GError **error);

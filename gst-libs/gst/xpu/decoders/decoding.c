@@ -1,0 +1,139 @@
+#include "decoders/decoding.h"
+
+#include "base/error.h"
+#include "base/glsl.h"
+#include "base/numbers.h"
+#include "decoders/decoders-glsl.h"
+#include "decoders/labels.h"
+
+gboolean xpu_decoding_init(XpuDecoding *self, const XpuDescription *description, const char *keep_labels,
+                           GError **error)
+{
+  GArray *labels = description->labels;
+  self->description = description;
+  if (!xpu_decoding_kind(self)->has_labels)
+    return TRUE;
+  if (!labels->len)
+    xpu_labels_fill_to_named(labels, keep_labels);
+  self->kept = xpu_labels_select(labels, keep_labels, error);
+  if (self->kept)
+    self->first_dropped = xpu_labels_first_dropped(self->kept, labels->len + 1);
+  return self->kept != NULL;
+}
+
+static const char *make_defines(const XpuDescription *description)
+{
+  const XpuHead *head = &description->head;
+  g_autoptr(GString) defines = g_string_new(head->defines->str);
+  xpu_glsl_define_all(defines, (XpuGlslDefine[]){{"WIDTH", description->setup.width},
+                                                 {"HEIGHT", description->setup.height},
+                                                 {"CANDIDATES", head->n_candidates},
+                                                 {"CLASSES", head->n_classes},
+                                                 {"KEYPOINTS", head->n_keypoints},
+                                                 {"MASK_SIDE", head->mask_side},
+                                                 {0}});
+  return g_intern_string(defines->str);
+}
+
+gboolean xpu_decoding_load(XpuDecoding *self, GError **error)
+{
+  const XpuDescription *description = self->description;
+  const XpuResultKind *kind = xpu_decoding_kind(self);
+  XpuDevice *device = description->setup.model->device;
+  if (kind->scratch_bytes && kind->scratch_bytes(self) > xpu_device_info(device)->limits.max_binding_bytes)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "the model gives %" G_GINT64_FORMAT " candidates, which is too many for the device",
+                    description->head.n_candidates);
+  if (!self->kept)
+    return TRUE;
+  gsize bytes = (description->labels->len + 1) * sizeof *self->kept;
+  self->defines = make_defines(description);
+  self->flags = xpu_buffer_new(device, (gint64)bytes, XPU_PLACE_HOST, error);
+  if (self->flags)
+    memcpy(self->flags->data, self->kept, bytes);
+  return self->flags != NULL;
+}
+
+void xpu_decoding_clear(XpuDecoding *self)
+{
+  g_clear_pointer(&self->kept, g_free);
+  g_clear_pointer(&self->flags, xpu_buffer_unref);
+}
+
+void xpu_decode_open_kernel(XpuAssembly *assembly, const XpuDecodeJob *job)
+{
+  const XpuThresholds *thresholds = &job->thresholds;
+  xpu_assembly_print(assembly, "#define THREADS %d\n%s", XPU_DECODE_THREADS, SELECT_GLSL);
+  xpu_assembly_floats(assembly, "threshold", &thresholds->threshold, 1);
+  xpu_assembly_floats(assembly, "iou_threshold", &thresholds->iou_threshold, 1);
+  xpu_assembly_words(assembly, "uint", "max_results", "", &thresholds->max_results, 1);
+}
+
+void xpu_decode_bind_list(XpuAssembly *assembly, const char *header, const char *type, const char *items,
+                          XpuView view, XpuUse use)
+{
+  g_autofree char *members = assembly->source ? g_strdup_printf("Header %s; %s", header, type) : NULL;
+  xpu_assembly_array(assembly, members ? members : "", items, view, use);
+}
+
+void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gboolean filters,
+                             const char *const *templates)
+{
+  const XpuDecoding *self = job->decoding;
+  const XpuDecoder *decoder = self->description->setup.decoder;
+  const XpuHead *head = &self->description->head;
+  const XpuModel *model = job->workspace->model;
+  xpu_assembly_key(assembly, (gintptr)decoder);
+  xpu_assembly_key(assembly, (gintptr)self->defines);
+  if (filters)
+    xpu_assembly_array(assembly, "uint", "is_kept", xpu_buffer_view(self->flags), XPU_READS);
+  xpu_assembly_words(assembly, "uint", "slot", "", &job->index, 1);
+  for (guint i = 0; i < head->n_sources; i++) {
+    guint output = head->sources[i];
+    const XpuLayout *layout = &model->outputs[output].layout;
+    char name[24];
+    g_snprintf(name, sizeof name, "source_%u", i);
+    xpu_assembly_key(assembly, output);
+    xpu_assembly_array(assembly, layout->store == XPU_STORE_INT32 ? "int" : "float", name,
+                       xpu_workspace_output(job->workspace, output), XPU_READS);
+    xpu_assembly_print(assembly, "float read_%u(uint at) { return noted(float(%s[slot * %uu + at])); }\n", i,
+                       name, (guint)(xpu_shape_count(&layout->shape) / model->batch));
+  }
+  xpu_assembly_print(assembly, "%s", self->defines);
+  for (; *templates; templates++)
+    xpu_assembly_print(assembly, "%s", *templates);
+  xpu_assembly_print(assembly, "%s", decoder->glsl);
+}
+
+void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 n_items)
+{
+  xpu_limits_grid(&xpu_device_info(job->workspace->model->device)->limits,
+                  xpu_div_up(n_items, XPU_DECODE_THREADS), assembly->launch.grid);
+}
+
+void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y)
+{
+  XpuAffine back = xpu_placement_to_pixels(&origin->placement, origin->box.w, origin->box.h);
+  double point[] = {*x, *y};
+  xpu_affine_apply(&back, point);
+  *x = (float)(origin->box.x + point[0]);
+  *y = (float)(origin->box.y + point[1]);
+}
+
+gboolean xpu_result_origin_box(const XpuResultOrigin *origin, const float corners[4], GstVideoRectangle *box)
+{
+  /* So that half a pixel rounds up, whichever way the matrix was rounded. */
+  static const double NUDGE = 1e-9;
+  const GstVideoRectangle *whole = &origin->box;
+  XpuAffine back = xpu_placement_to_pixels(&origin->placement, whole->w, whole->h);
+  double exact[] = {corners[0], corners[1], corners[2], corners[3]};
+  int at[4];
+  if (!(corners[2] > corners[0] && corners[3] > corners[1]))
+    return FALSE;
+  xpu_affine_bound(&back, exact);
+  for (int i = 0; i < 4; i++)
+    at[i] = (int)fmin(fmax(round(exact[i] + NUDGE), 0), i % 2 ? whole->h : whole->w);
+  *box = (GstVideoRectangle){
+      .x = whole->x + at[0], .y = whole->y + at[1], .w = at[2] - at[0], .h = at[3] - at[1]};
+  return box->w > 0 && box->h > 0;
+}

@@ -1,0 +1,158 @@
+#include "decoders/description.h"
+
+#include "analytics/metadata.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "decoders/decoding.h"
+#include "decoders/labels.h"
+#include "decoders/ultralytics.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DECODER)
+
+/* input-size goes first. Ultralytics' exports that leave the size open tell the one that they were trained
+ * for. */
+static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, const char *size, GError **error)
+{
+  gint64 trained[2];
+  g_autofree char *trained_size = NULL;
+  if (!size && MAX(inputs->width, inputs->height) < 0 && xpu_network_metadata_pair(network, "imgsz", trained))
+    trained_size = g_strdup_printf("%dx%d", (int)trained[1], (int)trained[0]);
+  return xpu_inputs_set_size(inputs, network, size ? size : trained_size, error);
+}
+
+static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
+                           GError **error)
+{
+  XpuInputs *inputs = &self->inputs;
+  if (!xpu_inputs_init(inputs, network, error) || !choose_size(inputs, network, options->input_size, error) ||
+      !xpu_inputs_assign(inputs, network, &options->modelinfo, error))
+    return FALSE;
+  gboolean is_specialised = xpu_inputs_specialise(inputs, network, error);
+  if (is_specialised || !inputs->n_states) /* Otherwise it is not known that a frame can feed the model. */
+    self->setup = (XpuInferenceSetup){.shape = inputs->items[inputs->picture].shape,
+                                      .width = inputs->width,
+                                      .height = inputs->height,
+                                      .channels = inputs->channels};
+  return is_specialised;
+}
+
+static gboolean choose_preprocessing(const XpuInferenceOptions *options, XpuType type, XpuDescription *self,
+                                     GError **error)
+{
+  XpuInferenceSetup *setup = &self->setup;
+  XpuPreprocessing *steps = &setup->preprocessing;
+  *steps = self->head.preprocessing;
+  for (int i = 0; i < 3 && type == XPU_TYPE_UINT8; i++) { /* such a model normalises for itself */
+    steps->mean[i] = 0;
+    steps->std[i] = 1;
+  }
+  steps->resize = options->resize != XPU_RESIZE_AUTO ? options->resize : steps->resize;
+  steps->order = options->order != XPU_ORDER_AUTO ? options->order : steps->order;
+  steps->pad_value = options->pad_value >= 0 ? options->pad_value : steps->pad_value;
+  return xpu_preprocess_parse("mean", options->mean, FALSE, setup->channels, steps->mean, error) &&
+         xpu_preprocess_parse("std", options->std, TRUE, setup->channels, steps->std, error);
+}
+
+static GArray *find_labels(const XpuNetwork *network, const XpuInferenceOptions *options, GError **error)
+{
+  if (options->decoder == &XPU_DECODER_NONE)
+    return g_array_new(FALSE, FALSE, sizeof(GQuark));
+  return options->labels_file ? xpu_labels_load(options->labels_file, error)
+                              : xpu_ultralytics_labels(network, error);
+}
+
+static gboolean complete_labels(const XpuNetwork *network, const char *path, XpuDescription *self,
+                                GError **error)
+{
+  guint n_labels = self->labels->len, n_classes = self->head.n_classes;
+  if (n_classes > XPU_MAX_CLASSES)
+    return xpu_network_fail(network, error, "has more than the limit of %d classes", XPU_MAX_CLASSES);
+  if (n_labels && n_classes && n_labels != n_classes) {
+    if (!path)
+      return xpu_network_fail(network, error,
+                              "names %u classes in its metadata, but gives %u. Set labels-file.", n_labels,
+                              n_classes);
+    g_autofree char *name = g_filename_display_name(path);
+    return xpu_fail(
+        error, XPU_ERROR_INVALID,
+        "%s: has %u labels, but the model has %u classes. It needs one for each, and any numbers start at 0.",
+        name, n_labels, n_classes);
+  }
+  xpu_labels_fill(self->labels, n_classes);
+  if (self->head.is_foreground)
+    g_array_prepend_vals(self->labels, &(GQuark){xpu_labels_background()}, 1);
+  return TRUE;
+}
+
+static guint count_results(const XpuNetwork *network, const XpuInputs *inputs)
+{
+  guint count = xpu_network_count_own_outputs(network);
+  while (count > 1 && xpu_inputs_has_state_output(inputs, count - 1))
+    count--;
+  return count;
+}
+
+static void log_choice(const XpuNetwork *network, const XpuInferenceOptions *options,
+                       const XpuDescription *self)
+{
+  const XpuHead *head = &self->head;
+  const XpuPreprocessing *steps = &self->setup.preprocessing;
+  GST_INFO("%s has decoder=%s, %s: %" G_GINT64_FORMAT " candidates, %u classes, %u keypoints, %s, %s",
+           xpu_network_path(network), self->setup.decoder->name,
+           options->decoder ? "as set" : "by its outputs", head->n_candidates, head->n_classes,
+           head->n_keypoints, head->mask_side ? "masks" : "no masks",
+           head->suppresses ? "suppression" : "no suppression");
+  GST_INFO("its input is %s, with resize-mode=%s channel-order=%s pad-value=%d mean=%g,%g,%g std=%g,%g,%g; "
+           ".modelinfo: %s",
+           xpu_shape_text(&self->setup.shape).text, xpu_resize_name(steps->resize),
+           xpu_channel_order_name(steps->order), steps->pad_value, steps->mean[0], steps->mean[1],
+           steps->mean[2], steps->std[0], steps->std[1], steps->std[2],
+           options->modelinfo.path ? options->modelinfo.path : "none");
+  GST_DEBUG("its head is read with:\n%s", head->defines->str);
+}
+
+gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
+                            GError **error)
+{
+  XpuInferenceSetup *setup = &self->setup;
+  self->head.defines = g_string_new(NULL);
+  if (!specialise(network, options, self, error))
+    return FALSE;
+  self->labels = find_labels(network, options, error);
+  if (!self->labels)
+    return FALSE;
+  g_autoptr(GArray) outputs = xpu_network_outputs(network);
+  if (!outputs->len)
+    return xpu_network_fail(network, error, "has no outputs");
+  XpuModelView view = {.network = network,
+                       .outputs = (const XpuNetworkOutput *)outputs->data,
+                       .n_outputs = count_results(network, &self->inputs),
+                       .width = setup->width,
+                       .height = setup->height,
+                       .is_told_size = self->inputs.tells_size,
+                       .labels = self->labels,
+                       .hints = options->hints};
+  setup->decoder = xpu_decoder_choose(options->decoder, &view, &self->head, error);
+  guint n_inputs;
+  if (!setup->decoder ||
+      !choose_preprocessing(options, xpu_network_inputs(network, &n_inputs)[self->inputs.picture].type, self,
+                            error))
+    return FALSE;
+  log_choice(network, options, self);
+  const char *newer_meta = self->head.mask_side ? "segmentation" : setup->decoder->results->newer_meta;
+  if (newer_meta && !XPU_HAS_TENSOR_META)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "decoder=%s needs the %s metadata of GStreamer 1.26",
+                    setup->decoder->name, newer_meta);
+  if (setup->decoder->results->has_labels)
+    return complete_labels(network, options->labels_file, self, error);
+  self->tensors = xpu_tensor_group_new(network, view.outputs, view.n_outputs, options, error);
+  return self->tensors != NULL;
+}
+
+void xpu_description_clear(XpuDescription *self)
+{
+  if (self->head.defines)
+    g_string_free(self->head.defines, TRUE);
+  g_clear_pointer(&self->labels, g_array_unref);
+  xpu_tensor_group_free(self->tensors);
+}

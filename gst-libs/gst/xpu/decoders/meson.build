@@ -1,0 +1,25 @@
+decoders_glsl = custom_target(command: embed, output: 'decoders-glsl.h', input: files(
+  'kernels/candidates.glsl',
+  'kernels/classifier.glsl',
+  'kernels/details.glsl',
+  'kernels/keypoints.glsl',
+  'kernels/mask.glsl',
+  'kernels/regions.glsl',
+  'kernels/segmentation.glsl',
+  'kernels/select.glsl',
+  'kernels/suppress.glsl',
+  'kernels/table.glsl',
+  'kernels/yolo.glsl',
+  'kernels/yunet.glsl',
+))
+
+decoders_lib = static_library('xpudecoders',
+  files('boxes.c', 'classifier.c', 'decoder.c', 'decoding.c', 'description.c', 'detr.c', 'evidence.c', 'labels.c',
+    'modelinfo-options.c', 'names-json.c', 'names-list.c', 'names-yaml.c', 'names.c', 'options.c',
+    'results-candidates.c', 'results-regions.c', 'results-tensors.c', 'segmentation.c', 'table.c', 'tensors.c',
+    'ultralytics.c', 'yolo.c', 'yolox.c', 'yunet.c'),
+  decoders_glsl,
+  include_directories: xpu_include,
+  implicit_include_directories: false,
+  dependencies: [base_dep, gst_deps, json_dep, yaml_dep],
+)

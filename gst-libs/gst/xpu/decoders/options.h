@@ -1,0 +1,42 @@
+/* What a user may say about how to run a model. */
+#pragma once
+
+#include "decoders/decoder.h"
+#include "model/modelinfo.h"
+
+typedef struct {
+  char *object_class; /* labels between commas, or NULL for all */
+  guint min_size, interval;
+} XpuCascadeOptions;
+
+/* Strings may be NULL. Whatever is unset or automatic follows the decoder's family. */
+typedef struct {
+  char *model_file, *labels_file, *keep_labels;
+  char *input_size;
+  XpuPrecision precision;
+  const XpuDecoder *decoder;
+  XpuResize resize;
+  XpuChannelOrder order;
+  int pad_value; /* -1 is automatic */
+  char *mean, *std;
+  gboolean looks_into_objects; /* rather than at the whole frame */
+  XpuCascadeOptions cascade;
+
+  /* From xpu_modelinfo_merge(): */
+  XpuHints hints;
+  XpuModelinfo modelinfo;
+} XpuInferenceOptions;
+
+/* Of options that have not been merged with a .modelinfo file. */
+XpuInferenceOptions xpu_inference_options_copy(const XpuInferenceOptions *options);
+/* Frees what they hold. */
+void xpu_inference_options_clear(XpuInferenceOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuInferenceOptions, xpu_inference_options_clear)
+
+/* Sets the option or hint of this @name from @text, as in "resize-mode" and "crop", unless it is set already.
+ * The text is checked either way. An error continues a sentence that starts with the name. */
+gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char *name, const char *text,
+                                       GError **error);
+
+const char *xpu_resize_name(XpuResize resize);
+const char *xpu_channel_order_name(XpuChannelOrder order);

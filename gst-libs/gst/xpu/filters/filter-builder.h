@@ -1,0 +1,25 @@
+/* A filter's recipe while it is built, for one size of frame. It reads the frame "input", and writes
+ * "output". */
+#pragma once
+
+#include "recipes/recipe.h"
+
+typedef struct {
+  XpuDevice *device;
+  XpuRecipe *recipe;
+  GPtrArray *states;    /* the names of buffers that carry over from frame to frame, and start as zeros */
+  GHashTable *builtins; /* source -> XpuUserKernel */
+  GStringChunk *names;
+  guint n_names;
+} XpuFilterBuilder;
+
+XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device);
+void xpu_filter_builder_free(XpuFilterBuilder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuFilterBuilder, xpu_filter_builder_free)
+
+/* A new name, which no graph file can have. It lasts as long as @builder. */
+const char *xpu_filter_builder_new_name(XpuFilterBuilder *builder, const char *stem);
+/* Adds one of our own kernels. */
+gboolean xpu_filter_builder_add_builtin(XpuFilterBuilder *builder, const char *name, const char *source,
+                                        const char *const *names, const XpuKernelCallOptions *options,
+                                        GError **error);

@@ -1,0 +1,10 @@
+/* A pool of frames in one type of memory, which a device uses in place. It never blocks. */
+#pragma once
+
+#include "frames/memory-type.h"
+
+/* It is configured, and not yet active. @params may be NULL. @may_pad is as for the type's lay_out(). */
+GstBufferPool *xpu_frame_pool_new(const XpuMemoryType *type, const XpuPoolOwner *owner, GstCaps *caps,
+                                  const GstAllocationParams *params, gboolean may_pad, GError **error);
+/* Unlike GStreamer's function, it says why it fails. */
+GstFlowReturn xpu_frame_pool_acquire(GstBufferPool *pool, GstBuffer **buffer, GError **error);

@@ -1,0 +1,164 @@
+#include "infer/batch-sizes.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_BATCH)
+
+/* Beyond this, a larger batch is hardly faster for each frame, and every frame in it waits longer. */
+enum { AUTOMATIC_LIMIT = 32 };
+
+typedef struct {
+  guint size;
+  XpuBatch batches[XPU_BATCHES_IN_FLIGHT];
+} Size;
+
+struct XpuBatchSizes {
+  XpuModelSpec *spec;
+
+  GMutex lock;
+  GPtrArray *ready; /* Size, with 1 first */
+  guint limit;
+  guint compiling; /* the size, or 0 */
+  gboolean has_given_up;
+  GThread *compiler;
+};
+
+static void size_free(gpointer data)
+{
+  Size *size = data;
+  for (int i = 0; i < XPU_BATCHES_IN_FLIGHT; i++)
+    xpu_batch_clear(&size->batches[i]);
+  g_free(size);
+}
+
+static gboolean add_size(XpuBatchSizes *sizes, XpuNetwork *network, guint count, GError **error)
+{
+  if (count > 1 && xpu_batch_sizes_single(sizes)->workspace->model->n_inputs > 1)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the model has recurrent state");
+  g_autoptr(XpuModel) model = xpu_model_cache_acquire(sizes->spec, network, count, error);
+  Size *size = g_new0(Size, 1);
+  size->size = count;
+  for (int i = 0; i < XPU_BATCHES_IN_FLIGHT; i++)
+    if (!model || !xpu_batch_init(&size->batches[i], model, error)) {
+      size_free(size);
+      return FALSE;
+    }
+  XPU_LOCKED(&sizes->lock);
+  g_ptr_array_add(sizes->ready, size);
+  return TRUE;
+}
+
+/* The streams go on with the sizes that there are, and the statistics say why. */
+static void give_up(XpuBatchSizes *sizes, guint count, const GError *error)
+{
+  g_mutex_lock(&sizes->lock);
+  sizes->has_given_up = TRUE;
+  sizes->limit = 1;
+  for (guint i = 0; i < sizes->ready->len; i++)
+    sizes->limit = MAX(sizes->limit, ((Size *)sizes->ready->pdata[i])->size);
+  g_mutex_unlock(&sizes->lock);
+  XpuSharedModel *shared = sizes->spec->shared;
+  XPU_LOCKED(&shared->device->runtime->lock);
+  g_free(shared->unbatched_reason);
+  shared->unbatched_reason = g_strdup_printf("a batch of %u cannot be made: %s", count, error->message);
+  GST_WARNING("%s: %s", shared->member.name, shared->unbatched_reason);
+}
+
+static gpointer compile(gpointer data)
+{
+  XpuBatchSizes *sizes = data;
+  g_autoptr(GError) error = NULL;
+  if (!add_size(sizes, NULL, sizes->compiling, &error))
+    give_up(sizes, sizes->compiling, error);
+  XPU_LOCKED(&sizes->lock);
+  sizes->compiling = 0;
+  return NULL;
+}
+
+/* A CPU is as busy with one frame as with many. All the sizes together take at most a quarter of the memory.
+ */
+static guint automatic_limit(const XpuWorkspace *single)
+{
+  const XpuDevice *device = single->model->device;
+  guint64 budget = xpu_runtime_settings(device->runtime).budget,
+          memory = xpu_device_info(device)->memory_bytes;
+  guint64 frames =
+      MIN(budget ? budget : memory, memory) / 4 / 2 / XPU_BATCHES_IN_FLIGHT / single->buffer->size;
+  gboolean has_state = single->model->n_inputs > 1;
+  return xpu_device_info(device)->limits.is_cpu || has_state ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
+}
+
+XpuBatchSizes *xpu_batch_sizes_new(const XpuModelSpec *spec, XpuNetwork *network, GError **error)
+{
+  guint wanted = xpu_runtime_settings(spec->shared->device->runtime).max_batch;
+  g_autoptr(GError) fault = NULL;
+  XpuBatchSizes *sizes = g_new0(XpuBatchSizes, 1);
+  sizes->spec = xpu_model_spec_copy(spec);
+  sizes->ready = g_ptr_array_new_with_free_func(size_free);
+  g_mutex_init(&sizes->lock);
+  if (add_size(sizes, network, 1, &fault)) {
+    sizes->limit = wanted ? wanted : automatic_limit(xpu_batch_sizes_single(sizes)->workspace);
+    GST_INFO("%s takes batches of up to %u, %s", spec->shared->member.name, sizes->limit,
+             wanted ? "by max-batch-size" : "by the kind of device and its memory");
+    if (wanted <= 1 || add_size(sizes, NULL, wanted, &fault))
+      return sizes;
+    if (fault->code == XPU_ERROR_UNSUPPORTED) {
+      give_up(sizes, wanted, fault);
+      return sizes;
+    }
+  }
+  g_propagate_error(error, g_steal_pointer(&fault));
+  xpu_batch_sizes_free(sizes);
+  return NULL;
+}
+
+void xpu_batch_sizes_free(XpuBatchSizes *sizes)
+{
+  if (!sizes)
+    return;
+  g_clear_pointer(&sizes->compiler, g_thread_join);
+  g_ptr_array_unref(sizes->ready);
+  xpu_model_spec_free(sizes->spec);
+  g_mutex_clear(&sizes->lock);
+  g_free(sizes);
+}
+
+XpuBatch *xpu_batch_sizes_single(XpuBatchSizes *sizes)
+{
+  XPU_LOCKED(&sizes->lock);
+  return ((Size *)sizes->ready->pdata[0])->batches;
+}
+
+guint xpu_batch_sizes_limit(XpuBatchSizes *sizes)
+{
+  XPU_LOCKED(&sizes->lock);
+  return sizes->limit;
+}
+
+/* An empty place costs as much as a full one, so a size suits only if it is three quarters full. */
+static gboolean suits(guint size, guint waiting)
+{
+  return 3 * size <= 4 * waiting;
+}
+
+XpuBatch *xpu_batch_sizes_choose(XpuBatchSizes *sizes, guint waiting)
+{
+  XPU_LOCKED(&sizes->lock);
+  Size *best = sizes->ready->pdata[0];
+  guint ideal = 1;
+  for (guint i = 1; i < sizes->ready->len; i++) {
+    Size *size = sizes->ready->pdata[i];
+    best = suits(size->size, waiting) && size->size > best->size ? size : best;
+  }
+  while (2 * ideal <= sizes->limit && suits(2 * ideal, waiting))
+    ideal *= 2;
+  if (ideal > best->size && !sizes->compiling && !sizes->has_given_up) {
+    g_clear_pointer(&sizes->compiler, g_thread_join);
+    GST_INFO("%s has %u frames waiting, so a batch of %u is compiled", sizes->spec->shared->member.name,
+             waiting, ideal);
+    sizes->compiling = ideal;
+    sizes->compiler = g_thread_new("xpu-compile", compile, sizes);
+  }
+  return best->batches;
+}

@@ -1,0 +1,12 @@
+infer_glsl = custom_target(command: embed, output: 'infer-glsl.h', input: files(
+  'kernels/preprocess.glsl',
+  'kernels/repack.glsl',
+))
+
+infer_lib = static_library('xpuinfer',
+  files('batch-sizes.c', 'batch.c', 'batcher.c', 'cascade.c', 'inference.c', 'preprocess.c', 'repack.c'),
+  infer_glsl,
+  include_directories: xpu_include,
+  implicit_include_directories: false,
+  dependencies: [base_dep, gst_deps],
+)

@@ -1,0 +1,96 @@
+#include "model/matrix-layout.h"
+
+#include "base/cache.h"
+#include "base/glsl.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/switches.h"
+#include "model/model-glsl.h"
+#include "runtime/graph.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DEVICE)
+
+enum { SIDE = 16, LANES = 32, LANE_ELEMENTS = XPU_FRAGMENT_ELEMENTS / LANES };
+
+typedef struct {
+  guint16 halves[XPU_FRAGMENT_ELEMENTS];
+  float floats[XPU_FRAGMENT_ELEMENTS];
+  XpuFragmentMap map;
+} Memory;
+
+gboolean xpu_matrix_layout_probe(XpuDevice *device, XpuFragmentMap *map, GError **error)
+{
+  const XpuLimits *limits = &xpu_device_info(device)->limits;
+  g_autoptr(GString) source = g_string_new("#version 460\n");
+  xpu_glsl_define_all(source, (XpuGlslDefine[]){{"FM", limits->fragment_m},
+                                                {"FN", limits->fragment_n},
+                                                {"FK", limits->fragment_k},
+                                                {"SUBGROUP", limits->subgroup_size},
+                                                {"ELEMENTS", XPU_FRAGMENT_ELEMENTS},
+                                                {0}});
+  g_string_append(source, LAYOUT_PROBE_GLSL);
+  XpuGpuProgram program = {source->str, 1, 0, limits->subgroup_size};
+  g_autoptr(XpuKernel) kernel = xpu_kernel_new(device, "fragments", &program, 1, error);
+  g_autoptr(XpuBuffer) buffer = kernel ? xpu_buffer_new_staging(device, sizeof(Memory), error) : NULL;
+  if (!buffer)
+    return FALSE;
+  Memory *memory = memset(buffer->data, 0, sizeof *memory);
+  for (int i = 0; i < XPU_FRAGMENT_ELEMENTS; i++) {
+    memory->floats[i] = (float)i;
+    memory->halves[i] = xpu_half_from_float((float)i);
+  }
+  g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(device);
+  xpu_graph_add_kernel(graph,
+                       &(XpuLaunch){kernel, .bindings = {{buffer, 0, sizeof *memory}}, .grid = {1, 1, 1}});
+  if (!xpu_graph_run(graph, error))
+    return FALSE;
+  *map = memory->map;
+  return TRUE;
+}
+
+/* The order that matrix-layout.glsl describes. A column of B lies as a row of A does, with the other bit
+ * first. */
+static gboolean has_known_layout(const guint32 *numbers, XpuFragmentUse use, gboolean exchanged)
+{
+  for (guint i = 0; i < XPU_FRAGMENT_ELEMENTS; i++) {
+    guint lane = i / LANE_ELEMENTS, first = i >> (1 + exchanged) & 1, second = i >> (2 - exchanged) & 1;
+    guint across = lane / 4, along = lane % 4 * 2 + i % 2;
+    guint wanted = use == XPU_FRAGMENT_B ? (along + 8 * first) * SIDE + across + 8 * second
+                                         : (across + 8 * first) * SIDE + along + 8 * second;
+    if (numbers[i] != wanted)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+XpuMatrixLayout xpu_matrix_layout_recognise(const XpuFragmentMap *map)
+{
+  XpuMatrixLayout layout = {.known = TRUE};
+  for (XpuFragmentUse use = 0; use < XPU_N_FRAGMENT_USES; use++) {
+    layout.exchanged[use] = has_known_layout(map->numbers[use], use, TRUE);
+    if (!layout.exchanged[use] && !has_known_layout(map->numbers[use], use, FALSE))
+      return (XpuMatrixLayout){0};
+  }
+  return layout;
+}
+
+gboolean xpu_matrix_layout_limits(XpuDevice *device, XpuLimits *limits, GError **error)
+{
+  *limits = xpu_device_info(device)->limits;
+  if (limits->fragment_m != SIDE || limits->fragment_n != SIDE || limits->fragment_k != SIDE ||
+      limits->subgroup_size != LANES || !limits->shuffles || xpu_switched_off(XPU_SWITCH_MATRIX_LAYOUT))
+    return TRUE;
+  XpuFragmentMap map;
+  g_autofree char *key = xpu_cache_key("fragments", XPU_VERSION, xpu_gpu_identity(device->gpu), NULL);
+  g_autoptr(GBytes) stored = xpu_cache_load(key);
+  if (stored && g_bytes_get_size(stored) == sizeof map)
+    memcpy(&map, g_bytes_get_data(stored, NULL), sizeof map);
+  else if (xpu_matrix_layout_probe(device, &map, error))
+    xpu_cache_store(key, &map, sizeof map);
+  else
+    return FALSE;
+  limits->matrix_layout = xpu_matrix_layout_recognise(&map);
+  GST_INFO("the matrix layout of %s is %s", device->member.name,
+           limits->matrix_layout.known ? "known" : "not known, so the portable kernels are used");
+  return TRUE;
+}

@@ -1,0 +1,13 @@
+model_glsl = custom_target(command: embed, output: 'model-glsl.h', input: files(
+  'kernels/layout-probe.glsl',
+))
+
+model_lib = static_library('xpumodel',
+  files('cache.c', 'compile.c', 'inputs.c', 'matrix-layout.c', 'measure.c', 'model-stats.c', 'modelinfo.c',
+    'network.c', 'origin.c', 'output-analysis.c', 'peaks.c', 'placement.c', 'preprocessing.c', 'trial.c',
+    'tuning-cache.c', 'workspace.c'),
+  model_glsl,
+  include_directories: xpu_include,
+  implicit_include_directories: false,
+  dependencies: [base_dep],
+)

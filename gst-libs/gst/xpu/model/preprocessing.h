@@ -1,0 +1,33 @@
+/* How a picture is prepared for a model, as it was in training. infer/preprocess.h does it. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+  XPU_RESIZE_AUTO,
+  XPU_RESIZE_STRETCH,
+  XPU_RESIZE_LETTERBOX,
+  XPU_RESIZE_LETTERBOX_TOP_LEFT,
+  XPU_RESIZE_CROP,
+} XpuResize;
+
+typedef enum { XPU_ORDER_AUTO, XPU_ORDER_RGB, XPU_ORDER_BGR } XpuChannelOrder;
+
+/* tensor = (pixel - mean) / std, with pixels from 0 to 255, in the model's channel order. */
+typedef struct {
+  XpuResize resize;
+  XpuChannelOrder order;
+  int pad_value; /* -1 repeats the edge */
+  float mean[3], std[3];
+} XpuPreprocessing;
+
+/* A mean, or a std that @divides, from one number or one for each of the @channels. With no @text, @values
+ * stay. */
+gboolean xpu_preprocess_parse(const char *property, const char *text, gboolean divides, gint64 channels,
+                              float values[3], GError **error);
+
+/* Whether every input that the @steps can give is within the range of fp16. */
+gboolean xpu_preprocess_fits_half(const XpuPreprocessing *steps);
+
+/* The text that parses to them. */
+char *xpu_preprocess_print(const float values[3], gint64 channels);

@@ -1,9 +1,0 @@
-/* Compares two compilations of one plan, kernel by kernel. */
-#pragma once
-
-#include "runtime/model.h"
-
-/* For each step that it @compares, the xpu_tensor_difference() of @rival's result from @model's. Both get the
- * same operands, so neither rounding nor a fault carries over to the next step. The others get 0. */
-double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *model, const XpuModel *rival,
-                       GError **error);

@@ -1,9 +1,0 @@
-/* The best rates that our kernels reach on a device. */
-#pragma once
-
-#include "runtime/model.h"
-
-gboolean xpu_measure_peaks(XpuDevice *device, XpuPrecision precision, XpuPeaks *peaks, GError **error);
-/* Gives the device its peaks from the disk cache, or else measures them if its runtime is observed. That
- * happens in another runtime, and so moves no counter. Peaks that cannot be measured stay unknown. */
-void xpu_learn_peaks(XpuDevice *device, gboolean fp16);
