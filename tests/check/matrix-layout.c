@@ -21,6 +21,8 @@ static const XpuLimits H100 = {
     .fragment_k = 16,
     .matrix_layout = {.known = TRUE},
     .subgroup_size = 32,
+    .matrix_subgroup_size = 32,
+    .registers = 255,
     .shuffles = TRUE,
     .compute_units = 132,
     .max_workgroup_size = 1024,

@@ -12,10 +12,10 @@ enum { MAX_FOLDING_STEPS = 1 << 22 };
 
 #define USUAL_LIMITS                                                                                         \
   .fp16_storage = TRUE, .max_workgroup_size = 1024, .max_workgroups = 65535, .max_binding_bytes = 1 << 27,   \
-  .binding_alignment = 16
+  .binding_alignment = 16, .registers = 255
 #define GPU_LIMITS                                                                                           \
   USUAL_LIMITS, .fragment_m = 16, .fragment_n = 16, .fragment_k = 16, .subgroup_size = 32,                   \
-      .compute_units = 64, .shared_memory_bytes = 49152, .max_bindings = 8
+      .matrix_subgroup_size = 32, .compute_units = 64, .shared_memory_bytes = 49152, .max_bindings = 8
 
 static const XpuLimits DEVICES[] = {
     {GPU_LIMITS},

@@ -15,6 +15,21 @@ typedef struct {
   gboolean emulated; /* in plain arithmetic, so that any device can test the kernels that need them */
 } XpuMatrixLayout;
 
+/* The families of fast kernels. Each leans on something that a driver may get wrong, and the plain kernels
+ * can do the work of any. */
+typedef enum {
+  XPU_FAMILY_PLAIN,
+  XPU_FAMILY_PACKED,             /* GEMMs in fp16 arithmetic */
+  XPU_FAMILY_WINOGRAD,           /* 3x3 convolutions with fewer multiplications */
+  XPU_FAMILY_GATHER,             /* GEMMs on cooperative matrices */
+  XPU_FAMILY_PATCH,              /* the same, with weights that are loaded as matrices from memory */
+  XPU_FAMILY_REGISTER,           /* the same, with a known matrix layout */
+  XPU_FAMILY_SHARED_ATTENTION,   /* attention as one kernel, in plain arithmetic */
+  XPU_FAMILY_MATRIX_ATTENTION,   /* on cooperative matrices */
+  XPU_FAMILY_REGISTER_ATTENTION, /* with a known matrix layout */
+  XPU_N_FAMILIES
+} XpuFamily;
+
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
@@ -22,9 +37,11 @@ typedef struct {
   gboolean asks_for_subnormals; /* a kernel must ask for that; a CPU keeps them anyway */
   /* Cooperative matrices of fp16 with fp32 accumulators; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
+  int matrix_subgroup_size;      /* that kernels with such matrices run with */
   XpuMatrixLayout matrix_layout; /* see model/matrix-layout.h */
   int subgroup_size;
   gboolean shuffles; /* the lanes of a subgroup can read one another's values */
+  int registers;     /* of 32 bits, that one invocation can have in the narrowest subgroup */
   int compute_units; /* 0 when the driver does not tell */
   int max_workgroup_size;
   int max_workgroups; /* along one axis */
@@ -32,7 +49,14 @@ typedef struct {
   int max_bindings;
   gint64 max_binding_bytes;
   gint64 binding_alignment;
+  guint avoided_families;  /* a bit for each XpuFamily that must not be used */
+  gboolean has_cost_model; /* codegen/cost.c was fitted to this kind of GPU */
 } XpuLimits;
+
+static inline gboolean xpu_limits_allow(const XpuLimits *limits, XpuFamily family)
+{
+  return !(limits->avoided_families >> family & 1);
+}
 
 /* Where the driver does not tell, those of an integrated GPU. */
 static inline int xpu_limits_units(const XpuLimits *limits)

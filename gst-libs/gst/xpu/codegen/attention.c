@@ -181,6 +181,7 @@ XpuShader *xpu_emit_attention(XpuWriter *writer)
       attention.groups * xpu_div_up(attention.queries, (gint64)XPU_BLOCK_ROWS * attention.wm));
   shader->variant = g_strdup_printf("attention %dx%d", attention.wm, attention.wk);
   shader->subgroup_size = limits->matrix_layout.emulated ? 0 : XPU_LAYOUT_LANES;
+  shader->family = XPU_FAMILY_REGISTER_ATTENTION;
   shader->flops = xpu_node_flops(scores) + xpu_node_flops(result);
   return shader;
 }

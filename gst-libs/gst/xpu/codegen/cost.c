@@ -105,7 +105,7 @@ static double guess_staged_registers(const XpuTile *tile, const XpuLimits *limit
                                      double slices)
 {
   double accumulators =
-      (double)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->subgroup_size;
+      (double)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->matrix_subgroup_size;
   double weights = tile->kind == XPU_TILE_PATCH ? 3.5 * tile->tn * MIN(slices, 3) : 0;
   return 50 + accumulators + 5 * fetched + 2 * tile->tm + weights;
 }

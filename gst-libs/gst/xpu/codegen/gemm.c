@@ -229,7 +229,7 @@ static void define_constants(const Kernel *kernel)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"FM", limits->fragment_m},
                                                 {"FN", limits->fragment_n},
                                                 {"FK", limits->fragment_k},
-                                                {"SUBGROUP", limits->subgroup_size},
+                                                {"SUBGROUP", limits->matrix_subgroup_size},
                                                 {0}});
   if (tile->kind == XPU_TILE_PACKED)
     xpu_glsl_define(text, "ASKS_FOR_SUBNORMALS", limits->asks_for_subnormals);
@@ -288,7 +288,8 @@ XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *
   g_autofree char *tiling = xpu_tile_describe(tile);
   shader->variant = g_strconcat(tiling, gemm->depthwise ? " after depthwise" : "", NULL);
   shader->subgroup_size =
-      xpu_tile_is_cooperative(tile) && !limits->matrix_layout.emulated ? limits->subgroup_size : 0;
+      xpu_tile_is_cooperative(tile) && !limits->matrix_layout.emulated ? limits->matrix_subgroup_size : 0;
+  shader->family = xpu_tile_family(tile);
   shader->flops = xpu_node_flops(gemm->node) + (gemm->depthwise ? xpu_node_flops(gemm->depthwise) : 0);
   return shader;
 }

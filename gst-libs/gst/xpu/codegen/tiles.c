@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "codegen/register-tiles.h"
 
-enum { VECTOR_BYTES = 16, MAX_THREADS = 256, MAX_PREFETCHED_VECTORS = 12, MAX_SUM_REGISTERS = 128 };
+enum { VECTOR_BYTES = 16, MAX_THREADS = 256, MAX_PREFETCHED_VECTORS = 12 };
 
 gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
 {
@@ -42,6 +42,16 @@ char *xpu_tile_describe(const XpuTile *tile)
                          tile->holds_early ? " early" : "");
 }
 
+XpuFamily xpu_tile_family(const XpuTile *tile)
+{
+  static const XpuFamily families[] = {
+      [XPU_TILE_PACKED] = XPU_FAMILY_PACKED, [XPU_TILE_GATHER] = XPU_FAMILY_GATHER,
+      [XPU_TILE_PATCH] = XPU_FAMILY_PATCH,   [XPU_TILE_REGISTER] = XPU_FAMILY_REGISTER,
+      [XPU_TILE_ROWS] = XPU_FAMILY_REGISTER,
+  };
+  return families[tile->kind];
+}
+
 static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, int fragment_rows, XpuTileShape *shape)
 {
   const XpuWindow *window = &gemm->node->window;
@@ -70,7 +80,7 @@ XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuL
   XpuTileShape shape = {
       .rows = tile->tm * tile->wm * (cooperative ? limits->fragment_m : 1),
       .columns = tile->tn * tile->wn * (cooperative ? limits->fragment_n : XPU_LANES),
-      .threads = workers * (cooperative ? limits->subgroup_size : 1),
+      .threads = workers * (cooperative ? limits->matrix_subgroup_size : 1),
       .steps = xpu_div_up(gemm->k, tile->bk),
   };
   shape.column_tiles = xpu_div_up(gemm->n, shape.columns);
@@ -96,10 +106,12 @@ static gboolean cooperative_tile_fits(const XpuGemm *gemm, const XpuTile *tile, 
 {
   gint64 slices = tile->bk / limits->fragment_k * (tile->kind == XPU_TILE_PATCH ? gemm->taps : 1);
   gint64 depth = xpu_round_up(tile->kind == XPU_TILE_PATCH ? gemm->depth : gemm->k, limits->fragment_k);
-  int registers = tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->subgroup_size;
+  int registers =
+      tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->matrix_subgroup_size;
   /* A step's products are unrolled, and a CPU driver expands each into hundreds of instructions. */
   gint64 products = slices / tile->wk * tile->tm * tile->tn;
-  if (slices % tile->wk || registers > MAX_SUM_REGISTERS || products > (limits->is_cpu ? 16 : 400))
+  if (slices % tile->wk || registers > (limits->registers > 128 ? 128 : 32) ||
+      products > (limits->is_cpu ? 16 : 400))
     return FALSE;
   if (tile->kind == XPU_TILE_GATHER)
     return tile->bk < 2 * depth;
@@ -108,6 +120,8 @@ static gboolean cooperative_tile_fits(const XpuGemm *gemm, const XpuTile *tile, 
 
 static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
+  if (!xpu_limits_allow(limits, xpu_tile_family(&tile)))
+    return;
   if (xpu_tile_is_cooperative(&tile) && !cooperative_tile_fits(gemm, &tile, limits))
     return;
   XpuTileShape shape = xpu_tile_shape(gemm, &tile, limits);
@@ -166,7 +180,8 @@ GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 4, 7}, columns[] = {1, 2, 4, 5};
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  gboolean fits_registers = gemm->fp16 && limits->matrix_layout.known;
+  gboolean fits_registers =
+      gemm->fp16 && limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER);
   if (fits_registers)
     xpu_register_tiles_list(tiles, gemm, limits);
   for (guint i = 0; gemm->fp16 && limits->fragment_m && !fits_registers && i < G_N_ELEMENTS(rows); i++)

@@ -63,6 +63,8 @@ static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
   return tile->kind >= XPU_TILE_GATHER;
 }
 
+XpuFamily xpu_tile_family(const XpuTile *tile);
+
 /* What follows from a tile. The templates get these numbers and work none of them out again. */
 typedef struct {
   int rows, columns; /* of the workgroup's part of the result */

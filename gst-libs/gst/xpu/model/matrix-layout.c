@@ -25,11 +25,11 @@ gboolean xpu_matrix_layout_probe(XpuDevice *device, XpuFragmentMap *map, GError 
   xpu_glsl_define_all(source, (XpuGlslDefine[]){{"FM", limits->fragment_m},
                                                 {"FN", limits->fragment_n},
                                                 {"FK", limits->fragment_k},
-                                                {"SUBGROUP", limits->subgroup_size},
+                                                {"SUBGROUP", limits->matrix_subgroup_size},
                                                 {"ELEMENTS", XPU_FRAGMENT_ELEMENTS},
                                                 {0}});
   g_string_append(source, LAYOUT_PROBE_GLSL);
-  XpuGpuProgram program = {source->str, 1, 0, limits->subgroup_size};
+  XpuGpuProgram program = {source->str, 1, 0, limits->matrix_subgroup_size};
   g_autoptr(XpuKernel) kernel = xpu_kernel_new(device, "fragments", &program, 1, error);
   g_autoptr(XpuBuffer) buffer = kernel ? xpu_buffer_new_staging(device, sizeof(Memory), error) : NULL;
   if (!buffer)
@@ -78,7 +78,8 @@ gboolean xpu_matrix_layout_limits(XpuDevice *device, XpuLimits *limits, GError *
 {
   *limits = xpu_device_info(device)->limits;
   if (limits->fragment_m != SIDE || limits->fragment_n != SIDE || limits->fragment_k != SIDE ||
-      limits->subgroup_size != LANES || !limits->shuffles || xpu_switched_off(XPU_SWITCH_MATRIX_LAYOUT))
+      limits->matrix_subgroup_size != LANES || !limits->shuffles ||
+      xpu_switched_off(XPU_SWITCH_MATRIX_LAYOUT))
     return TRUE;
   XpuFragmentMap map;
   g_autofree char *key = xpu_cache_key("fragments", XPU_VERSION, xpu_gpu_identity(device->gpu), NULL);

@@ -62,7 +62,8 @@ static void take_groups_of_loops(Fuser *fuser)
       continue;
     XpuGroup group = xpu_group_normalisation(fuser->uses, node);
     take_group(fuser, &group, MAX(group.count - 1, 0));
-    if (!plan->options.fp16 || !plan->limits.matrix_layout.known)
+    if (!plan->options.fp16 || !plan->limits.matrix_layout.known ||
+        !xpu_limits_allow(&plan->limits, XPU_FAMILY_REGISTER_ATTENTION))
       continue;
     group = xpu_group_attention(fuser->uses, node);
     if (!group.count || xpu_plan_value(plan, group.members[0])->attends)

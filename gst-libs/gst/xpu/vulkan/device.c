@@ -41,6 +41,7 @@ static GPtrArray *list_extensions(const XpuAdapter *adapter)
     gboolean wanted;
   } extensions[] = {
       {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, adapter->info.limits.fragment_m > 0},
+      {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, adapter->has_statistics},
       {VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, adapter->has_memory_fds},
       {VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, adapter->info.imports_dma_bufs},
       {VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME, adapter->info.imports_dma_bufs},
@@ -70,10 +71,12 @@ static gboolean create_device(XpuGpu *gpu, GError **error)
                                           .vulkanMemoryModelDeviceScope = matrices};
   VkPhysicalDeviceVulkan11Features v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12,
                                           .storageBuffer16BitAccess = limits->fp16_storage};
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, &v11, VK_TRUE};
   g_autoptr(GPtrArray) extensions = list_extensions(&gpu->adapter);
   VkDeviceCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-      .pNext = &v11,
+      .pNext = gpu->adapter.has_statistics ? (void *)&statistics : &v11,
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &(VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                                       .queueFamilyIndex = gpu->adapter.queue_family,
@@ -121,15 +124,16 @@ static void log_adapter(const XpuAdapter *adapter)
   GST_INFO("%s is %s (%s, %04x:%04x), with the driver %s, Vulkan %s, and gst-xpu " XPU_VERSION, info->name,
            info->description, info->kind, adapter->properties.vendorID, adapter->properties.deviceID,
            info->driver, info->vulkan_version);
-  GST_INFO("quirks: %s; GST_XPU_DISABLE: %s", adapter->quirk ? adapter->quirk : "none",
+  GST_INFO("quirks: %s; GST_XPU_DISABLE: %s", info->quirk ? info->quirk : "none",
            g_getenv("GST_XPU_DISABLE") ? g_getenv("GST_XPU_DISABLE") : "unset");
-  GST_INFO("subgroups of %d, workgroups of %d, %d bytes of shared memory, %d compute units, %" G_GINT64_FORMAT
-           " MiB",
-           limits->subgroup_size, limits->max_workgroup_size, limits->shared_memory_bytes,
+  GST_INFO("subgroups of %d, %d registers, workgroups of %d, %d bytes of shared memory, %d compute units, "
+           "%" G_GINT64_FORMAT " MiB",
+           limits->subgroup_size, limits->registers, limits->max_workgroup_size, limits->shared_memory_bytes,
            limits->compute_units, info->memory_bytes >> 20);
-  GST_INFO("fp16 storage: %s; fp16 arithmetic: %s; cooperative matrices: %dx%dx%d; timestamps: %s",
-           yes_or_no(limits->fp16_storage), yes_or_no(limits->fp16_arithmetic), limits->fragment_m,
-           limits->fragment_n, limits->fragment_k, yes_or_no(info->has_timestamps));
+  GST_INFO(
+      "fp16 storage: %s; fp16 arithmetic: %s; cooperative matrices: %dx%dx%d in %d lanes; timestamps: %s",
+      yes_or_no(limits->fp16_storage), yes_or_no(limits->fp16_arithmetic), limits->fragment_m,
+      limits->fragment_n, limits->fragment_k, limits->matrix_subgroup_size, yes_or_no(info->has_timestamps));
   GST_INFO("imports dma-bufs: %s; tiled ones: %s; shared memory: %s", yes_or_no(info->imports_dma_bufs),
            yes_or_no(info->imports_images), yes_or_no(info->host_import_alignment > 0));
 }

@@ -12,6 +12,7 @@ typedef struct {
   char name[16]; /* "gpu0" and so on */
   char description[256], driver[520], vulkan_version[32];
   const char *kind;    /* "discrete", "integrated", "virtual", "other" or "cpu" */
+  const char *quirk;   /* what is done about a fault of its driver, or NULL */
   const char *problem; /* why it cannot be used, or NULL */
   int preference;      /* for device=auto; higher is better */
   gint64 memory_bytes;
@@ -114,6 +115,7 @@ typedef struct {
   guint32 workgroup[3];
   gint64 shared_bytes;
   gboolean was_cached;
+  int spills; /* registers that its compiler had to keep in memory; 0 when the driver does not tell */
 } XpuGpuPipelineInfo;
 
 /* Compiles through the disk cache. Threads may compile at once. */

@@ -1,5 +1,5 @@
 vulkan_lib = static_library('xpuvulkan',
-  files('commands.c', 'device.c', 'exit.c', 'image.c', 'instance.c', 'mappings.c', 'memory.c', 'pipeline.c', 'probe.c', 'reflect.c',
+  files('commands.c', 'device.c', 'drivers.c', 'exit.c', 'image.c', 'instance.c', 'mappings.c', 'memory.c', 'pipeline.c', 'probe.c', 'reflect.c',
     'submit.c'),
   c_args: '-DXPU_SHADERC_VERSION="@0@"'.format(shaderc_dep.version()),
   include_directories: xpu_include,

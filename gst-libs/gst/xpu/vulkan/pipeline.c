@@ -57,6 +57,7 @@ static VkResult create_layout(XpuGpuPipeline *pipeline)
 static VkResult create_pipeline(XpuGpuPipeline *pipeline, GBytes *spirv, const XpuGpuProgram *program,
                                 VkPipelineCache cache)
 {
+  const XpuAdapter *adapter = &pipeline->gpu->adapter;
   int subgroup_size = program->subgroup_size;
   VkDevice device = pipeline->gpu->device;
   VkShaderModuleCreateInfo module = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -66,8 +67,10 @@ static VkResult create_pipeline(XpuGpuPipeline *pipeline, GBytes *spirv, const X
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, subgroup_size};
   VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .flags = program->is_long ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0,
-      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, subgroup_size ? &size : NULL,
+      .flags = (program->is_long ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0) |
+               (adapter->has_statistics ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0),
+      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                subgroup_size && adapter->takes_subgroup_size ? &size : NULL,
                 subgroup_size ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
                 VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main"},
       .layout = pipeline->layout,
@@ -130,6 +133,8 @@ static XpuGpuPipeline *compile(XpuGpu *gpu, const XpuGpuProgram *program, GError
     result = create_through_cache(pipeline, spirv, program, key);
   if (!xpu_vk_check(gpu, result, "compile a kernel", error))
     g_clear_pointer(&pipeline, xpu_gpu_pipeline_free);
+  else if (gpu->adapter.has_statistics)
+    pipeline->info.spills = xpu_pipeline_count_spills(pipeline);
   return pipeline;
 }
 

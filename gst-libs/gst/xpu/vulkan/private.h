@@ -16,8 +16,9 @@ typedef struct {
   gint64 max_allocation;
   guint32 queue_family, timestamp_bits, subgroup_operations;
   gboolean has_memory_fds;
-  const char *quirk;        /* of its driver, or NULL */
-  gboolean unloads_at_exit; /* exit() unmaps the driver's code, and the memory that it mapped */
+  gboolean has_statistics;      /* of its compiler */
+  gboolean takes_subgroup_size; /* a kernel may ask for one; where not, there is only one */
+  gboolean unloads_at_exit;     /* exit() unmaps the driver's code, and the memory that it mapped */
 } XpuAdapter;
 
 struct XpuGpu {
@@ -87,6 +88,22 @@ struct XpuGpuPipeline {
 GArray *xpu_adapters_list(GError **error);
 void xpu_adapter_probe(XpuAdapter *adapter, VkInstance instance);
 
+/* What Vulkan does not tell of a driver, from drivers.c. */
+typedef struct {
+  const char *quirk;        /* what is done about its faults, for people to read; or NULL */
+  int matrix_subgroup_size; /* for its cooperative matrices; 0 where they are not to be used */
+  int registers;
+  gboolean unloads_at_exit;
+} XpuDriverFacts;
+
+typedef struct {
+  VkDriverId id;
+  guint32 version;
+  int subgroup_size, least_subgroup_size;
+} XpuDriver;
+
+XpuDriverFacts xpu_driver_facts(const XpuDriver *driver);
+
 /* @doing completes "failed to ...". @gpu may be NULL. */
 gboolean xpu_vk_check(XpuGpu *gpu, VkResult result, const char *doing, GError **error);
 gboolean xpu_vk_has_extension(const VkExtensionProperties *extensions, guint32 count, const char *name);
@@ -117,6 +134,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuDriverGuard, xpu_driver_guard_end)
 /* Fills in @info. With @checks, it fails when the device cannot run the kernel. */
 gboolean xpu_spirv_reflect(const XpuGpu *gpu, GBytes *spirv, gboolean checks, XpuGpuPipelineInfo *info,
                            GError **error);
+
+/* For a pipeline that was made to keep its statistics. */
+int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline);
 
 /* Making memory: the last binds a buffer, and frees everything unless all went well. */
 XpuGpuMemory *xpu_memory_begin(XpuGpu *gpu, VkExternalMemoryHandleTypeFlagBits handle_type);

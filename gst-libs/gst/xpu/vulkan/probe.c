@@ -7,24 +7,6 @@
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DEVICE)
 
-enum { ANY_SIZE = -1 };
-
-/* Every driver workaround. */
-static const struct {
-  VkDriverId driver;
-  const char *description;  /* for the log */
-  int matrix_subgroup_size; /* the only one that its cooperative matrices work with; 0 for none */
-  gboolean unloads_at_exit;
-} QUIRKS[] = {
-    /* Other engines report wrong products on Adreno. */
-    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, "its cooperative matrices are not used", 0},
-    {VK_DRIVER_ID_MESA_TURNIP, "its cooperative matrices are not used", 0},
-    /* Mesa 26.1 advertises them with subgroups of 16 too, and crashes compiling them. */
-    {VK_DRIVER_ID_MESA_LLVMPIPE, "its cooperative matrices are used only with subgroups of 8", 8},
-    /* Seen in 580.178. */
-    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, "it unloads itself in exit()", ANY_SIZE, .unloads_at_exit = TRUE},
-};
-
 typedef struct {
   XpuAdapter *adapter;
   VkInstance instance;
@@ -75,19 +57,25 @@ static void describe(XpuAdapter *adapter)
       info->memory_bytes = MAX(info->memory_bytes, (gint64)adapter->memory.memoryHeaps[i].size);
 }
 
+/* On a queue with no graphics, a compositor's frames do not wait behind a network's kernels. */
+static int rate_queue(const VkQueueFamilyProperties *family)
+{
+  if (!(family->queueFlags & VK_QUEUE_COMPUTE_BIT))
+    return 0;
+  return 1 + 2 * (family->timestampValidBits > 0) + !(family->queueFlags & VK_QUEUE_GRAPHICS_BIT);
+}
+
 static gboolean find_queue(XpuAdapter *adapter)
 {
-  VkQueueFamilyProperties families[16];
-  guint32 count = G_N_ELEMENTS(families);
+  VkQueueFamilyProperties families[16] = {0};
+  guint32 count = G_N_ELEMENTS(families), best = 0;
   vkGetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
-  for (guint32 i = 0; i < count; i++)
-    if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
-      adapter->queue_family = i;
-      adapter->timestamp_bits = families[i].timestampValidBits;
-      adapter->info.has_timestamps = adapter->timestamp_bits > 0 && !xpu_switched_off(XPU_SWITCH_TIMESTAMPS);
-      return TRUE;
-    }
-  return FALSE;
+  for (guint32 i = 1; i < count; i++)
+    best = rate_queue(&families[i]) > rate_queue(&families[best]) ? i : best;
+  adapter->queue_family = best;
+  adapter->timestamp_bits = families[best].timestampValidBits;
+  adapter->info.has_timestamps = adapter->timestamp_bits > 0 && !xpu_switched_off(XPU_SWITCH_TIMESTAMPS);
+  return rate_queue(&families[best]) > 0;
 }
 
 static int count_compute_units(const Probe *probe)
@@ -115,15 +103,12 @@ static gboolean can_run_matrix_kernels(const Probe *probe)
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
   VkPhysicalDeviceVulkan13Features v13 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, &matrix};
   VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, &v13};
-  VkPhysicalDeviceVulkan13Properties properties = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
   if (probe->adapter->properties.apiVersion < VK_API_VERSION_1_3 ||
       !has(probe, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
     return FALSE;
   get_features(probe, &v12);
-  get_properties(probe, &properties);
   return matrix.cooperativeMatrix && v12.shaderFloat16 && v12.vulkanMemoryModel &&
-         v12.vulkanMemoryModelDeviceScope && v13.subgroupSizeControl && v13.computeFullSubgroups &&
-         (properties.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
+         v12.vulkanMemoryModelDeviceScope && v13.subgroupSizeControl && v13.computeFullSubgroups;
 }
 
 static void find_fragment(const Probe *probe, XpuLimits *limits)
@@ -158,6 +143,9 @@ static void read_limits(const Probe *probe)
   VkPhysicalDeviceVulkan11Properties v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
   VkPhysicalDeviceVulkan12Features newer = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan11Features features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &newer};
+  VkPhysicalDeviceVulkan13Properties sizes = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  if (adapter->properties.apiVersion >= VK_API_VERSION_1_3)
+    get_properties(probe, &sizes);
   get_properties(probe, &v11);
   get_features(probe, &features);
   g_snprintf(adapter->info.driver, sizeof adapter->info.driver, "%s %s", v12.driverName, v12.driverInfo);
@@ -183,16 +171,35 @@ static void read_limits(const Probe *probe)
       .max_binding_bytes = vk->maxStorageBufferRange,
       .binding_alignment = (gint64)vk->minStorageBufferOffsetAlignment,
   };
-  gboolean avoid = xpu_switched_off(XPU_SWITCH_COOPERATIVE_MATRIX) || !features.storageBuffer16BitAccess;
-  for (guint i = 0; i < G_N_ELEMENTS(QUIRKS); i++)
-    if (v12.driverID == QUIRKS[i].driver) {
-      int size = QUIRKS[i].matrix_subgroup_size;
-      avoid |= size != ANY_SIZE && size != (int)v11.subgroupSize;
-      adapter->unloads_at_exit = QUIRKS[i].unloads_at_exit;
-      adapter->quirk = QUIRKS[i].description;
-    }
-  if (!avoid && can_run_matrix_kernels(probe))
+  XpuDriver driver = {v12.driverID, adapter->properties.driverVersion, (int)v11.subgroupSize,
+                      (int)(sizes.minSubgroupSize ? sizes.minSubgroupSize : v11.subgroupSize)};
+  XpuDriverFacts facts = xpu_driver_facts(&driver);
+  adapter->info.quirk = facts.quirk;
+  adapter->info.limits.registers = facts.registers;
+  adapter->unloads_at_exit = facts.unloads_at_exit;
+  adapter->takes_subgroup_size = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  gboolean knows_subgroup_size =
+      adapter->takes_subgroup_size || sizes.minSubgroupSize == sizes.maxSubgroupSize;
+  if (facts.matrix_subgroup_size && knows_subgroup_size && features.storageBuffer16BitAccess &&
+      !xpu_switched_off(XPU_SWITCH_COOPERATIVE_MATRIX) && can_run_matrix_kernels(probe))
     find_fragment(probe, &adapter->info.limits);
+  if (adapter->info.limits.fragment_m)
+    adapter->info.limits.matrix_subgroup_size = facts.matrix_subgroup_size;
+}
+
+static gboolean has_statistics(const Probe *probe)
+{
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR features = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR};
+  if (has(probe, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME))
+    get_features(probe, &features);
+  return features.pipelineExecutableInfo != 0;
+}
+
+/* The cost model was fitted on an H100 and an H200, which are the one chip GH100. */
+static gboolean has_cost_model(const VkPhysicalDeviceProperties *properties)
+{
+  return properties->vendorID == 0x10de && properties->deviceID >= 0x2300 && properties->deviceID < 0x2380;
 }
 
 static void read_sharing(const Probe *probe)
@@ -232,6 +239,8 @@ void xpu_adapter_probe(XpuAdapter *adapter, VkInstance instance)
   vkEnumerateDeviceExtensionProperties(adapter->handle, NULL, &probe.n_extensions, probe.extensions);
   read_limits(&probe);
   read_sharing(&probe);
+  adapter->has_statistics = has_statistics(&probe);
+  adapter->info.limits.has_cost_model = has_cost_model(&adapter->properties);
   for (guint32 i = 0; i < probe.n_extensions; i++)
     GST_TRACE("%s has %s", adapter->info.name, probe.extensions[i].extensionName);
   g_free(probe.extensions);
