@@ -118,7 +118,8 @@ typedef struct {
   int spills; /* registers that its compiler had to keep in memory; 0 when the driver does not tell */
 } XpuGpuPipelineInfo;
 
-/* Compiles through the disk cache. Threads may compile at once. */
+/* Compiles through the disk cache. Threads may compile at once. The error is XPU_ERROR_INVALID for wrong
+ * GLSL, and XPU_ERROR_UNSUPPORTED when the driver refuses this kernel but might take another. */
 XpuGpuPipeline *xpu_gpu_pipeline_new(XpuGpu *gpu, const XpuGpuProgram *program, GError **error);
 void xpu_gpu_pipeline_free(XpuGpuPipeline *pipeline);
 const XpuGpuPipelineInfo *xpu_gpu_pipeline_info(const XpuGpuPipeline *pipeline);

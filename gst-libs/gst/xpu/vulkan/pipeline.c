@@ -117,6 +117,16 @@ static VkResult create_through_cache(XpuGpuPipeline *pipeline, GBytes *spirv, co
   return result;
 }
 
+/* Vulkan has no result for a kernel that the compiler cannot manage, so drivers give whichever they like. */
+static gboolean check_compiled(XpuGpu *gpu, VkResult result, GError **error)
+{
+  if (result >= VK_SUCCESS || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+      result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_DEVICE_LOST)
+    return xpu_vk_check(gpu, result, "compile a kernel", error);
+  return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the driver of %s refuses it, with Vulkan error %d",
+                  gpu->adapter.info.name, result);
+}
+
 static XpuGpuPipeline *compile(XpuGpu *gpu, const XpuGpuProgram *program, GError **error)
 {
   g_assert(program->n_bindings <= XPU_MAX_BINDINGS && program->parameter_bytes <= XPU_MAX_PUSHED_BYTES);
@@ -131,7 +141,7 @@ static XpuGpuPipeline *compile(XpuGpu *gpu, const XpuGpuProgram *program, GError
   VkResult result = create_layout(pipeline);
   if (result == VK_SUCCESS)
     result = create_through_cache(pipeline, spirv, program, key);
-  if (!xpu_vk_check(gpu, result, "compile a kernel", error))
+  if (!check_compiled(gpu, result, error))
     g_clear_pointer(&pipeline, xpu_gpu_pipeline_free);
   else if (gpu->adapter.has_statistics)
     pipeline->info.spills = xpu_pipeline_count_spills(pipeline);
