@@ -56,17 +56,20 @@ test('matrix layout', executable('matrix-layout', 'check/matrix-layout.c', 'chec
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
 foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime']
-  program = executable(name, f'check/@name@.c', 'check/graphs.c', name == 'runtime' ? '../tools/gst-xpu/crosscheck.c' : [],
-    include_directories: tool_include, dependencies: [xpu_private_dep, check_dep])
+  program = executable(name, f'check/@name@.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach
 
 env = lavapipe
 env.set('GST_XPU_CACHE_DIR', build_dir / 'tuner-cache') # so that no other test meets its winners
-crosscheck = static_library('crosscheck', '../tools/gst-xpu/crosscheck.c', c_args: '-Dxpu_crosscheck=real_crosscheck',
-  dependencies: xpu_private_dep)
+crosscheck = static_library('crosscheck', '../gst-libs/gst/xpu/model/crosscheck.c',
+  c_args: '-Dxpu_crosscheck=real_crosscheck', dependencies: xpu_private_dep)
 test('tuner', executable('tuner', 'check/tuner.c', '../tools/gst-xpu/tuner.c', include_directories: tool_include,
   link_with: crosscheck, dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'library', kwargs: common)
+# It has its own copy of model/, whose kernels come from a stand-in for the driver.
+test('fitting', executable('fitting', 'check/fitting.c', '../tools/gst-xpu/tuner.c', include_directories: tool_include,
+  link_whole: model_lib, link_args: '-Wl,--wrap=xpu_kernel_new', dependencies: [xpu_private_dep, check_dep]),
+  env: lavapipe, suite: 'library', kwargs: common)
 
 test('tracking', executable('tracking', 'check/tracking.c', dependencies: [tracking_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)

@@ -1,6 +1,6 @@
 /* Graphs and their barriers. The validation layer reports as criticals, which fail any test. */
-#include "crosscheck.h"
 #include "model/compile.h"
+#include "model/crosscheck.h"
 #include "model/matrix-layout.h"
 #include "model/trial.h"
 #include "runtime/graph.h"

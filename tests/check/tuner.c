@@ -1,7 +1,7 @@
 /* The tuner's verdicts. This program has its own copy of the tuner, which calls the stand-ins below, so that
  * the test decides which tiles are faster and which are wrong. */
 #include "tuner.h"
-#include "crosscheck.h"
+#include "model/crosscheck.h"
 #include "model/measure.h"
 #include "model/trial.h"
 

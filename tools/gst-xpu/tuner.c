@@ -2,20 +2,25 @@
  * operands, with the caches as the layer before leaves them. */
 #include "tuner.h"
 
+#include "base/log.h"
 #include "base/parallel.h"
-#include "crosscheck.h"
+#include "model/candidates.h"
+#include "model/crosscheck.h"
+#include "model/fitting.h"
 #include "model/measure.h"
 #include "model/tuning-cache.h"
 
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
+
 /* The best of many noisy times was partly lucky, so the usual tile and the leaders run again. */
 enum { FINAL_ROUNDS = 4 };
-static const double LEAST_GAIN = 0.03;           /* that is not taken for noise */
-static const double TOLERANCES[] = {1e-4, 4e-3}; /* for another order of summing, in fp32 and in fp16 */
+static const double LEAST_GAIN = 0.03; /* that is not taken for noise */
 
 typedef struct {
   XpuTile tile;
   double total_ms;
   guint runs;
+  gboolean is_refused;
 } Candidate;
 
 typedef struct {
@@ -45,15 +50,6 @@ static void layer_free(gpointer data)
   g_free(layer);
 }
 
-static void nominate(Layer *layer, const XpuGemm *gemm, const XpuLimits *limits, guint most)
-{
-  g_autoptr(GArray) tiles = xpu_tiles_worth_trying(gemm, limits, most);
-  layer->n_candidates = tiles->len;
-  layer->current = layer->candidates = g_new0(Candidate, tiles->len);
-  for (guint i = 0; i < tiles->len; i++)
-    layer->candidates[i].tile = g_array_index(tiles, XpuTile, i);
-}
-
 static gboolean find_layers(Tuner *tuner, GError **error)
 {
   g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
@@ -69,8 +65,6 @@ static gboolean find_layers(Tuner *tuner, GError **error)
     Layer *layer = g_hash_table_lookup(known, key);
     if (!layer) {
       layer = g_memdup2(&(Layer){{gemm.node}, g_steal_pointer(&key), step}, sizeof *layer);
-      nominate(layer, &gemm, &tuner->plan->limits, tuner->options->n_candidates);
-      tuner->n_rounds = MAX(tuner->n_rounds, layer->n_candidates);
       g_ptr_array_add(tuner->layers, layer);
       g_hash_table_insert(known, layer->key, layer);
     }
@@ -80,13 +74,67 @@ static gboolean find_layers(Tuner *tuner, GError **error)
   return TRUE;
 }
 
+static gboolean nominate(guint index, gpointer data, GError **error)
+{
+  const Tuner *tuner = data;
+  Layer *layer = tuner->layers->pdata[index];
+  g_autoptr(GArray) tiles =
+      xpu_candidates_list(tuner->device, tuner->plan, layer->step, tuner->options->n_candidates, error);
+  if (!tiles)
+    return FALSE;
+  layer->n_candidates = tiles->len;
+  layer->current = layer->candidates = g_new0(Candidate, tiles->len);
+  for (guint i = 0; i < tiles->len; i++)
+    layer->candidates[i].tile = g_array_index(tiles, XpuTile, i);
+  return TRUE;
+}
+
 static gboolean compile_candidate(guint index, gpointer data, GError **error)
 {
   const Tuner *tuner = data;
-  const Layer *layer = tuner->layers->pdata[index / tuner->n_rounds];
-  guint round = index % tuner->n_rounds;
-  return round >= layer->n_candidates ||
-         xpu_model_precompile(tuner->device, tuner->plan, layer->step, &layer->candidates[round].tile, error);
+  const Layer *layer = tuner->layers->pdata[index % tuner->layers->len];
+  guint round = index / tuner->layers->len;
+  if (round == 0 || round >= layer->n_candidates) /* The usual one was compiled to see that it fits. */
+    return TRUE;
+  Candidate *candidate = &layer->candidates[round];
+  g_autoptr(XpuShader) shader = xpu_codegen(tuner->plan, layer->step, &candidate->tile, error);
+  g_autoptr(GError) fault = NULL;
+  g_autoptr(XpuKernel) kernel = shader ? xpu_step_compile(tuner->device, layer->step, shader, &fault) : NULL;
+  candidate->is_refused = xpu_error_is_refusal(fault);
+  if (candidate->is_refused)
+    GST_INFO("\"%s\" is refused with %s, which is not timed", layer->result.node->name, shader->variant);
+  else if (fault)
+    g_propagate_error(error, g_steal_pointer(&fault));
+  return kernel || candidate->is_refused;
+}
+
+static void drop_refused(Layer *layer)
+{
+  guint kept = 0;
+  for (guint i = 0; i < layer->n_candidates; i++)
+    if (!layer->candidates[i].is_refused)
+      layer->candidates[kept++] = layer->candidates[i];
+  layer->n_candidates = kept;
+}
+
+static guint count_rounds(const Tuner *tuner)
+{
+  guint most = 0;
+  for (guint i = 0; i < tuner->layers->len; i++)
+    most = MAX(most, ((const Layer *)tuner->layers->pdata[i])->n_candidates);
+  return most;
+}
+
+/* With all the kernels in the cache, the rounds follow one another closely, and the device stays warm. */
+static gboolean gather_candidates(Tuner *tuner, GError **error)
+{
+  if (!xpu_parallel_for(tuner->layers->len, nominate, tuner, error) ||
+      !xpu_parallel_for(tuner->layers->len * count_rounds(tuner), compile_candidate, tuner, error))
+    return FALSE;
+  for (guint i = 0; i < tuner->layers->len; i++)
+    drop_refused(tuner->layers->pdata[i]);
+  tuner->n_rounds = count_rounds(tuner);
+  return TRUE;
 }
 
 static XpuModel *compile(const Tuner *tuner, gboolean usual, GError **error)
@@ -156,7 +204,7 @@ static gboolean check_winners(Tuner *tuner, XpuModel *untuned, GError **error)
       tuned ? xpu_crosscheck(tuner->plan, compares, untuned, tuned, error) : NULL;
   for (guint i = 0; differences && i < tuned->n_kernels; i++) {
     Layer *layer = tuner->layer_of[i];
-    if (layer && differences[i] > TOLERANCES[tuned->fp16]) {
+    if (layer && !xpu_crosscheck_tolerates(differences[i], tuned->fp16)) {
       layer->result.is_rejected = TRUE;
       layer->current = layer->candidates;
     }
@@ -182,11 +230,10 @@ static gboolean race_models(Tuner *tuner, XpuModel *untuned, XpuTuning *tuning, 
 
 static gboolean search(Tuner *tuner, XpuTuning *tuning, GError **error)
 {
-  guint rounds = tuner->layers->len ? tuner->n_rounds + FINAL_ROUNDS : 0;
-  /* With all the kernels in the cache, the rounds follow one another closely, and the device stays warm. */
-  tuner->options->progress(0, rounds + 1);
-  if (!xpu_parallel_for(tuner->layers->len * tuner->n_rounds, compile_candidate, tuner, error))
+  tuner->options->progress(0, tuner->options->n_candidates + FINAL_ROUNDS + 1);
+  if (!gather_candidates(tuner, error))
     return FALSE;
+  guint rounds = tuner->layers->len ? tuner->n_rounds + FINAL_ROUNDS : 0;
   for (guint round = 0; round < rounds; round++) {
     tuner->options->progress(round, rounds + 1);
     if (!run_round(tuner, round, error))

@@ -4,7 +4,7 @@
 #include "model/compile.h"
 
 typedef struct {
-  guint n_candidates; /* for each layer, with the cost model's own */
+  guint n_candidates; /* for each layer, with the one that it has untuned */
   void (*progress)(guint done, guint total);
 } XpuTunerOptions;
 

@@ -1,8 +1,7 @@
 /* From a graph of the compiler to a model that the runtime can run. */
 #pragma once
 
-#include "codegen/codegen.h"
-#include "runtime/model.h"
+#include "model/from-plan.h"
 
 typedef enum { XPU_PRECISION_AUTO, XPU_PRECISION_FP16, XPU_PRECISION_FP32 } XpuPrecision;
 
@@ -23,10 +22,5 @@ gboolean xpu_precision_is_half(XpuPrecision precision, const XpuLimits *limits);
 
 /* Rewrites @ir, and keeps nothing of it. */
 XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
-/* Its two halves, for compiling one plan in several ways. @tiles has one for each step, which counts where
- * the step is a GEMM. Such a model's stats leave out what only the statistics need. */
+/* Its first half, for compiling one plan in several ways. */
 XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
-XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error);
-/* Puts the kernel of one step in the disk cache. */
-gboolean xpu_model_precompile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
-                              const XpuTile *tile, GError **error);

@@ -34,7 +34,7 @@ typedef struct {
   guint32 grid[3];
   int level;
   gboolean cooperative;
-  gboolean is_tuned;
+  gboolean is_gemm, is_tuned;
   gint64 alarm; /* the offset of its XpuAlarm, or -1 */
   double flops;
   gint64 bytes;      /* that it must read and write at least once */

@@ -1,7 +1,13 @@
 /* Compares two compilations of one plan, kernel by kernel. */
 #pragma once
 
-#include "model/compile.h"
+#include "model/from-plan.h"
+
+/* Whether a @difference is no more than another order of summing explains. */
+static inline gboolean xpu_crosscheck_tolerates(double difference, gboolean fp16)
+{
+  return difference <= (fp16 ? 4e-3 : 1e-4);
+}
 
 /* For each step that it @compares, the xpu_tensor_difference() of @rival's result from @model's. Both get the
  * same operands, so neither rounding nor a fault carries over to the next step. The others get 0. */

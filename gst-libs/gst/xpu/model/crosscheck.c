@@ -1,4 +1,4 @@
-#include "crosscheck.h"
+#include "model/crosscheck.h"
 
 #include "model/trial.h"
 #include "model/workspace.h"

@@ -1,0 +1,213 @@
+/* What is done about a driver that spills or refuses kernels. The stand-in below is such a driver. */
+#include "ir/evaluate.h"
+#include "model/trial.h"
+#include "model/workspace.h"
+#include "tuner.h"
+
+#include <glib/gstdio.h>
+#include <gst/check/gstcheck.h>
+
+enum { REFUSED = -1, N_LAYERS = 2, MOST_COMPILATIONS = 5 };
+
+/* The spills of a kernel whose invocations hold so many @blocks of sums. */
+typedef int Driver(int blocks);
+
+static Driver *driver;
+static int n_compiled;
+
+static int read_define(const char *source, const char *name)
+{
+  g_autofree char *start = g_strdup_printf("#define %s ", name);
+  const char *found = strstr(source, start);
+  return found ? (int)g_ascii_strtoll(found + strlen(start), NULL, 10) : 0;
+}
+
+__typeof__(xpu_kernel_new) real_kernel_new __asm__("__real_xpu_kernel_new"), faulty_kernel_new
+    __asm__("__wrap_xpu_kernel_new");
+
+XpuKernel *faulty_kernel_new(XpuDevice *device, const char *name, const XpuGpuProgram *program, guint written,
+                             GError **error)
+{
+  int blocks = read_define(program->source, "TM") * read_define(program->source, "TN");
+  int spills = blocks ? driver(blocks) : 0;
+  g_atomic_int_add(&n_compiled, blocks > 0);
+  if (spills == REFUSED) {
+    xpu_fail(error, XPU_ERROR_UNSUPPORTED, "out of registers");
+    return NULL;
+  }
+  XpuKernel *kernel = real_kernel_new(device, name, program, written, error);
+  ((XpuGpuPipelineInfo *)xpu_gpu_pipeline_info(kernel->pipeline))->spills = spills;
+  return kernel;
+}
+
+static int never_spills(int blocks)
+{
+  return 0;
+}
+
+static int spills_when_heavy(int blocks)
+{
+  return 10 * (blocks - 1);
+}
+
+static int refuses_when_heavy(int blocks)
+{
+  return blocks > 1 ? REFUSED : 0;
+}
+
+static int always_spills(int blocks)
+{
+  return 10 * blocks;
+}
+
+static int spills_more_when_light(int blocks)
+{
+  return 100 - blocks;
+}
+
+static int always_refuses(int blocks)
+{
+  return REFUSED;
+}
+
+static char *folder;
+static XpuDevice *device;
+static XpuIr *ir;
+static XpuPlan *plan;
+static XpuTensor *input, *wanted;
+static XpuTile cheapest;
+
+/* Two layers with one kernel and different weights, between which nothing else differs. */
+static void set_up(void)
+{
+  folder = g_dir_make_tmp(NULL, NULL);
+  g_setenv("GST_XPU_CACHE_DIR", folder, TRUE);
+  g_autoptr(GRand) random = g_rand_new_with_seed(0);
+  device = xpu_device_open(NULL, NULL);
+  ir = xpu_ir_new();
+  input = xpu_tensor_new_random(XPU_TYPE_FLOAT32, &XPU_SHAPE(1, 16, 12, 12), random, -1, 1);
+  XpuNode *x = xpu_build_input(ir, "x", input->type, &input->shape);
+  for (int i = 0; i < N_LAYERS; i++)
+    x = xpu_build_random_conv(ir, random, x, 16, 1);
+  x = xpu_build_pool(ir, XPU_OP_MAX, x, &(XpuWindow){{2, 2}, {2, 2}, {1, 1}}, (gint64[]){6, 6});
+  xpu_ir_add_output(ir, "y", x);
+  wanted = xpu_ir_evaluate(ir, x, &input);
+  plan = xpu_model_plan(device, ir, &(XpuModelOptions){.precision = XPU_PRECISION_FP32}, NULL);
+  XpuGemm gemm;
+  fail_unless(xpu_gemm_of(plan, plan->steps->pdata[0], &gemm));
+  g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &plan->limits);
+  cheapest = g_array_index(tiles, XpuTile, 0);
+  fail_unless(cheapest.tm * cheapest.tn > 1);
+}
+
+static void tear_down(void)
+{
+  xpu_plan_free(plan);
+  xpu_ir_free(ir);
+  xpu_tensor_unref(input);
+  xpu_tensor_unref(wanted);
+  xpu_device_unref(device);
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+  for (const char *name; (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_unlink(path);
+  }
+  g_rmdir(folder);
+  g_free(folder);
+}
+
+static XpuModel *load(const XpuTile *tiles, GError **error)
+{
+  n_compiled = 0;
+  return xpu_model_from_plan(device, plan, tiles, error);
+}
+
+static gboolean has_cheapest_tile(const XpuModel *model, guint layer)
+{
+  g_autofree char *name = xpu_tile_describe(&cheapest);
+  return g_str_has_suffix(model->kernels[layer].variant, name);
+}
+
+static void check_result(XpuModel *model)
+{
+  g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(model, NULL);
+  g_autoptr(GPtrArray) outputs = xpu_workspace_infer(workspace, &input, NULL);
+  fail_unless(xpu_tensor_difference(wanted, outputs->pdata[0]) < 1e-5);
+}
+
+static const struct {
+  Driver *driver;
+  gboolean keeps_cheapest;
+} CASES[] = {
+    {never_spills, TRUE},   {spills_when_heavy, FALSE},     {refuses_when_heavy, FALSE},
+    {always_spills, FALSE}, {spills_more_when_light, TRUE},
+};
+
+GST_START_TEST(the_tile_that_spills_least_is_taken_and_remembered)
+{
+  driver = CASES[__i__].driver;
+  g_autoptr(XpuModel) cold = load(NULL, NULL);
+  fail_unless(cold && n_compiled <= (driver == never_spills ? 1 : MOST_COMPILATIONS));
+  check_result(cold);
+  g_autoptr(XpuModel) warm = load(NULL, NULL);
+  fail_unless_equals_int(n_compiled, 1);
+  for (guint i = 0; i < N_LAYERS; i++) {
+    fail_unless_equals_int(has_cheapest_tile(cold, i), CASES[__i__].keeps_cheapest);
+    fail_unless_equals_int(xpu_gpu_pipeline_info(cold->kernels[i].kernel->pipeline)->spills,
+                           driver(CASES[__i__].keeps_cheapest ? cheapest.tm * cheapest.tn : 1));
+    fail_unless_equals_string(warm->kernels[i].variant, cold->kernels[i].variant);
+    fail_if(warm->kernels[i].is_tuned);
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(a_layer_that_is_always_refused_is_an_error)
+{
+  g_autoptr(GError) error = NULL;
+  driver = always_refuses;
+  fail_if(load(NULL, &error));
+  fail_unless(strstr(error->message, "out of registers") && n_compiled <= MOST_COMPILATIONS);
+}
+GST_END_TEST;
+
+GST_START_TEST(a_given_tile_stays)
+{
+  XpuTile tiles[N_LAYERS + 1] = {cheapest, cheapest};
+  driver = spills_when_heavy;
+  g_autoptr(XpuModel) model = load(tiles, NULL);
+  fail_unless(has_cheapest_tile(model, 0) && n_compiled == 1);
+  driver = refuses_when_heavy;
+  fail_if(load(tiles, NULL));
+}
+GST_END_TEST;
+
+static void ignore_progress(guint done, guint total)
+{
+}
+
+GST_START_TEST(the_tuner_drops_what_is_refused)
+{
+  XpuTuning tuning;
+  driver = refuses_when_heavy;
+  fail_unless(xpu_tune(device, plan, &(XpuTunerOptions){3, ignore_progress}, &tuning, NULL));
+  g_array_unref(tuning.layers);
+  g_autoptr(XpuModel) model = load(NULL, NULL);
+  fail_unless(model && model->kernels[0].is_tuned);
+  check_result(model);
+}
+GST_END_TEST;
+
+static Suite *fitting_suite(void)
+{
+  Suite *suite = suite_create("fitting");
+  TCase *cases = tcase_create("fitting");
+  suite_add_tcase(suite, cases);
+  tcase_add_checked_fixture(cases, set_up, tear_down);
+  tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
+  tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
+  tcase_add_test(cases, a_given_tile_stays);
+  tcase_add_test(cases, the_tuner_drops_what_is_refused);
+  return suite;
+}
+
+GST_CHECK_MAIN(fitting)
