@@ -169,6 +169,7 @@ foreach version : ['1.24', '1.28']
   test(f'elements on GStreamer @version@', find_program('other-gstreamer'), args: [version, build_dir],
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
+subdir('drivers')
 subdir('multi-camera')
 subdir('npu')
 subdir('vm')

@@ -51,8 +51,15 @@ fetch_for_suites() {
   } 9>"$cache/fetch.lock" >&2
 }
 
+# Without them, the tests that need them are skipped and say so.
+prepare_drm_shims() {
+  in_environment flock "$cache/drivers.lock" "$top/tests/drivers/prepare" "$cache/drivers" ||
+    say "Mesa's drm-shims could not be had, so most of the suite 'drivers' is lost."
+}
+
 prepare_suites() {
   [ $# -gt 0 ] || return 0
   fetch_for_suites "$@"
+  if is_named drivers "$@"; then prepare_drm_shims; fi
   if is_named packages "$@"; then { flock 9; prepare_fresh_root; } 9>"$cache/suites.lock" >&2; fi
 }
