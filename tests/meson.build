@@ -53,6 +53,8 @@ endforeach
 test('matrix layout', executable('matrix-layout', 'check/matrix-layout.c', 'check/graphs.c',
   c_args: ['-DCASES="@0@/onnx-cases"'.format(meson.current_source_dir()), '-DMADE="@0@"'.format(models.full_path())],
   dependencies: [xpu_private_dep, check_dep, shaderc_dep]), env: lavapipe, suite: 'matrix', kwargs: common)
+test('sound families', executable('families', 'check/families.c', dependencies: [xpu_private_dep, check_dep]),
+  env: lavapipe, suite: 'matrix', kwargs: common)
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
 foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime']
@@ -144,6 +146,13 @@ env.set('GST_XPU_DISABLE', 'cooperative-matrix') # whose tiles for a GPU take la
 env.set('GST_XPU_TIMEOUT', '600')
 test('as a GPU', python, args: files('test_as_gpu.py'), env: env, suite: 'models', priority: 1,
   timeout: common['timeout'], depends: common['depends'] + as_gpu)
+env = lavapipe
+env.set('LP_NATIVE_VECTOR_WIDTH', '256') # for its cooperative matrices
+faulty_compiler = shared_module('faulty-compiler', 'faulty-compiler.c', dependencies: [glib_dep, shaderc_dep],
+  link_args: '-Wl,--no-as-needed') # so that the real compiler is next, also where only a plugin loads it
+env.prepend('LD_PRELOAD', faulty_compiler.full_path())
+test('faulty families', python, args: files('test_families.py'), env: env, suite: 'matrix',
+  timeout: common['timeout'], depends: common['depends'] + faulty_compiler)
 test('operators', python, args: [files('test_operators.py'), '-k', 'our_cases'], env: lavapipe, suite: 'models',
   kwargs: common)
 test('ONNX test data', python, args: [files('test_operators.py'), '-k', 'node_cases', '-k', 'converted'], env: lavapipe,

@@ -2,9 +2,9 @@
 #include "ir/evaluate.h"
 #include "model/trial.h"
 #include "model/workspace.h"
+#include "own-cache.h"
 #include "tuner.h"
 
-#include <glib/gstdio.h>
 #include <gst/check/gstcheck.h>
 
 enum { REFUSED = -1, N_LAYERS = 2, MOST_COMPILATIONS = 5 };
@@ -80,8 +80,7 @@ static XpuTile cheapest;
 /* Two layers with one kernel and different weights, between which nothing else differs. */
 static void set_up(void)
 {
-  folder = g_dir_make_tmp(NULL, NULL);
-  g_setenv("GST_XPU_CACHE_DIR", folder, TRUE);
+  folder = make_own_cache();
   g_autoptr(GRand) random = g_rand_new_with_seed(0);
   device = xpu_device_open(NULL, NULL);
   ir = xpu_ir_new();
@@ -107,13 +106,7 @@ static void tear_down(void)
   xpu_tensor_unref(input);
   xpu_tensor_unref(wanted);
   xpu_device_unref(device);
-  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-  for (const char *name; (name = g_dir_read_name(listing));) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_unlink(path);
-  }
-  g_rmdir(folder);
-  g_free(folder);
+  remove_own_cache(folder);
 }
 
 static XpuModel *load(const XpuTile *tiles, GError **error)

@@ -7,6 +7,9 @@ void print_notice(XpuDevice *device, const Options *options)
   g_autofree char *notice = xpu_device_take_notice(device, options->device);
   if (notice)
     g_printerr("%s\n", notice);
+  g_autofree char *warning = xpu_device_take_warning(device);
+  if (warning)
+    g_printerr("%s\n", warning);
 }
 
 XpuModel *compile_network(XpuNetwork *network, const Options *options, GError **error)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/switches.h"
+#include "model/family-check.h"
 #include "model/matrix-layout.h"
 #include "model/model-stats.h"
 #include "passes/passes.h"
@@ -33,31 +34,110 @@ gboolean xpu_precision_is_half(XpuPrecision precision, const XpuLimits *limits)
                                          : precision == XPU_PRECISION_FP16;
 }
 
-XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error)
+static XpuPlan *make_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options,
+                          guint avoided_families, GError **error)
 {
   const XpuGpuInfo *info = xpu_device_info(device);
-  XpuLimits own;
-  if (!options->limits && !xpu_matrix_layout_limits(device, &own, error))
+  XpuLimits limits;
+  if (options->limits)
+    limits = *options->limits;
+  else if (!xpu_matrix_layout_limits(device, &limits, error))
     return NULL;
-  const XpuLimits *limits = options->limits ? options->limits : &own;
-  if (options->precision == XPU_PRECISION_FP16 && !limits->fp16_storage) {
+  limits.avoided_families |= avoided_families;
+  if (options->precision == XPU_PRECISION_FP16 && !limits.fp16_storage) {
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s (%s) cannot store fp16. Use the precision auto or fp32.",
              info->name, info->description);
     return NULL;
   }
   XpuPlanOptions plan_options = {
-      .fp16 = xpu_precision_is_half(options->precision, limits),
+      .fp16 = xpu_precision_is_half(options->precision, &limits),
       .no_fusion = xpu_switched_off(XPU_SWITCH_FUSION),
       .guard_bytes = options->guard_bytes,
       .input_layouts = options->input_layouts,
   };
-  return xpu_passes_run(ir, limits, &plan_options, error);
+  return xpu_passes_run(ir, &limits, &plan_options, error);
+}
+
+static guint recall_faulty(const XpuDevice *device, const XpuModelOptions *options)
+{
+  gboolean fp16 = xpu_precision_is_half(options->precision, &xpu_device_info(device)->limits);
+  return options->limits ? 0 : xpu_families_recall_faulty(device, fp16);
+}
+
+/* Those of every tile of every GEMM, and of attention. */
+static gboolean list_possible_families(const XpuPlan *plan, guint *families, GError **error)
+{
+  *families = 0;
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const XpuStep *step = plan->steps->pdata[i];
+    XpuGemm gemm;
+    if (xpu_gemm_of(plan, step, &gemm)) {
+      g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &plan->limits);
+      for (guint j = 0; j < tiles->len; j++)
+        *families |= 1U << xpu_tile_family(&g_array_index(tiles, XpuTile, j));
+    } else if (step->anchor && xpu_plan_value(plan, step->anchor)->attends) {
+      g_autoptr(XpuShader) shader = xpu_codegen(plan, step, NULL, error);
+      if (!shader)
+        return FALSE;
+      *families |= 1U << shader->family;
+    }
+  }
+  return TRUE;
+}
+
+XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error)
+{
+  for (guint faulty = recall_faulty(device, options), found = 0;; faulty |= found) {
+    g_autoptr(XpuPlan) plan = make_plan(device, ir, options, faulty, error);
+    guint families;
+    if (!plan || options->limits)
+      return g_steal_pointer(&plan);
+    if (!list_possible_families(plan, &families, error) ||
+        !xpu_families_check(device, plan, families, &found, error))
+      return NULL;
+    if (!(found & ~faulty)) {
+      xpu_families_warn(device, faulty);
+      return g_steal_pointer(&plan);
+    }
+  }
+}
+
+/* Which families a model uses is known only once its tiles are fitted, so the check comes last. In the rare
+ * case that one fails, the model is planned again without it. */
+static XpuModel *build_checked(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, XpuPlan **plan,
+                               GError **error)
+{
+  guint faulty = recall_faulty(device, options), refused = 0;
+  for (;;) {
+    xpu_plan_free(*plan);
+    if (!(*plan = make_plan(device, ir, options, faulty | refused, error)))
+      return NULL;
+    XpuFamilyUse use;
+    guint found = 0, avoided = faulty | refused | 1U << XPU_FAMILY_PLAIN;
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(XpuModel) model = xpu_model_from_plan_with_use(device, *plan, NULL, &use, &fault);
+    gboolean may_be_a_family = model || use.refused || fault->code == XPU_ERROR_INVALID;
+    if (!options->limits && may_be_a_family && !xpu_families_check(device, *plan, use.chosen, &found, error))
+      return NULL;
+    if (found & ~avoided) {
+      faulty |= found;
+    } else if (!options->limits && (use.refused & ~avoided)) {
+      GST_WARNING("%s. This model does without that family of kernels.", fault->message);
+      refused |= use.refused & ~avoided;
+    } else if (model) {
+      xpu_families_warn(device, faulty);
+      return g_steal_pointer(&model);
+    } else {
+      g_propagate_error(error, g_steal_pointer(&fault));
+      return NULL;
+    }
+  }
 }
 
 XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error)
 {
-  g_autoptr(XpuPlan) plan = xpu_model_plan(device, ir, options, error);
-  XpuModel *model = plan ? xpu_model_from_plan(device, plan, NULL, error) : NULL;
+  g_autoptr(XpuPlan) plan = NULL;
+  XpuModel *model = build_checked(device, ir, options, &plan, error);
   if (!model)
     return NULL;
   model->asked_for_fp16 = xpu_precision_is_half(options->precision, &plan->limits);

@@ -10,7 +10,7 @@ typedef struct {
   XpuPrecision precision;
   const XpuLayout *input_layouts; /* see XpuPlanOptions */
   /* For tests: */
-  const XpuLimits *limits; /* lower than the device's */
+  const XpuLimits *limits; /* lower than the device's; no family of kernels is then checked */
   gint64 guard_bytes;      /* see XpuPlanOptions */
 } XpuModelOptions;
 
@@ -20,7 +20,8 @@ const char *xpu_precision_name(XpuPrecision precision);
 /* Whether @precision comes to fp16 on a device. */
 gboolean xpu_precision_is_half(XpuPrecision precision, const XpuLimits *limits);
 
-/* Rewrites @ir, and keeps nothing of it. */
+/* Rewrites @ir, and keeps nothing of it. It uses no family of kernels that fails its check: see
+ * family-check.h. */
 XpuModel *xpu_model_new(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);
-/* Its first half, for compiling one plan in several ways. */
+/* Its first half, for compiling one plan in several ways. It checks the family of every tile. */
 XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error);

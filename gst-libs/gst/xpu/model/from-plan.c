@@ -272,22 +272,22 @@ static XpuModel *model_for(XpuDevice *device, const XpuPlan *plan)
   return model;
 }
 
-XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error)
+XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles,
+                                       XpuFamilyUse *use, GError **error)
 {
   Build build = {.model = model_for(device, plan),
                  .plan = plan,
                  .steps = (XpuStep **)plan->steps->pdata,
                  .tiles = tiles};
-  return finish(&build, error);
-}
-
-XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, XpuFamilyUse *use,
-                                       GError **error)
-{
-  Build build = {.model = model_for(device, plan), .plan = plan, .steps = (XpuStep **)plan->steps->pdata};
   XpuModel *model = finish(&build, error);
   *use = build.use;
   return model;
+}
+
+XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error)
+{
+  XpuFamilyUse use;
+  return xpu_model_from_plan_with_use(device, plan, tiles, &use, error);
 }
 
 XpuModel *xpu_model_from_step(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,

@@ -15,9 +15,9 @@ typedef struct {
   guint refused; /* of the kernels for which the driver took no tile */
 } XpuFamilyUse;
 
-/* The same with no tiles. It fills in @use also when it fails. */
-XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, XpuFamilyUse *use,
-                                       GError **error);
+/* The same. It fills in @use also when it fails. */
+XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles,
+                                       XpuFamilyUse *use, GError **error);
 /* One GEMM with no inputs or outputs. Its result and each allocation that it reads lie apart in its arena. */
 XpuModel *xpu_model_from_step(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
                               const XpuTile *tile, GError **error);

@@ -71,6 +71,7 @@ void xpu_device_unref(XpuDevice *device)
   xpu_gpu_close(device->gpu);
   xpu_tally_clear(&device->work);
   xpu_runtime_unref(device->runtime);
+  g_free(device->warning);
   g_free(device);
 }
 
@@ -104,4 +105,22 @@ char *xpu_device_take_notice(const XpuDevice *device, const char *name)
   return g_strdup_printf(
       "No GPU was found, so models run slowly on the CPU, with %s. See `gst-xpu-1.0 doctor`.",
       info->description);
+}
+
+void xpu_device_add_warning(XpuDevice *device, const char *warning)
+{
+  XPU_LOCKED(&device->runtime->lock);
+  g_autofree char *earlier = device->warning;
+  g_atomic_pointer_set(&device->warning,
+                       earlier ? g_strjoin(" ", earlier, warning, NULL) : g_strdup(warning));
+}
+
+char *xpu_device_take_warning(XpuDevice *device)
+{
+  if (!g_atomic_pointer_get(&device->warning)) /* Every submission asks. */
+    return NULL;
+  XPU_LOCKED(&device->runtime->lock);
+  char *warning = device->warning;
+  g_atomic_pointer_set(&device->warning, NULL);
+  return warning;
 }

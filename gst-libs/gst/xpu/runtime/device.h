@@ -45,6 +45,9 @@ typedef struct {
   gint64 clock_offset, synced_at; /* from the device's time to the host's, and when that was last checked */
   gint64 busy_until;              /* in the device's time */
   XpuNpuUse *npu;                 /* NULL until it is opened, and then it stays */
+
+  guint reported_families; /* atomic: a bit for each faulty XpuFamily that there has been a warning of */
+  char *warning;           /* written under the runtime's lock; see xpu_device_add_warning() */
 } XpuDevice;
 
 /* Of XpuGpuInfo. */
@@ -70,3 +73,8 @@ static inline const XpuGpuInfo *xpu_device_info(const XpuDevice *device)
 /* What to tell the user when "auto" found only a CPU. It is given once in a process, and is NULL otherwise.
  */
 char *xpu_device_take_notice(const XpuDevice *device, const char *name);
+
+/* Leaves a warning for the user. Unless it is taken before, it becomes the notice of the next counted run. */
+void xpu_device_add_warning(XpuDevice *device, const char *warning);
+/* Those that were left since the last call, or NULL. */
+char *xpu_device_take_warning(XpuDevice *device);

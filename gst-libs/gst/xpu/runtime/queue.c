@@ -480,8 +480,10 @@ static gboolean admit(XpuQueue *queue, const XpuGraph *graph, const XpuSubmissio
 
 XpuRun *xpu_queue_submit(XpuQueue *queue, XpuGraph *graph, const XpuSubmission *submission, GError **error)
 {
-  XPU_LOCKED(&queue->lock);
   gboolean is_counted = !graph->is_uncounted && !submission->is_uncounted;
+  g_autofree char *notice = is_counted ? xpu_device_take_warning(queue->device) : NULL;
+  xpu_fallback_tell(submission, &notice);
+  XPU_LOCKED(&queue->lock);
   gboolean admitted = admit(queue, graph, submission, error);
   xpu_runtime_count(queue->device->runtime, admitted ? XPU_COUNT_SUBMISSIONS : XPU_COUNT_REJECTIONS,
                     is_counted);
@@ -492,7 +494,8 @@ XpuRun *xpu_queue_submit(XpuQueue *queue, XpuGraph *graph, const XpuSubmission *
                   .graph = graph,
                   .submission = *submission,
                   .submitted = xpu_now(),
-                  .device_time = -1};
+                  .device_time = -1,
+                  .notice = g_steal_pointer(&notice)};
   GST_LOG("run %p has %u nodes, and %u runs are before it", run, graph->nodes->len, queue->runs.length);
   run->submission.is_uncounted = !is_counted;
   run->submission.arrived = submission->arrived ? submission->arrived : run->submitted;
