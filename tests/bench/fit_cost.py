@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 DISPATCH_US = 2.7
 SOFTNESS = 0.04  # of the choice among tiles whose costs differ by this part
 WEIGHT_OF_TIMES = 0.5
+PULL = 0.0003  # towards usual values, so that no term vanishes because another stands in for it on these layers
 
 rows = np.loadtxt(sys.argv[1], delimiter=",", dtype=str)
 layers = np.unique(rows[:, 0], return_inverse=True)[1]
@@ -37,7 +38,8 @@ def fit(used):
         chances = (costs / fastest[layers]) ** (-1 / SOFTNESS)
         regrets = np.bincount(layers, chances * np.log(measured / fastest[layers])) / np.bincount(layers, chances)
         errors = np.bincount(layers, np.hypot(np.log(costs / measured), 0.1)) / np.bincount(layers)
-        return np.average(regrets + WEIGHT_OF_TIMES * errors, weights=used * shares)
+        drift = np.sum((logarithms - start) ** 2)
+        return np.average(regrets + WEIGHT_OF_TIMES * errors, weights=used * shares) + PULL * drift
 
     start = np.log(np.repeat([0.002, 0.02], counts.shape[1]))
     return minimize(loss, start, bounds=[(np.log(1e-4), 2)] * len(start)).x

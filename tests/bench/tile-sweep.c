@@ -1,7 +1,8 @@
 /* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for
  * each. fit_cost.py fits a table of codegen/cost.c to the rows: that of register tiles where the device has
- * them, and with GST_XPU_DISABLE=matrix-order that of the staged kinds. A kernel runs in its place in the
- * model, so it finds the caches as the layer before leaves them.
+ * them, and with GST_XPU_DISABLE=matrix-order that of the staged kinds, and with cooperative-matrix that of
+ * the plain ones. A kernel runs in its place in the model, so it finds the caches as the layer before leaves
+ * them.
  *
  *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
 #include "base/parallel.h"
@@ -150,8 +151,6 @@ int main(int argc, char **argv)
   }
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);
   check(device != NULL, &error);
-  if (!xpu_device_info(device)->limits.fragment_m)
-    g_error("the device has no cooperative matrices");
   for (int i = 2; i < argc; i++)
     sweep_model(device, argv[i], CLAMP(g_ascii_strtoull(argv[1], NULL, 10), 2, 1000));
   return 0;

@@ -99,6 +99,20 @@ void make_conv(Maker *maker)
   finish_layer(maker, convolve(maker, x, pick_channels(maker), 1, TRUE));
 }
 
+/* 3x3 with a stride of 1, and any padding. */
+void make_dense_conv(Maker *maker)
+{
+  XpuNode *x = make_picture(maker, MAX(pick_channels(maker), 8));
+  XpuWindow window = {.stride = {1, 1}, .dilation = {1, 1}, .groups = 1};
+  gint64 size[2];
+  for (int i = 0; i < 2; i++) {
+    window.pad[i] = pick(maker, 0, 2);
+    size[i] = MAX(x->shape.dims[2 + i] + window.pad[i] + pick(maker, 0, 2) - 2, 1);
+  }
+  XpuNode *weights = make_weights(maker, XPU_SHAPE(pick_channels(maker), x->shape.dims[1], 3, 3));
+  finish_layer(maker, xpu_build_conv(maker->ir, x, weights, &window, size));
+}
+
 void make_grouped_conv(Maker *maker)
 {
   gint64 groups = pick(maker, 1, 3);

@@ -18,7 +18,7 @@
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, ANY_TILE = -1 };
 
 /* What a subject multiplies with. A device that has no known matrix layout emulates one. */
-typedef enum { PLAIN, HALVES, COOPERATIVE, KNOWN_LAYOUT } Matrices;
+typedef enum { PLAIN, STORED_HALVES, HALVES, COOPERATIVE, KNOWN_LAYOUT } Matrices;
 
 typedef struct {
   Recipe *make;
@@ -62,6 +62,14 @@ static const Subject SUBJECTS[] = {
     {make_grouped_conv, "strips", XPU_TILE_ROWS, KNOWN_LAYOUT, 8},
     {make_matmul, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 6},
     {make_tangle, "stream", ANY_TILE, KNOWN_LAYOUT, 4},
+    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 6},
+    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, STORED_HALVES, 4},
+    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 4},
+    {make_attention, "shared attention", ANY_TILE, STORED_HALVES, 4},
+    {make_attention, "staged attention", ANY_TILE, COOPERATIVE, 5},
+    {make_mobile_block, "after depthwise", ANY_TILE, HALVES, 2},
+    {make_mobile_block, "after depthwise", XPU_TILE_SHARED, STORED_HALVES, 2},
+    {make_mobile_block, "after depthwise", ANY_TILE, COOPERATIVE, 3},
 };
 
 static double n_rounds = 1;
@@ -115,8 +123,18 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
     limits.max_bindings = 8;
     limits.max_workgroups = 7; /* so that small grids too are spread over two axes */
   }
+  limits.fp16_arithmetic &= test->subject->matrices != STORED_HALVES;
+  if (test->subject->matrices == HALVES && test->seed % 4 == 3)
+    limits.subnormals = XPU_SUBNORMALS_FLUSHED_IN_CODE;
+  if (test->seed % 5 < 2) /* Loops then stay rolled, and fewer tiles load ahead. */
+  {
+    limits.registers = MIN(limits.registers, 128);
+    limits.unrolled_products = 0;
+  }
   if (test->subject->matrices != COOPERATIVE) /* whose large tiles compile for minutes on a CPU */
     limits.is_cpu &= test->seed % 3 != 2 && test->subject->matrices == PLAIN;
+  else if (test->subject->make == make_mobile_block) /* which a CPU does not fuse */
+    limits.is_cpu = FALSE;
   if (!limits.is_cpu && test->seed % 2) /* Small tensors then get the tilings of large ones. */
     limits.compute_units = 1;
   return limits;
@@ -224,7 +242,7 @@ GST_START_TEST(kernel_matches_evaluator)
   /* Each subgroup size sees other cases. */
   guint32 first = (xpu_device_info(device)->limits.subgroup_size * 100 + __i__) * 10000;
   gboolean ran = FALSE;
-  for (int i = 0; i < subject->n_cases * n_rounds || (!ran && i < subject->n_cases); i++)
+  for (int i = 0; i < subject->n_cases * n_rounds || (!ran && i < MAX(subject->n_cases, 12)); i++)
     ran |= run_case(device, &(Case){subject, first + i});
   fail_unless(ran, "no case ran a \"%s\" kernel", subject->variant);
 }
@@ -248,7 +266,7 @@ static gboolean is_wanted(const Subject *subject, const XpuLimits *limits, const
 {
   if (subject->matrices >= COOPERATIVE)
     return limits->fragment_m && !g_str_equal(mode, "plain");
-  return (subject->matrices == PLAIN || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
+  return (subject->matrices != HALVES || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
 }
 
 int main(int argc, char **argv)

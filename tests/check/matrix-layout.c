@@ -15,7 +15,8 @@
 static const XpuLimits H100 = {
     .fp16_storage = TRUE,
     .fp16_arithmetic = TRUE,
-    .asks_for_subnormals = TRUE,
+    .subnormals = XPU_SUBNORMALS_KEPT_IF_ASKED,
+    .unrolled_products = 400,
     .fragment_m = 16,
     .fragment_n = 16,
     .fragment_k = 16,

@@ -15,6 +15,14 @@ typedef struct {
   gboolean emulated; /* in plain arithmetic, so that any device can test the kernels that need them */
 } XpuMatrixLayout;
 
+typedef enum {
+  XPU_SUBNORMALS_KEPT,
+  XPU_SUBNORMALS_KEPT_IF_ASKED,
+  XPU_SUBNORMALS_KEPT_WITH_FP32, /* if asked for in both widths */
+  XPU_SUBNORMALS_FLUSHED,
+  XPU_SUBNORMALS_FLUSHED_IN_CODE, /* so that any device can test the kernels for one that flushes them */
+} XpuSubnormals;
+
 /* The families of fast kernels. Each leans on something that a driver may get wrong, and the plain kernels
  * can do the work of any. */
 typedef enum {
@@ -33,16 +41,19 @@ typedef enum {
 typedef struct {
   gboolean is_cpu;
   gboolean fp16_storage;
-  gboolean fp16_arithmetic;     /* that keeps subnormal numbers */
-  gboolean asks_for_subnormals; /* a kernel must ask for that; a CPU keeps them anyway */
+  gboolean fp16_arithmetic; /* that kernels use, since it is faster than fp32's */
+  XpuSubnormals subnormals; /* in that arithmetic */
   /* Cooperative matrices of fp16 with fp32 accumulators; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
   int matrix_subgroup_size;      /* that kernels with such matrices run with */
   XpuMatrixLayout matrix_layout; /* see model/matrix-layout.h */
   int subgroup_size;
-  gboolean shuffles; /* the lanes of a subgroup can read one another's values */
-  int registers;     /* of 32 bits, that one invocation can have in the narrowest subgroup */
-  int compute_units; /* 0 when the driver does not tell */
+  gboolean shuffles;        /* the lanes of a subgroup can read one another's values */
+  int registers;            /* of 32 bits, that one invocation can have in the narrowest subgroup */
+  int unrolled_products;    /* the most, of matrices, that its compiler takes in straight-line code without
+                               spilling */
+  gboolean splits_matrices; /* its compiler loads a matrix word by word */
+  int compute_units;        /* 0 when the driver does not tell */
   int max_workgroup_size;
   int max_workgroups; /* along one axis */
   int shared_memory_bytes;
@@ -56,6 +67,17 @@ typedef struct {
 static inline gboolean xpu_limits_allow(const XpuLimits *limits, XpuFamily family)
 {
   return !(limits->avoided_families >> family & 1);
+}
+
+/* The best that the device may use for attention as one kernel; XPU_FAMILY_PLAIN for none. */
+static inline XpuFamily xpu_limits_attention(const XpuLimits *limits)
+{
+  if (limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER_ATTENTION))
+    return XPU_FAMILY_REGISTER_ATTENTION;
+  if (limits->fragment_m && xpu_limits_allow(limits, XPU_FAMILY_MATRIX_ATTENTION))
+    return XPU_FAMILY_MATRIX_ATTENTION;
+  gboolean shares = !limits->is_cpu && xpu_limits_allow(limits, XPU_FAMILY_SHARED_ATTENTION);
+  return shares ? XPU_FAMILY_SHARED_ATTENTION : XPU_FAMILY_PLAIN;
 }
 
 /* Where the driver does not tell, those of an integrated GPU. */

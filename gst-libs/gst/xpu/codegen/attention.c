@@ -2,16 +2,16 @@
  * values. */
 #include "base/glsl.h"
 #include "base/numbers.h"
+#include "codegen/attention-tiles.h"
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
-
-enum { SPAN_COLUMNS = 64, MAX_SUBGROUPS = 8, SUBGROUPS_FOR_EACH_UNIT = 8 };
 
 typedef struct {
   XpuWriter *writer;
   const XpuNode *scores, *softmax, *result;
-  gint64 groups, queries, keys, depth, width;
-  int wm, wk, staged;
+  XpuAttention size;
+  XpuFamily family;
+  XpuAttentionTile tile;
   double scale; /* that the queries and keys were spared */
 } Attention;
 
@@ -22,7 +22,7 @@ static void place(const Attention *attention, const XpuNode *node, const XpuInde
   XpuCode *code = attention->writer->code;
   XpuShape stack = node->shape;
   stack.rank -= 2;
-  xpu_index_unravel(code, xpu_index_variable(code, "g", attention->groups), &stack, position);
+  xpu_index_unravel(code, xpu_index_variable(code, "g", attention->size.groups), &stack, position);
   position[stack.rank] = row;
   position[stack.rank + 1] = column;
 }
@@ -71,17 +71,26 @@ static void write_load(Attention *attention, const XpuNode *node, gboolean is_tr
   xpu_write_return_vector(writer, values, TRUE, declarator);
 }
 
+/* The queries, or with @is_transposed the keys. */
+static void write_load_terms(Attention *attention, gboolean is_transposed, const char *name)
+{
+  XpuCode *code = attention->writer->code;
+  gint64 depth = attention->size.depth;
+  gboolean in_registers = attention->family == XPU_FAMILY_REGISTER_ATTENTION;
+  write_load(attention, without_factor(attention, attention->scores->inputs[is_transposed]), is_transposed,
+             in_registers ? xpu_write_lane_vector(code, xpu_div_up(depth, XPU_SLICE_TERMS))
+                          : xpu_index_variable(code, "k8", xpu_div_up(depth, XPU_LANES)),
+             xpu_code_text(code, "%s(uint g, uint m, %s)", name,
+                           in_registers ? "uint slice, uint place" : "uint k8"));
+}
+
 static void write_loads(Attention *attention)
 {
   XpuWriter *writer = attention->writer;
-  gint64 slices = xpu_div_up(attention->depth, XPU_SLICE_TERMS);
-  write_load(attention, without_factor(attention, attention->scores->inputs[0]), FALSE,
-             xpu_write_lane_vector(writer->code, slices),
-             "load_query(uint g, uint m, uint slice, uint place)");
-  write_load(attention, without_factor(attention, attention->scores->inputs[1]), TRUE,
-             xpu_write_lane_vector(writer->code, slices), "load_key(uint g, uint m, uint slice, uint place)");
+  write_load_terms(attention, FALSE, "load_query");
+  write_load_terms(attention, TRUE, "load_key");
   write_load(attention, attention->result->inputs[1], FALSE,
-             xpu_index_variable(writer->code, "n8", xpu_div_up(attention->width, XPU_LANES)),
+             xpu_index_variable(writer->code, "n8", xpu_div_up(attention->size.width, XPU_LANES)),
              "load_value(uint g, uint m, uint n8)");
 }
 
@@ -90,15 +99,16 @@ static void write_score(Attention *attention)
 {
   XpuWriter *writer = attention->writer;
   XpuCode *code = writer->code;
-  gint64 vectors = xpu_round_up(attention->keys, (gint64)XPU_SLICE_TERMS * attention->wk) / XPU_LANES;
+  gint64 vectors = xpu_round_up(attention->size.keys, attention->tile.keys) / XPU_LANES;
   const char *nothing = xpu_writer_literal(writer, XPU_TYPE_FLOAT32, -INFINITY).text;
   XpuScalar values[XPU_LANES];
   for (int lane = 0; lane < XPU_LANES; lane++) {
     XpuPosition position = {0};
     const char *inside = NULL;
     const XpuIndex *key = xpu_index_affine(code, xpu_index_variable(code, "n8", vectors), XPU_LANES, lane);
-    xpu_index_within(code, key, attention->keys, &inside);
-    place(attention, attention->softmax, xpu_index_variable(code, "m", attention->queries), key, position);
+    xpu_index_within(code, key, attention->size.keys, &inside);
+    place(attention, attention->softmax, xpu_index_variable(code, "m", attention->size.queries), key,
+          position);
     writer->inner[0].text = xpu_code_let(code, "float", "v[%d][%d] * %s", lane / 4, lane % 4,
                                          xpu_writer_literal(writer, XPU_TYPE_FLOAT32, attention->scale).text);
     values[lane] = xpu_write_element(writer, attention->softmax->inputs[0], position, NULL);
@@ -113,37 +123,68 @@ static void write_store(Attention *attention)
 {
   XpuCode *code = attention->writer->code;
   XpuLanes lanes = {
-      .axis = attention->result->shape.rank - 1, .count = XPU_LANES, .extent = attention->width};
+      .axis = attention->result->shape.rank - 1, .count = XPU_LANES, .extent = attention->size.width};
   lanes.offset = xpu_index_affine(
-      code, xpu_index_variable(code, "n8", xpu_div_up(attention->width, XPU_LANES)), XPU_LANES, 0);
-  place(attention, attention->result, xpu_index_variable(code, "m", attention->queries), lanes.offset,
+      code, xpu_index_variable(code, "n8", xpu_div_up(attention->size.width, XPU_LANES)), XPU_LANES, 0);
+  place(attention, attention->result, xpu_index_variable(code, "m", attention->size.queries), lanes.offset,
         lanes.first);
   xpu_write_vector_result(attention->writer, &lanes, "void store(uint g, uint m, uint n8, vec8 v)");
 }
 
-/* The size of the fewest parts of at most @most that @count splits into evenly. */
-static int even_part(gint64 count, gint64 most)
+static void define_tile(const Attention *attention)
 {
-  return (int)xpu_div_up(count, xpu_div_up(count, MAX(most, 1)));
+  XpuWriter *writer = attention->writer;
+  const XpuAttentionTile *tile = &attention->tile;
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"QUERIES", attention->size.queries},
+                                                         {"KEYS", attention->size.keys},
+                                                         {"DEPTH", attention->size.depth},
+                                                         {"WIDTH", attention->size.width},
+                                                         {0}});
+  if (attention->family == XPU_FAMILY_REGISTER_ATTENTION) {
+    xpu_glsl_define_all(writer->defines,
+                        (XpuGlslDefine[]){{"WM", tile->wm}, {"WK", tile->wk}, {"STAGED", tile->staged}, {0}});
+    return;
+  }
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"BM", tile->rows},
+                                                         {"BN", tile->keys},
+                                                         {"TM", tile->tm},
+                                                         {"WN", tile->wn},
+                                                         {"TEAM", tile->team},
+                                                         {"DEPTH_VECTORS", tile->depth_vectors},
+                                                         {"WIDTH_VECTORS", tile->width_vectors},
+                                                         {"SHARED_VECTORS", tile->shared_vectors},
+                                                         {0}});
+  if (tile->is_rolled)
+    xpu_glsl_define(writer->defines, "ROLLED", TRUE);
+  if (attention->family == XPU_FAMILY_MATRIX_ATTENTION)
+    xpu_emit_fragments(writer);
 }
 
-/* With few queries, the keys are split so that the device is busy. With many, a workgroup shares its keys. */
-static void choose_tiling(Attention *attention, const XpuLimits *limits)
+static XpuShader *finish(const Attention *attention)
 {
-  gint64 blocks = xpu_div_up(attention->queries, XPU_BLOCK_ROWS),
-         key_blocks = xpu_div_up(attention->keys, XPU_SLICE_TERMS);
-  gint64 width = xpu_round_up(attention->width, SPAN_COLUMNS),
-         extra_bytes = xpu_emulation_shared_bytes(limits);
-  gint64 part_bytes = XPU_BLOCK_ROWS * (width + 2) * 4;
-  gint64 block_bytes = XPU_SLICE_TERMS * (xpu_round_up(attention->depth, XPU_SLICE_TERMS) + width) * 2;
-  gint64 most = MIN(MAX_SUBGROUPS, limits->max_workgroup_size / XPU_LAYOUT_LANES);
-  gint64 parts_wanted =
-      (gint64)SUBGROUPS_FOR_EACH_UNIT * xpu_limits_units(limits) / (attention->groups * blocks);
-  attention->wk = even_part(
-      key_blocks, MIN(MIN(most, parts_wanted), limits->shared_memory_bytes / (part_bytes + extra_bytes)));
-  attention->wm = attention->wk > 1 ? 1 : even_part(blocks, most);
-  gint64 room = (limits->shared_memory_bytes - attention->wm * extra_bytes) / block_bytes;
-  attention->staged = attention->wm > 1 && room > 0 ? even_part(key_blocks, MIN(attention->wm, room)) : 0;
+  XpuWriter *writer = attention->writer;
+  const XpuLimits *limits = &writer->plan->limits;
+  const XpuAttentionTile *tile = &attention->tile;
+  gboolean in_registers = attention->family == XPU_FAMILY_REGISTER_ATTENTION;
+  const char *multiply_add = in_registers ? xpu_emit_matrix_layout(writer) : NULL;
+  const char *const templates[][4] = {
+      [XPU_FAMILY_SHARED_ATTENTION] = {ATTENTION_STAGED_GLSL, ATTENTION_PLAIN_GLSL},
+      [XPU_FAMILY_MATRIX_ATTENTION] = {FRAGMENT_TYPES_GLSL, ATTENTION_STAGED_GLSL, ATTENTION_MATRIX_GLSL},
+      [XPU_FAMILY_REGISTER_ATTENTION] = {MATRIX_LAYOUT_GLSL, multiply_add, ATTENTION_REGISTER_GLSL},
+  };
+  XpuShader *shader =
+      xpu_writer_finish(writer, templates[attention->family], tile->threads,
+                        attention->size.groups * xpu_div_up(attention->size.queries, tile->rows));
+  gboolean has_matrices =
+      attention->family == XPU_FAMILY_MATRIX_ATTENTION || (in_registers && !limits->matrix_layout.emulated);
+  shader->variant = in_registers
+                        ? g_strdup_printf("attention %dx%d", tile->wm, tile->wk)
+                        : g_strdup_printf("%s attention %dx%d /%d", has_matrices ? "staged" : "shared",
+                                          tile->rows, tile->keys, tile->team);
+  shader->subgroup_size = has_matrices ? limits->matrix_subgroup_size : 0;
+  shader->family = attention->family;
+  shader->flops = xpu_node_flops(attention->scores) + xpu_node_flops(attention->result);
+  return shader;
 }
 
 XpuShader *xpu_emit_attention(XpuWriter *writer)
@@ -155,33 +196,17 @@ XpuShader *xpu_emit_attention(XpuWriter *writer)
                          scores,
                          writer->step->inner[1],
                          result,
-                         .groups = xpu_shape_product(shape, 0, shape->rank - 2),
-                         .queries = shape->dims[shape->rank - 2],
-                         .keys = shape->dims[shape->rank - 1],
-                         .depth = scores->inputs[0]->shape.dims[shape->rank - 1],
-                         .width = result->shape.dims[result->shape.rank - 1],
+                         .size = {.groups = xpu_shape_product(shape, 0, shape->rank - 2),
+                                  .queries = shape->dims[shape->rank - 2],
+                                  .keys = shape->dims[shape->rank - 1],
+                                  .depth = scores->inputs[0]->shape.dims[shape->rank - 1],
+                                  .width = result->shape.dims[result->shape.rank - 1]},
+                         .family = xpu_limits_attention(limits),
                          .scale = 1};
-  choose_tiling(&attention, limits);
+  attention.tile = xpu_attention_tile(&attention.size, attention.family, limits);
   write_loads(&attention);
   write_score(&attention);
   write_store(&attention);
-  const char *multiply_add = xpu_emit_matrix_layout(writer);
-  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"QUERIES", attention.queries},
-                                                         {"KEYS", attention.keys},
-                                                         {"DEPTH", attention.depth},
-                                                         {"WIDTH", attention.width},
-
-                                                         {"WM", attention.wm},
-                                                         {"WK", attention.wk},
-                                                         {"STAGED", attention.staged},
-                                                         {0}});
-  XpuShader *shader = xpu_writer_finish(
-      writer, (const char *[]){MATRIX_LAYOUT_GLSL, multiply_add, ATTENTION_GLSL, NULL},
-      attention.wm * attention.wk * XPU_LAYOUT_LANES,
-      attention.groups * xpu_div_up(attention.queries, (gint64)XPU_BLOCK_ROWS * attention.wm));
-  shader->variant = g_strdup_printf("attention %dx%d", attention.wm, attention.wk);
-  shader->subgroup_size = limits->matrix_layout.emulated ? 0 : XPU_LAYOUT_LANES;
-  shader->family = XPU_FAMILY_REGISTER_ATTENTION;
-  shader->flops = xpu_node_flops(scores) + xpu_node_flops(result);
-  return shader;
+  define_tile(&attention);
+  return finish(&attention);
 }

@@ -4,7 +4,7 @@
  * subgroup's own steps when it has few. Both times are sums over what a subgroup does, and the cost is a soft
  * maximum of the two. */
 #include "base/numbers.h"
-#include "codegen/tiles.h"
+#include "codegen/tile-kinds.h"
 
 /* Of one compute unit. Vulkan does not tell them, and they are alike on current desktop GPUs. */
 enum {
@@ -16,6 +16,8 @@ enum {
 };
 
 static const double DISPATCH_US = 2.7;
+/* The instructions that load a matrix from shared memory, where a compiler does it word by word. */
+static const double SPLIT_LOAD = 24;
 
 /* In microseconds, for the counts of xpu_tile_work(). tests/bench/fit_cost.py fits them, and prints them in
  * the order of the enums. */
@@ -23,26 +25,75 @@ typedef struct {
   double throughput, latency;
 } Term;
 
-/* What one subgroup does in a tile that stages its operands in shared memory. */
+/* What 32 invocations do in a tile in plain arithmetic. */
+enum {
+  PLAIN_PRODUCTS,      /* 64 multiply-adds in fp32 */
+  PLAIN_HALF_PRODUCTS, /* 64 pairs of them in fp16 */
+  PLAIN_SHARED_LOADS,  /* loads from shared memory */
+  PLAIN_RUNS,          /* runs that are added to the accumulators */
+  PLAIN_A_LOADS,       /* loads of A that are staged */
+  PLAIN_WINDOW_LOADS,  /* of those, the ones gathered through a window */
+  PLAIN_SCATTERED,     /* of those, the cache lines that they only begin */
+  PLAIN_DEPTHWISE,     /* of those, the ones that compute a depthwise layer */
+  PLAIN_B_LOADS,       /* loads of B that are staged */
+  PLAIN_DIRECT_LOADS,  /* loads that are not staged */
+  PLAIN_STEPS,         /* steps */
+  PLAIN_LATE_STEPS,    /* of those, the ones that wait for their loads */
+  PLAIN_STORES,        /* vectors stored */
+  PLAIN_TRAFFIC,       /* their share of the tensors, in loads */
+  PLAIN_START,         /* starting */
+};
+
+static const Term PLAIN_TERMS[XPU_N_COST_TERMS] = {
+    [PLAIN_PRODUCTS] = {0.00789, 0.0444},       [PLAIN_HALF_PRODUCTS] = {0.00773, 0.019},
+    [PLAIN_SHARED_LOADS] = {0.000697, 0.00513}, [PLAIN_RUNS] = {0.00773, 0.019},
+    [PLAIN_A_LOADS] = {0.00126, 0.0395},        [PLAIN_WINDOW_LOADS] = {0.00169, 0.0516},
+    [PLAIN_SCATTERED] = {0.0128, 0.0405},       [PLAIN_DEPTHWISE] = {0.00202, 0.793},
+    [PLAIN_B_LOADS] = {0.00102, 0.0197},        [PLAIN_DIRECT_LOADS] = {0.002, 0.0202},
+    [PLAIN_STEPS] = {0.00146, 0.192},           [PLAIN_LATE_STEPS] = {0.0362, 0.0157},
+    [PLAIN_STORES] = {0.00205, 0.0267},         [PLAIN_TRAFFIC] = {0.00242, 0.115},
+    [PLAIN_START] = {0.00199, 0.023},
+};
+
+/* What one subgroup does in a tile of gather.glsl or patch.glsl. */
 enum {
   STAGED_PRODUCTS,       /* products of fragments */
   STAGED_A_LOADS,        /* loads of A */
   STAGED_B_LOADS,        /* loads of B from memory */
+  STAGED_LATE_B_LOADS,   /* of those, the ones that are not prefetched */
   STAGED_B_SHARED_LOADS, /* loads of B from shared memory */
   STAGED_VECTORS,        /* vectors staged */
   STAGED_WINDOW_VECTORS, /* of those, the ones gathered through a window */
+  STAGED_DEPTHWISE,      /* of those, the ones that compute a depthwise layer */
   STAGED_STEPS,          /* steps */
+  STAGED_LATE_STEPS,     /* loads, and rolled turns, that a step has to wait for */
   STAGED_STORES,         /* passes that store results */
+  STAGED_LATE_STORES,    /* rows of fragments that load the epilogue's operands late */
   STAGED_SPLIT_SUMS,     /* fragments of a split sum */
+  STAGED_PRESSURE,       /* registers beyond the comfortable, in each step */
+  STAGED_B_SHARE,        /* its share of the workgroup's loads of B from memory */
+  STAGED_TRAFFIC,        /* its share of the tensors, in loads */
   STAGED_START,          /* starting */
 };
 
 static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
-    [STAGED_PRODUCTS] = {0.0028, 0.002},   [STAGED_A_LOADS] = {0.0011, 0.0197},
-    [STAGED_B_LOADS] = {0.0103, 0.0554},   [STAGED_B_SHARED_LOADS] = {0.0019, 0.005},
-    [STAGED_VECTORS] = {0.0117, 0.0028},   [STAGED_WINDOW_VECTORS] = {0.002, 0.0068},
-    [STAGED_STEPS] = {0.002, 0.3138},      [STAGED_STORES] = {0.0284, 0.1639},
-    [STAGED_SPLIT_SUMS] = {0.0041, 0.076}, [STAGED_START] = {0.01, 0.4356},
+    [STAGED_PRODUCTS] = {0.00029, 0.00182},
+    [STAGED_A_LOADS] = {0.00138, 0.006},
+    [STAGED_B_LOADS] = {0.0112, 0.0641},
+    [STAGED_LATE_B_LOADS] = {0.00144, 0.00934},
+    [STAGED_B_SHARED_LOADS] = {0.000536, 0.00315},
+    [STAGED_VECTORS] = {0.00462, 0.008},
+    [STAGED_WINDOW_VECTORS] = {0.00206, 0.196},
+    [STAGED_DEPTHWISE] = {0.002, 0.02},
+    [STAGED_STEPS] = {0.00492, 0.553},
+    [STAGED_LATE_STEPS] = {0.00294, 0.0575},
+    [STAGED_STORES] = {0.00208, 0.305},
+    [STAGED_LATE_STORES] = {0.00188, 0.018},
+    [STAGED_SPLIT_SUMS] = {0.00225, 0.161},
+    [STAGED_PRESSURE] = {0.00102, 0.0082},
+    [STAGED_B_SHARE] = {0.00123, 0.00589},
+    [STAGED_TRAFFIC] = {0.002, 0.02},
+    [STAGED_START] = {0.00203, 0.0197},
 };
 
 /* What one subgroup does in a tile of register.glsl. */
@@ -80,7 +131,13 @@ static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimit
   return (double)xpu_div_up(shape->workgroups, xpu_limits_units(limits));
 }
 
-static double count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
+/* Of 32 invocations, in loads of a vector each. */
+static double share_of_traffic(const XpuGemm *gemm, const XpuTileShape *shape)
+{
+  return (double)gemm->bytes / (double)shape->workgroups / (MAX(shape->threads, 32) * XPU_VECTOR_BYTES);
+}
+
+double xpu_count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
 {
   double quarter =
       floor(UNIT_REGISTERS / 4.0 / 32 / fmin(registers, 255)); /* Each quarter of a unit has its own. */
@@ -90,8 +147,8 @@ static double count_waves(const XpuTileShape *shape, double registers, const Xpu
   return ceil(workgroups_for_each_unit(shape, limits) / fmax(floor(resident), 1));
 }
 
-/* The driver allots a lane's registers, and does not say how before it has compiled. So these two are rough
- * guesses, which only decide how many workgroups a unit holds at once; the fitted terms absorb their errors.
+/* The driver allots a lane's registers, and does not say how before it has compiled. So this is a rough
+ * guess, which only decides how many workgroups a unit holds at once; the fitted terms absorb its errors.
  * A block is 16 floats for each lane, and a vector of operands 4 registers, less what the driver reuses or
  * more while the next step's are loaded. The constant is for addresses and loop counters. */
 static double guess_register_tile_registers(const XpuTile *tile, const XpuTileShape *shape)
@@ -99,15 +156,6 @@ static double guess_register_tile_registers(const XpuTile *tile, const XpuTileSh
   double operands = (tile->prefetches ? 5 : 3) * (double)(shape->a_vectors + shape->b_vectors);
   double held = tile->holds_early ? 8 * (double)shape->passes : 0;
   return 24 + 16 * (double)tile->tm * tile->tn + operands + held;
-}
-
-static double guess_staged_registers(const XpuTile *tile, const XpuLimits *limits, double fetched,
-                                     double slices)
-{
-  double accumulators =
-      (double)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / limits->matrix_subgroup_size;
-  double weights = tile->kind == XPU_TILE_PATCH ? 3.5 * tile->tn * MIN(slices, 3) : 0;
-  return 50 + accumulators + 5 * fetched + 2 * tile->tm + weights;
 }
 
 static XpuTileWork register_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
@@ -119,10 +167,9 @@ static XpuTileWork register_work(const XpuGemm *gemm, const XpuTile *tile, const
   double a_loads = steps * (double)shape->a_vectors * (gemm->depthwise ? 2 : 1);
   double b_loads = steps * (double)shape->b_vectors;
   double registers = guess_register_tile_registers(tile, shape);
-  double bytes = (double)gemm->bytes / (double)shape->workgroups / workers;
   return (XpuTileWork){
       .subgroups = workgroups_for_each_unit(shape, limits) * workers,
-      .waves = count_waves(shape, registers, limits),
+      .waves = xpu_count_waves(shape, registers, limits),
       .counts =
           {
               [REGISTER_PRODUCTS] = b_loads / 4 * tile->tm,
@@ -138,7 +185,7 @@ static XpuTileWork register_work(const XpuGemm *gemm, const XpuTile *tile, const
               [REGISTER_LATE_STORES] = tile->holds_early ? 0 : passes,
               [REGISTER_SPLIT_SUMS] = tile->wk > 1 ? blocks : 0,
               [REGISTER_PRESSURE] = steps * fmax(registers - COMFORTABLE_REGISTERS, 0),
-              [REGISTER_TRAFFIC] = bytes / (16 * XPU_LAYOUT_LANES),
+              [REGISTER_TRAFFIC] = share_of_traffic(gemm, shape),
               [REGISTER_START] = 1,
           },
   };
@@ -148,24 +195,85 @@ static XpuTileWork staged_work(const XpuGemm *gemm, const XpuTile *tile, const X
                                const XpuLimits *limits)
 {
   gboolean is_patch = tile->kind == XPU_TILE_PATCH;
-  double steps = (double)shape->steps, fetched = (double)xpu_div_up(shape->staged_vectors, shape->threads);
-  double slices = (double)tile->bk / limits->fragment_k * (double)(is_patch ? gemm->taps : 1) / tile->wk;
-  double b_loads = steps * slices * tile->tn;
+  double steps = (double)shape->steps, turns = steps * (double)shape->slices / tile->wk;
+  /* The terms were fitted with fragments of 16 x 16 and subgroups of 32. */
+  double width = limits->matrix_subgroup_size / 32.0, a_size = limits->fragment_m / 16.0,
+         b_size = limits->fragment_n / 16.0;
+  double shared_load = limits->splits_matrices ? SPLIT_LOAD : 1;
+  double b_loads = turns * tile->tn * b_size, a_vectors = steps * (double)shape->a_vectors * width;
   return (XpuTileWork){
       .subgroups = workgroups_for_each_unit(shape, limits) * tile->wm * tile->wn * tile->wk,
-      .waves = count_waves(shape, guess_staged_registers(tile, limits, fetched, slices), limits),
+      .waves = xpu_count_waves(shape, shape->registers, limits),
       .counts =
           {
-              [STAGED_PRODUCTS] = b_loads * tile->tm,
-              [STAGED_A_LOADS] = steps * slices * tile->tm,
+              [STAGED_PRODUCTS] = b_loads * tile->tm * a_size,
+              [STAGED_A_LOADS] = turns * tile->tm * a_size * shared_load,
               [STAGED_B_LOADS] = is_patch ? b_loads : 0,
-              [STAGED_B_SHARED_LOADS] = is_patch ? 0 : b_loads,
-              [STAGED_VECTORS] = steps * fetched,
-              [STAGED_WINDOW_VECTORS] = !is_patch && gemm->taps > 1 ? steps * fetched : 0,
+              [STAGED_LATE_B_LOADS] = is_patch && !tile->prefetches_weights ? b_loads : 0,
+              [STAGED_B_SHARED_LOADS] = is_patch ? 0 : b_loads * shared_load,
+              [STAGED_VECTORS] = a_vectors + steps * (double)shape->b_vectors * width,
+              [STAGED_WINDOW_VECTORS] = !is_patch && gemm->taps > 1 ? a_vectors : 0,
+              [STAGED_DEPTHWISE] = gemm->depthwise ? a_vectors : 0,
               [STAGED_STEPS] = steps,
-              [STAGED_STORES] = (double)(tile->tm * xpu_div_up(tile->tn, tile->wk)),
-              [STAGED_SPLIT_SUMS] = tile->wk > 1 ? tile->tm * tile->tn : 0,
+              [STAGED_LATE_STEPS] = (tile->prefetches ? 0 : steps) + (shape->is_rolled ? turns : 0),
+              [STAGED_STORES] = (double)shape->passes * width,
+              [STAGED_LATE_STORES] = tile->holds_early ? 0 : tile->tm,
+              [STAGED_SPLIT_SUMS] = tile->wk > 1 ? tile->tm * tile->tn * a_size * b_size : 0,
+              [STAGED_PRESSURE] = steps * fmax(shape->registers - COMFORTABLE_REGISTERS, 0),
+              [STAGED_B_SHARE] = b_loads / tile->wm,
+              [STAGED_TRAFFIC] = share_of_traffic(gemm, shape),
               [STAGED_START] = 1,
+          },
+  };
+}
+
+/* For one step: its vectors of 8 multiply-adds, its loads from shared memory, and the runs that it ends. */
+typedef struct {
+  double products, shared_loads, runs;
+} PlainStep;
+
+static PlainStep plain_step(const XpuGemm *gemm, const XpuTile *tile)
+{
+  double tm = tile->tm, bk = tile->bk, width = gemm->may_sum_halves ? 1 : 2;
+  switch (tile->kind) {
+  case XPU_TILE_SHARED: return (PlainStep){tm * bk, bk / 4 * (tm + 8)};
+  case XPU_TILE_PACKED: return (PlainStep){tm * bk, bk / 8 * (tm + 8), bk / 16 * tm};
+  case XPU_TILE_WINOGRAD:
+    return (PlainStep){XPU_WINOGRAD_TAPS * tm * bk, width * bk / 2 * (tm + 2 + 24), bk / 8 * 6 * tm};
+  default: return (PlainStep){tm * tile->tn * bk};
+  }
+}
+
+static XpuTileWork plain_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
+                              const XpuLimits *limits)
+{
+  gboolean is_direct = tile->kind == XPU_TILE_DIRECT,
+           in_halves = xpu_tile_has_runs(tile) && gemm->may_sum_halves;
+  PlainStep step = plain_step(gemm, tile);
+  double steps = (double)shape->steps, subgroups = (double)xpu_div_up(shape->threads, 32);
+  double a_loads = steps * (is_direct ? tile->tm : (double)shape->a_vectors);
+  double taps_in_a_load = gemm->depth < XPU_LANES ? 2 : 1;
+  gboolean has_window = gemm->taps > 1 && tile->kind != XPU_TILE_WINOGRAD;
+  return (XpuTileWork){
+      .subgroups = workgroups_for_each_unit(shape, limits) * subgroups,
+      .waves = xpu_count_waves(shape, shape->registers, limits),
+      .counts =
+          {
+              [PLAIN_PRODUCTS] = in_halves ? 0 : steps * step.products / 8,
+              [PLAIN_HALF_PRODUCTS] = in_halves ? steps * step.products / 16 : 0,
+              [PLAIN_SHARED_LOADS] = steps * step.shared_loads,
+              [PLAIN_RUNS] = steps * step.runs,
+              [PLAIN_A_LOADS] = a_loads,
+              [PLAIN_WINDOW_LOADS] = has_window ? a_loads * taps_in_a_load : 0,
+              [PLAIN_SCATTERED] = a_loads * XPU_LANES / tile->bk,
+              [PLAIN_DEPTHWISE] = gemm->depthwise ? a_loads : 0,
+              [PLAIN_B_LOADS] = steps * (double)shape->b_vectors,
+              [PLAIN_DIRECT_LOADS] = is_direct ? steps * shape->columns : 0,
+              [PLAIN_STEPS] = steps,
+              [PLAIN_LATE_STEPS] = tile->prefetches ? 0 : steps,
+              [PLAIN_STORES] = (double)shape->rows / tile->wm * tile->tn,
+              [PLAIN_TRAFFIC] = share_of_traffic(gemm, shape),
+              [PLAIN_START] = 1,
           },
   };
 }
@@ -173,34 +281,29 @@ static XpuTileWork staged_work(const XpuGemm *gemm, const XpuTile *tile, const X
 XpuTileWork xpu_tile_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                           const XpuLimits *limits)
 {
-  return (xpu_tile_is_in_registers(tile) ? register_work : staged_work)(gemm, tile, shape, limits);
+  if (xpu_tile_is_in_registers(tile))
+    return register_work(gemm, tile, shape, limits);
+  return (xpu_tile_is_cooperative(tile) ? staged_work : plain_work)(gemm, tile, shape, limits);
 }
 
-/* Counts instructions, by estimate: these weights have not been fitted. */
-static double plain_cost(const XpuTile *tile, const XpuTileShape *shape, const XpuLimits *limits)
+/* Counts instructions, by estimate. Each SIMD lane loads for itself, and a barrier switches between
+ * coroutines. */
+static double cost_on_cpu(const XpuTile *tile, const XpuTileShape *shape)
 {
-  double steps = (double)shape->steps, columns = tile->tn * XPU_LANES;
-  double sums = tile->tm * columns * tile->bk, loads = (tile->tm + columns) * tile->bk;
-  if (limits->is_cpu) /* where each SIMD lane loads for itself, and a barrier switches between coroutines */
-    return (tile->kind == XPU_TILE_DIRECT ? 1 : 100) * (double)shape->workgroups * shape->threads * steps *
-           (sums + tile->bk * (12 * tile->tm + columns));
-  if (tile->kind == XPU_TILE_PACKED) { /* which does two at once, and then adds its runs up */
-    sums *= 0.65;
-    loads *= 0.5;
-  }
-  double fetching =
-      tile->kind == XPU_TILE_DIRECT ? 4 * loads : 60 * (double)shape->staged_vectors / shape->threads;
-  double own = steps * (sums + loads + fetching);
-  return workgroups_for_each_unit(shape, limits) * shape->threads / 128 * own + 2 * own + 500 * steps;
+  double columns = tile->tn * XPU_LANES, step = tile->bk * (tile->tm * columns + 12 * tile->tm + columns);
+  return (tile->kind == XPU_TILE_DIRECT ? 1 : 100) * (double)shape->workgroups * shape->threads *
+         (double)shape->steps * step;
 }
 
 double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits)
 {
-  if (!xpu_tile_is_cooperative(tile))
-    return plain_cost(tile, shape, limits);
+  if (limits->is_cpu && !xpu_tile_is_cooperative(tile))
+    return cost_on_cpu(tile, shape);
   XpuTileWork work = xpu_tile_work(gemm, tile, shape, limits);
-  const Term *terms = xpu_tile_is_in_registers(tile) ? REGISTER_TERMS : STAGED_TERMS;
+  const Term *terms = xpu_tile_is_cooperative(tile) ? STAGED_TERMS : PLAIN_TERMS;
+  if (xpu_tile_is_in_registers(tile))
+    terms = REGISTER_TERMS;
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {
     throughput += terms[i].throughput * work.counts[i];

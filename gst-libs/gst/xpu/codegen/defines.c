@@ -15,6 +15,17 @@ const char *xpu_emit_matrix_layout(XpuWriter *writer)
   return layout->emulated ? MATRIX_EMULATED_GLSL : MATRIX_NATIVE_GLSL;
 }
 
+void xpu_emit_fragments(XpuWriter *writer)
+{
+  const XpuLimits *limits = &writer->plan->limits;
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"FM", limits->fragment_m},
+                                                         {"FN", limits->fragment_n},
+                                                         {"FK", limits->fragment_k},
+                                                         {"SPLITS_MATRICES", limits->splits_matrices},
+                                                         {"SUBGROUP", limits->matrix_subgroup_size},
+                                                         {0}});
+}
+
 void xpu_emit_strips(XpuWriter *writer, const XpuNode *node)
 {
   xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"OUT_H", node->shape.dims[2]},

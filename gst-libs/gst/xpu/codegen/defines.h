@@ -14,3 +14,5 @@ const char *xpu_emit_matrix_layout(XpuWriter *writer);
 /* Defines how a strip of @node, which is some output pixels below one another, lies in its output and input.
  */
 void xpu_emit_strips(XpuWriter *writer, const XpuNode *node);
+/* For fragment-types.glsl. */
+void xpu_emit_fragments(XpuWriter *writer);

@@ -116,7 +116,7 @@ static void write_load_band(Kernel *kernel)
   end_load(kernel, values, "load_band(uint g, uint image, uint y, uint x");
 }
 
-/* For the patch kernel. Its coordinates count from the corner of the padding. */
+/* For the patch and Winograd kernels. Its coordinates count from the corner of the padding. */
 static void write_load_pixel(Kernel *kernel)
 {
   XpuCode *code = kernel->writer->code;
@@ -182,7 +182,6 @@ static void define_register_tile(const Kernel *kernel)
 {
   GString *text = kernel->writer->defines;
   const XpuTileShape *shape = &kernel->shape;
-  const XpuTile *tile = kernel->tile;
   const XpuNode *node = kernel->gemm->node;
   /* The taps of a shallow layer change within a slice, and are dear unless they are constants. */
   gboolean unrolls = kernel->gemm->depth < XPU_SLICE_TERMS && shape->steps <= 8 &&
@@ -191,19 +190,43 @@ static void define_register_tile(const Kernel *kernel)
                                               {"BANDS", shape->bands},
                                               {"SLICES", shape->slices},
                                               {"ROW_TILES", shape->row_tiles},
-                                              {"PREFETCHES", tile->prefetches},
-                                              {"HOLDS_EARLY", tile->holds_early},
                                               {"UNROLL_STEPS", unrolls},
                                               {0}});
   if (shape->strips)
     xpu_emit_strips(kernel->writer, node);
 }
 
+static void define_runs(const Kernel *kernel)
+{
+  static const int SUBNORMAL_BITS[] = {[XPU_SUBNORMALS_KEPT_IF_ASKED] = 16,
+                                       [XPU_SUBNORMALS_KEPT_WITH_FP32] = 32,
+                                       [XPU_SUBNORMALS_FLUSHED_IN_CODE] = 0};
+  GString *text = kernel->writer->defines;
+  const XpuGemm *gemm = kernel->gemm;
+  const XpuTile *tile = kernel->tile;
+  XpuSubnormals subnormals =
+      gemm->may_sum_halves ? kernel->writer->plan->limits.subnormals : XPU_SUBNORMALS_KEPT;
+  gboolean transforms = tile->kind == XPU_TILE_WINOGRAD;
+  xpu_glsl_define_all(text,
+                      (XpuGlslDefine[]){{"OWN_ROWS", kernel->shape.rows / tile->wm},
+                                        {"TERMS", transforms ? XPU_WINOGRAD_TAPS * gemm->depth : gemm->k},
+                                        {"STEP_TERMS", transforms ? XPU_WINOGRAD_TAPS * tile->bk : tile->bk},
+                                        {"IN_HALVES", gemm->may_sum_halves},
+                                        {"FLUSHES", subnormals >= XPU_SUBNORMALS_FLUSHED},
+                                        {"EMULATES_FLUSHING", subnormals == XPU_SUBNORMALS_FLUSHED_IN_CODE},
+                                        {0}});
+  if (gemm->may_sum_halves)
+    xpu_glsl_define(text, "SUBNORMAL_BITS", SUBNORMAL_BITS[subnormals]);
+  if (transforms) {
+    xpu_glsl_define(text, "STRIPS", kernel->shape.strips);
+    xpu_emit_strips(kernel->writer, gemm->node);
+  }
+}
+
 static void define_constants(const Kernel *kernel)
 {
   GString *text = kernel->writer->defines;
   const XpuGemm *gemm = kernel->gemm;
-  const XpuLimits *limits = &kernel->writer->plan->limits;
   const XpuTileShape *shape = &kernel->shape;
   const XpuTile *tile = kernel->tile;
   const XpuWindow *window = &gemm->node->window;
@@ -220,22 +243,27 @@ static void define_constants(const Kernel *kernel)
                                               {"BN", shape->columns},
                                               {"BK", tile->bk},
                                               {"STEPS", shape->steps},
+                                              {"PREFETCHES", tile->prefetches},
+                                              {"HOLDS_EARLY", tile->holds_early},
                                               {"COLUMN_TILES", shape->column_tiles},
                                               {"SHARED_VECTORS", shape->shared_bytes / 16},
                                               {0}});
   if (xpu_tile_is_in_registers(tile))
     define_register_tile(kernel);
   else if (xpu_tile_is_cooperative(tile))
-    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"FM", limits->fragment_m},
-                                                {"FN", limits->fragment_n},
-                                                {"FK", limits->fragment_k},
-                                                {"SUBGROUP", limits->matrix_subgroup_size},
-                                                {0}});
-  if (tile->kind == XPU_TILE_PACKED)
-    xpu_glsl_define(text, "ASKS_FOR_SUBNORMALS", limits->asks_for_subnormals);
+    xpu_emit_fragments(kernel->writer);
+  else if (xpu_tile_has_runs(tile))
+    define_runs(kernel);
+  if (tile->kind == XPU_TILE_GATHER || tile->kind == XPU_TILE_PATCH)
+    xpu_glsl_define(text, "ROLLS_STEPS",
+                    shape->steps * shape->slices / tile->wk * tile->tm * tile->tn >
+                        kernel->writer->plan->limits.unrolled_products);
+  if (shape->is_rolled)
+    xpu_glsl_define(text, "ROLLED", TRUE);
   if (tile->kind == XPU_TILE_PATCH)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"TAPS", gemm->taps},
                                                 {"DEPTH", xpu_round_up(gemm->depth, XPU_LANES)},
+                                                {"PREFETCHES_WEIGHTS", tile->prefetches_weights},
                                                 {"PATCH_H", shape->patch_height},
                                                 {"PATCH_W", shape->patch_width},
                                                 {0}});
@@ -255,30 +283,31 @@ static void define_constants(const Kernel *kernel)
 XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile)
 {
   const char *multiply_add = xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer) : NULL;
-  const char *const templates[][4] = {
-      [XPU_TILE_GATHER] = {WEIGHTS_GLSL, FRAGMENTS_GLSL, GATHER_GLSL},
-      [XPU_TILE_PATCH] = {FRAGMENTS_GLSL, PATCH_GLSL},
+  const char *const templates[][5] = {
+      [XPU_TILE_GATHER] = {WEIGHTS_GLSL, FRAGMENT_TYPES_GLSL, FRAGMENTS_GLSL, GATHER_GLSL},
+      [XPU_TILE_PATCH] = {FRAGMENT_TYPES_GLSL, FRAGMENTS_GLSL, PATCH_GLSL},
       [XPU_TILE_SHARED] = {WEIGHTS_GLSL, SHARED_GLSL},
       [XPU_TILE_DIRECT] = {WEIGHTS_GLSL, DIRECT_GLSL},
-      [XPU_TILE_PACKED] = {PACKED_GLSL},
+      [XPU_TILE_PACKED] = {RUNS_GLSL, PACKED_GLSL},
+      [XPU_TILE_WINOGRAD] = {RUNS_GLSL, WINOGRAD_GLSL},
       [XPU_TILE_REGISTER] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
       [XPU_TILE_ROWS] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
   };
   const XpuLimits *limits = &writer->plan->limits;
   Kernel kernel = {writer, gemm, tile, xpu_tile_shape(gemm, tile, limits),
-                   xpu_tile_is_cooperative(tile) || tile->kind == XPU_TILE_PACKED};
+                   xpu_tile_is_cooperative(tile) || xpu_tile_has_runs(tile)};
   define_constants(&kernel);
   if (gemm->known_weights)
     xpu_pack_weights(writer, gemm, tile, &kernel.shape);
   else
     write_load_b(&kernel);
-  if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
+  if ((tile->kind == XPU_TILE_PATCH && gemm->taps > 1) || tile->kind == XPU_TILE_WINOGRAD)
     write_load_pixel(&kernel);
   else if (tile->kind == XPU_TILE_ROWS)
     write_load_band(&kernel);
   else
     write_load_a(&kernel);
-  if (xpu_tile_is_in_registers(tile))
+  if (xpu_tile_is_cooperative(tile))
     xpu_write_held_store(writer, write_store, gemm, "uint g, uint m, uint n8", ", vec8 v");
   else
     write_store(writer, gemm, "void store(uint g, uint m, uint n8, vec8 v)");

@@ -36,6 +36,13 @@ static gint64 place_in_line(const Packing *packing, gint64 row, gint64 tap, gint
          row % packing->rows;
 }
 
+/* As winograd.glsl reads them, where a tap is one of [factor][row]. */
+static gint64 place_in_run(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  gint64 term = (channel / XPU_LANES * XPU_WINOGRAD_TAPS + tap) * XPU_LANES + channel % XPU_LANES;
+  return term * packing->rows + row;
+}
+
 static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                               const XpuLimits *limits)
 {
@@ -49,6 +56,9 @@ static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const Xp
                      .band_taps = gemm->taps / shape->bands};
   if (tile->kind == XPU_TILE_PACKED)
     return (Packing){place_in_line, xpu_round_up(gemm->n, XPU_LANES), gemm->k, gemm->depth, 1};
+  if (tile->kind == XPU_TILE_WINOGRAD)
+    return (Packing){place_in_run, xpu_round_up(gemm->n, XPU_LANES), XPU_WINOGRAD_TAPS * gemm->depth,
+                     gemm->depth, 1};
   if (tile->kind != XPU_TILE_PATCH)
     return (Packing){place_in_fragment, gemm->n, gemm->k, gemm->depth, gemm->k, 1};
   gint64 depth = xpu_round_up(gemm->depth, limits->fragment_k);
@@ -59,14 +69,30 @@ static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const Xp
 
 typedef struct {
   const float *weights;
-  gint64 channel_stride; /* a channel's taps are neighbours */
+  gint64 taps, channel_stride; /* a channel's taps are neighbours */
 } Row;
 
 static Row find_row(const XpuGemm *gemm, gint64 g, gint64 n)
 {
   gint64 terms = gemm->channels * gemm->taps;
   const float *group = gemm->node->inputs[1]->value->floats + g * gemm->n * terms;
-  return gemm->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, gemm->taps} : (Row){group + n, gemm->n};
+  return gemm->node->kind == XPU_NODE_CONV ? (Row){group + n * terms, gemm->taps, gemm->taps}
+                                           : (Row){group + n, 1, gemm->n};
+}
+
+/* Makes the weights of winograd.glsl's four products in @room. */
+static Row transform_row(const XpuGemm *gemm, Row row, float *room)
+{
+  for (gint64 channel = 0; channel < gemm->channels; channel++)
+    for (gint64 line = 0; line < 3; line++) {
+      const float *w = row.weights + channel * row.channel_stride + 3 * line;
+      float *factors = room + channel * XPU_WINOGRAD_TAPS + line;
+      factors[0] = w[0];
+      factors[3] = (w[0] + w[1] + w[2]) / 2;
+      factors[6] = (w[0] - w[1] + w[2]) / 2;
+      factors[9] = w[2];
+    }
+  return (Row){room, XPU_WINOGRAD_TAPS, XPU_WINOGRAD_TAPS};
 }
 
 /* The power of two that the row's largest weight is from 2 to 4 times. */
@@ -74,7 +100,7 @@ static float scale_of(const XpuGemm *gemm, Row row)
 {
   float largest = 0;
   for (gint64 channel = 0; channel < gemm->channels; channel++)
-    for (gint64 tap = 0; tap < gemm->taps; tap++)
+    for (gint64 tap = 0; tap < row.taps; tap++)
       largest = fmaxf(largest, fabsf(row.weights[channel * row.channel_stride + tap]));
   return largest > 0x1p-100F && largest < 0x1p100F ? ldexpf(1, ilogbf(largest) - 1) : 1;
 }
@@ -82,7 +108,7 @@ static float scale_of(const XpuGemm *gemm, Row row)
 static void pack_row(const XpuGemm *gemm, const Packing *packing, Row row, gint64 number, float factor,
                      void *memory)
 {
-  for (gint64 tap = 0; tap < gemm->taps; tap++)
+  for (gint64 tap = 0; tap < row.taps; tap++)
     for (gint64 channel = 0, end; channel < gemm->channels; channel = end) {
       gint64 at = packing->place(packing, number, tap, channel);
       end = MIN(gemm->channels, channel + packing->run - at % packing->run);
@@ -99,12 +125,13 @@ void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *til
   XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, gemm->fp16);
   Packing packing = choose_packing(gemm, tile, shape, &writer->plan->limits);
   gint64 offset, rows = gemm->groups * packing.rows, bytes = rows * packing.length * xpu_store_bytes(store);
-  gboolean has_scales = tile->kind == XPU_TILE_PACKED;
+  gboolean has_scales = xpu_tile_has_runs(tile), transforms = tile->kind == XPU_TILE_WINOGRAD;
+  g_autofree float *room = transforms ? g_new(float, gemm->channels *XPU_WINOGRAD_TAPS) : NULL;
   char *memory = xpu_writer_add_constants(writer, bytes + (has_scales ? rows * sizeof(float) : 0), &offset);
   g_assert(offset == 0);
   for (gint64 i = 0; memory && i < gemm->groups * gemm->n; i++) {
     gint64 g = i / gemm->n, n = i % gemm->n;
-    Row row = find_row(gemm, g, n);
+    Row row = transforms ? transform_row(gemm, find_row(gemm, g, n), room) : find_row(gemm, g, n);
     float scale = has_scales ? scale_of(gemm, row) : 1;
     pack_row(gemm, &packing, row, g * packing.rows + n, 1 / scale, memory);
     if (has_scales)

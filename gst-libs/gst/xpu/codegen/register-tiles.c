@@ -1,6 +1,5 @@
-#include "codegen/register-tiles.h"
-
 #include "base/numbers.h"
+#include "codegen/tile-kinds.h"
 
 enum {
   ACCUMULATOR_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4,

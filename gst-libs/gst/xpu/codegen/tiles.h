@@ -14,7 +14,8 @@ typedef struct {
   const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
   gboolean fp16;
   gboolean known_weights;  /* so they can be packed beforehand */
-  gboolean may_sum_halves; /* as packed.glsl does */
+  gboolean may_sum_halves; /* as runs.glsl does */
+  gboolean may_transform;  /* as winograd.glsl does */
 } XpuGemm;
 
 /* FALSE when the step is no GEMM. */
@@ -26,12 +27,14 @@ typedef enum {
   XPU_TILE_DIRECT,
   XPU_TILE_SHARED,
   XPU_TILE_PACKED,
+  XPU_TILE_WINOGRAD,
   XPU_TILE_GATHER, /* from here on, on cooperative matrices */
   XPU_TILE_PATCH,
   XPU_TILE_REGISTER, /* and from here on, with a known matrix layout */
   XPU_TILE_ROWS,
 } XpuTileKind;
 
+enum { XPU_VECTOR_BYTES = 16, XPU_WINOGRAD_TAPS = 12 };
 /* Of matrix-layout.glsl. */
 enum { XPU_BLOCK_ROWS = 16, XPU_BLOCK_COLUMNS = 32, XPU_SLICE_TERMS = 32, XPU_LAYOUT_LANES = 32 };
 
@@ -44,18 +47,24 @@ static inline gint64 xpu_emulation_shared_bytes(const XpuLimits *limits)
 /* A workgroup is wm x wn x wk workers, along the rows, the columns and the sum. Each holds tm x tn blocks of
  * the result, and a step of the loop goes bk deep. In the cooperative kinds a worker is a subgroup, and a
  * block is a cooperative matrix or one of matrix-layout.glsl; in the others they are an invocation, and one
- * row of XPU_LANES. */
+ * row of XPU_LANES, or in Winograd's two. */
 typedef struct {
   XpuTileKind kind;
   int tm, tn, wm, wn, wk, bk;
-  gboolean prefetches;  /* a register tile loads each step's operands during the step before */
-  gboolean holds_early; /* and what its store needs before the first step */
-  double cost;          /* only for comparing tiles of one GEMM */
+  gboolean prefetches;         /* it loads each step's operands during the step before */
+  gboolean holds_early;        /* and what its store needs before the first step */
+  gboolean prefetches_weights; /* a patch tile does that with its weights too */
+  double cost;                 /* only for comparing tiles of one GEMM */
 } XpuTile;
 
 static inline gboolean xpu_tile_is_in_registers(const XpuTile *tile)
 {
   return tile->kind >= XPU_TILE_REGISTER;
+}
+
+static inline gboolean xpu_tile_has_runs(const XpuTile *tile)
+{
+  return tile->kind == XPU_TILE_PACKED || tile->kind == XPU_TILE_WINOGRAD;
 }
 
 static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
@@ -69,14 +78,16 @@ XpuFamily xpu_tile_family(const XpuTile *tile);
 typedef struct {
   int rows, columns; /* of the workgroup's part of the result */
   int threads;
+  int registers;      /* that an invocation is guessed to need; 0 in register.glsl */
+  gboolean is_rolled; /* the loop along a step's terms */
   int patch_height, patch_width;
-  gint64 staged_vectors; /* of XPU_LANES elements, that one step puts in shared memory */
   gint64 shared_bytes;
   gint64 tiles_across, tiles_down; /* of one image, in the patch kernel */
   gint64 row_tiles, column_tiles, workgroups, steps;
-  /* In register.glsl: */
-  gint64 strips, bands, slices, passes;
-  gint64 a_vectors, b_vectors; /* that a lane loads for a step */
+  gint64 a_vectors, b_vectors; /* that an invocation loads from memory for a step */
+  gint64 passes;               /* in which a cooperative tile stores its results */
+  gint64 strips;               /* of pixels below one another, in the kinds that have them */
+  gint64 bands, slices;        /* in register.glsl */
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
@@ -92,13 +103,13 @@ GArray *xpu_tiles_worth_trying(const XpuGemm *gemm, const XpuLimits *limits, gui
 double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits);
 
-enum { XPU_N_COST_TERMS = 15 };
+enum { XPU_N_COST_TERMS = 17 };
 
-/* What the cost of a cooperative tile is worked out from. */
+/* What the cost of a tile on a GPU is worked out from. */
 typedef struct {
   double subgroups;                /* that the busiest compute unit runs in all */
   double waves;                    /* of workgroups that it takes to run them */
-  double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does; the staged kinds have fewer */
+  double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does; some kinds have fewer */
 } XpuTileWork;
 
 XpuTileWork xpu_tile_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,

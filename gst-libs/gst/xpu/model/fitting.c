@@ -48,8 +48,7 @@ static Weight weigh(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *l
 {
   XpuTileShape shape = xpu_tile_shape(gemm, tile, limits);
   double results = (double)shape.rows * shape.columns / shape.threads;
-  gint64 vectors = xpu_div_up(shape.staged_vectors, shape.threads) +
-                   (shape.a_vectors + shape.b_vectors) * (1 + tile->prefetches);
+  gint64 vectors = (shape.a_vectors + shape.b_vectors) * (1 + tile->prefetches);
   return (Weight){.registers = results * tile->wk + (double)(VECTOR_REGISTERS * vectors),
                   .products = results * (double)xpu_div_up(gemm->k, shape.steps)};
 }

@@ -62,8 +62,7 @@ static void take_groups_of_loops(Fuser *fuser)
       continue;
     XpuGroup group = xpu_group_normalisation(fuser->uses, node);
     take_group(fuser, &group, MAX(group.count - 1, 0));
-    if (!plan->options.fp16 || !plan->limits.matrix_layout.known ||
-        !xpu_limits_allow(&plan->limits, XPU_FAMILY_REGISTER_ATTENTION))
+    if (!plan->options.fp16 || xpu_limits_attention(&plan->limits) == XPU_FAMILY_PLAIN)
       continue;
     group = xpu_group_attention(fuser->uses, node);
     if (!group.count || xpu_plan_value(plan, group.members[0])->attends)
@@ -99,8 +98,8 @@ static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
   const XpuNode *conv = layer->members[0];
   const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
   const XpuLimits *limits = &fuser->plan->limits;
-  if (!xpu_node_is_depthwise(conv) || !limits->matrix_layout.known || !fuser->plan->options.fp16 ||
-      uses->is_output || uses->users->len != 1)
+  if (!xpu_node_is_depthwise(conv) || limits->is_cpu || !fuser->plan->options.fp16 || uses->is_output ||
+      uses->users->len != 1)
     return FALSE;
   for (int i = 1; i < layer->count; i++)
     for (guint j = 0; j < layer->members[i]->n_inputs; j++)

@@ -11,33 +11,46 @@ enum { UNKNOWN_REGISTERS = 64 };
 /* The first row that matches a driver holds for it. */
 static const struct {
   VkDriverId id;
-  int registers;
-  int matrix_subgroup_size; /* or else the only usual size with which its matrices work */
+  int registers, unrolled_products; /* as in XpuLimits */
+  int matrix_subgroup_size;         /* or else the only usual size with which its matrices work */
   const char *quirk;
-  guint32 mended_in; /* the row is for versions before this one; 0 for all */
+  guint32 mended_in;       /* the row is for versions before this one; 0 for all */
+  int least_subgroup_size; /* the row is for GPUs with this one; 0 for all */
   gboolean unloads_at_exit;
+  gboolean splits_matrices, unpacks_halves;
 } DRIVERS[] = {
     /* Seen in 580.178. */
-    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, 255, USUAL_SIZE, "it unloads itself in exit()",
+    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, 255, 400, USUAL_SIZE, "it unloads itself in exit()",
      .unloads_at_exit = TRUE},
-    {VK_DRIVER_ID_MESA_NVK, 255, USUAL_SIZE},
-    {VK_DRIVER_ID_MESA_RADV, 256, USUAL_SIZE},
-    {VK_DRIVER_ID_AMD_OPEN_SOURCE, 256, USUAL_SIZE},
-    {VK_DRIVER_ID_AMD_PROPRIETARY, 256, USUAL_SIZE},
-    /* Before 25.1 it clears only part of a constant matrix, so sums start from other registers' contents.
-     * Before 25.2 it emulates matrices on GPUs that have none, which takes minutes to compile. */
-    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, NO_MATRICES,
-     "its cooperative matrices are not used before Mesa 25.2", MESA(25, 2)},
+    {VK_DRIVER_ID_MESA_NVK, 255, 64, USUAL_SIZE},
+    {VK_DRIVER_ID_MESA_RADV, 256, 64, USUAL_SIZE},
+    {VK_DRIVER_ID_AMD_OPEN_SOURCE, 256, 64, USUAL_SIZE},
+    {VK_DRIVER_ID_AMD_PROPRIETARY, 256, 64, USUAL_SIZE},
+    /* Intel's GPUs have no instruction for a pair of halves, so each costs a move and a register of its own,
+     * and fp32 is faster. Before 25.1 the driver clears only part of a constant matrix, so sums start from
+     * other registers' contents. Before 25.2 it emulates matrices on GPUs that have none, which takes minutes
+     * to compile. */
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, 0, NO_MATRICES,
+     "its matrix units are not used before Mesa 25.2", MESA(25, 2), .unpacks_halves = TRUE},
     /* A thread's registers are shared out among its lanes, and the matrix instruction has the least width. */
-    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, LEAST_SIZE},
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, 72, LEAST_SIZE, .splits_matrices = TRUE,
+     .unpacks_halves = TRUE},
     /* Other engines report wrong products on Adreno. */
-    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, 128, NO_MATRICES, "its cooperative matrices are not used"},
-    {VK_DRIVER_ID_MESA_TURNIP, 128, NO_MATRICES, "its cooperative matrices are not used"},
-    {VK_DRIVER_ID_MESA_HONEYKRISP, 128, USUAL_SIZE},
+    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, 128, 0, NO_MATRICES, "its matrix units are not used"},
+    {VK_DRIVER_ID_MESA_TURNIP, 128, 0, NO_MATRICES, "its matrix units are not used"},
+    {VK_DRIVER_ID_MESA_HONEYKRISP, 128, 0, USUAL_SIZE},
     /* Mesa 26.1 advertises them with subgroups of 16 too, and crashes compiling them. A CPU has no limit on
      * registers, since its compiler spills them all. */
-    {VK_DRIVER_ID_MESA_LLVMPIPE, 255, 8, "its cooperative matrices are used only with subgroups of 8"},
+    {VK_DRIVER_ID_MESA_LLVMPIPE, 255, 4, 8, "its matrices are used only with subgroups of 8"},
 };
+
+static gboolean row_holds(guint row, const XpuDriver *driver)
+{
+  return DRIVERS[row].id == driver->id &&
+         (!DRIVERS[row].mended_in || driver->version < DRIVERS[row].mended_in) &&
+         (!DRIVERS[row].least_subgroup_size ||
+          DRIVERS[row].least_subgroup_size == driver->least_subgroup_size);
+}
 
 static int choose_matrix_subgroup_size(const XpuDriver *driver, int wanted)
 {
@@ -49,12 +62,15 @@ static int choose_matrix_subgroup_size(const XpuDriver *driver, int wanted)
 XpuDriverFacts xpu_driver_facts(const XpuDriver *driver)
 {
   for (guint i = 0; i < G_N_ELEMENTS(DRIVERS); i++)
-    if (DRIVERS[i].id == driver->id && (!DRIVERS[i].mended_in || driver->version < DRIVERS[i].mended_in))
+    if (row_holds(i, driver))
       return (XpuDriverFacts){
           .quirk = DRIVERS[i].quirk,
           .matrix_subgroup_size = choose_matrix_subgroup_size(driver, DRIVERS[i].matrix_subgroup_size),
           .registers = DRIVERS[i].registers,
           .unloads_at_exit = DRIVERS[i].unloads_at_exit,
+          .unrolled_products = DRIVERS[i].unrolled_products,
+          .splits_matrices = DRIVERS[i].splits_matrices,
+          .unpacks_halves = DRIVERS[i].unpacks_halves,
       };
   return (XpuDriverFacts){.matrix_subgroup_size = driver->subgroup_size, .registers = UNKNOWN_REGISTERS};
 }

@@ -135,6 +135,15 @@ static void find_fragment(const Probe *probe, XpuLimits *limits)
   }
 }
 
+static XpuSubnormals read_subnormals(const VkPhysicalDeviceVulkan12Properties *v12)
+{
+  if (!v12->shaderDenormPreserveFloat16)
+    return XPU_SUBNORMALS_FLUSHED;
+  if (v12->denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
+    return XPU_SUBNORMALS_KEPT_IF_ASKED;
+  return v12->shaderDenormPreserveFloat32 ? XPU_SUBNORMALS_KEPT_WITH_FP32 : XPU_SUBNORMALS_FLUSHED;
+}
+
 static void read_limits(const Probe *probe)
 {
   XpuAdapter *adapter = probe->adapter;
@@ -153,14 +162,10 @@ static void read_limits(const Probe *probe)
   adapter->subgroup_operations = v11.subgroupSupportedOperations;
   adapter->max_allocation = (gint64)MIN(v11.maxMemoryAllocationSize, G_MAXINT64);
   gboolean is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  gboolean may_keep_subnormals = v12.shaderDenormPreserveFloat16 &&
-                                 v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   adapter->info.limits = (XpuLimits){
       .is_cpu = is_cpu,
       .fp16_storage = features.storageBuffer16BitAccess != 0,
-      .fp16_arithmetic = newer.shaderFloat16 && (is_cpu || may_keep_subnormals) &&
-                         !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC),
-      .asks_for_subnormals = may_keep_subnormals,
+      .subnormals = is_cpu ? XPU_SUBNORMALS_KEPT : read_subnormals(&v12),
       .subgroup_size = (int)v11.subgroupSize,
       .shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0,
       .compute_units = count_compute_units(probe),
@@ -176,6 +181,12 @@ static void read_limits(const Probe *probe)
   XpuDriverFacts facts = xpu_driver_facts(&driver);
   adapter->info.quirk = facts.quirk;
   adapter->info.limits.registers = facts.registers;
+  adapter->info.limits.unrolled_products = facts.unrolled_products;
+  adapter->info.limits.splits_matrices = facts.splits_matrices;
+  /* The kernels find an overflow by the infinity that it leaves. */
+  adapter->info.limits.fp16_arithmetic = newer.shaderFloat16 && v12.shaderSignedZeroInfNanPreserveFloat16 &&
+                                         !facts.unpacks_halves &&
+                                         !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC);
   adapter->unloads_at_exit = facts.unloads_at_exit;
   adapter->takes_subgroup_size = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   gboolean knows_subgroup_size =

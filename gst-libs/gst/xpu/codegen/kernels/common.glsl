@@ -1,7 +1,7 @@
 // Opens every generated kernel, after its constants.
 //
-// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED and ASKS_FOR_SUBNORMALS are
-// defined only where they apply.
+// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SUBNORMAL_BITS and ROLLED
+// are defined only where they apply.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #ifdef SUBGROUP
@@ -10,21 +10,35 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 #endif
-#ifdef ASKS_FOR_SUBNORMALS
+#ifdef SUBNORMAL_BITS // the widest floats whose subnormal numbers must be asked for, or 0
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#if ASKS_FOR_SUBNORMALS
+#if SUBNORMAL_BITS >= 16
 #extension GL_EXT_spirv_intrinsics : require
-spirv_execution_mode(capabilities = [4464], 4459, 16); // DenormPreserve, for fp16
 #endif
 #endif
 #ifdef EMULATED
 #extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 
+#ifdef SUBNORMAL_BITS
+#if SUBNORMAL_BITS >= 16
+spirv_execution_mode(capabilities = [4464], 4459, 16); // DenormPreserve
+#endif
+#if SUBNORMAL_BITS >= 32
+spirv_execution_mode(capabilities = [4464], 4459, 32);
+#endif
+#endif
+
 layout(local_size_x = THREADS) in;
 
 #define vec8 mat2x4
 #define UNROLL [[unroll]]
+// For the loop along a step's terms. Some compilers gather an unrolled loop's loads at its top, and run out of registers.
+#ifdef ROLLED
+#define SLICE_LOOP [[dont_unroll]]
+#else
+#define SLICE_LOOP [[unroll]]
+#endif
 #define DIV_UP(a, b) (((a) + (b) - 1u) / (b))
 // Whether index < size, where the index is known to be below size rounded up to a tile. Often a constant.
 #define WITHIN(index, size, tile) ((size) % (tile) == 0u || (index) < (size))

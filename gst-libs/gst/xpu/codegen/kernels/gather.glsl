@@ -1,9 +1,9 @@
 // An implicit GEMM on cooperative matrices, for any convolution. A workgroup makes BM x BN of the
-// result. Each step stages BK of both operands in shared memory, while the next step's are fetched into
-// registers.
+// result. Each step stages BK of both operands in shared memory, and with PREFETCHES fetches the next step's
+// into registers.
 //
-// Generated: M, N, K, TM, TN, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES. load_a() gives 8 terms of a row.
-// load_b() is generated or is in weights.glsl.
+// Generated: M, N, K, TM, TN, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, PREFETCHES. load_a() gives 8 terms of a
+// row. load_b() is generated or is in weights.glsl.
 
 const uint A_VECTORS = BM * STEP_VECTORS, B_VECTORS = BN * STEP_VECTORS;
 uvec4 next_a[DIV_UP(A_VECTORS, THREADS)], next_b[DIV_UP(B_VECTORS, THREADS)];
@@ -49,7 +49,7 @@ void stage_fetched()
 
 void multiply_staged()
 {
-  UNROLL for (uint turn = 0u; turn < BK / FK / WK; turn++) {
+  SLICE_LOOP for (uint turn = 0u; turn < BK / FK / WK; turn++) {
     uint vector = (turn * WK + part_of_sum()) * (FK / 8u);
     FragmentA a[TM];
     UNROLL for (uint i = 0u; i < TM; i++)
@@ -75,12 +75,15 @@ void main()
   first_row = tile / COLUMN_TILES % ROW_TILES * BM;
   g = tile / (COLUMN_TILES * ROW_TILES);
 
-  clear_sums();
-  fetch(0u);
-  for (uint step = 0u; step < STEPS; step++) {
+  if (PREFETCHES != 0)
+    fetch(0u);
+  begin_sums(g, first_column);
+  STEP_LOOP for (uint step = 0u; step < STEPS; step++) {
+    if (PREFETCHES == 0)
+      fetch(step);
     stage_fetched();
     barrier();
-    if (step + 1u < STEPS)
+    if (PREFETCHES != 0 && step + 1u < STEPS)
       fetch(step + 1u);
     multiply_staged();
     barrier();

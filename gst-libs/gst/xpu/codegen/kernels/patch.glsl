@@ -1,11 +1,12 @@
 // A convolution on cooperative matrices that reads each input pixel once. A workgroup makes a block of pixels
 // FM wide and TM * WM high, for BN channels. Each step stages BK channels of the block's input patch, which
 // all the taps then read. The weights come straight from memory, where they lie as fragments:
-// [N / FN][TAPS][DEPTH / FK][FN][FK]. With one tap, the block is simply BM consecutive rows.
+// [N / FN][TAPS][DEPTH / FK][FN][FK]. With one tap, the block is simply BM consecutive rows. With PREFETCHES the next
+// step's patch is fetched into registers during this one, and with PREFETCHES_WEIGHTS so are its weights.
 //
-// Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, WEIGHTS
-// (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN, TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X,
-// DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
+// Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, PREFETCHES,
+// PREFETCHES_WEIGHTS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN, TILES_ACROSS,
+// WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
 
 const uint PATCH_VECTORS = PATCH_H * PATCH_W * STEP_VECTORS, SLICES = BK / FK;
 uvec4 next[DIV_UP(PATCH_VECTORS, THREADS)];
@@ -33,6 +34,7 @@ uint first_pixel(uint fragment, uint tap)
 }
 #else
 #define STRIDE_X 1u
+#define WINDOW_W 1u
 
 uvec4 load_patch(uint pixel, uint k8)
 {
@@ -59,22 +61,41 @@ void fetch(uint step)
   }
 }
 
+const uint TURNS = TAPS * SLICES / WK, WINDOW_H = TAPS / WINDOW_W;
+FragmentB weights[PREFETCHES_WEIGHTS != 0 ? TURNS : 1u][TN];
+
+// A step goes down each column of taps first. Taps below one another read mostly the same fragments of the patch, which a
+// compiler then loads once, and need not keep for long.
+uint part_in(uint turn) { return turn * WK + part_of_sum(); }
+uint tap_in(uint turn) { return part_in(turn) % WINDOW_H * WINDOW_W + part_in(turn) / WINDOW_H % WINDOW_W; }
+uint slice_in(uint turn) { return part_in(turn) / TAPS; }
+uint slot_of(uint turn) { return PREFETCHES_WEIGHTS != 0 ? turn : 0u; }
+
+void fetch_weights(uint step, uint turn, uint column_fragment)
+{
+  uint tap = tap_in(turn), slice = slice_in(turn);
+  UNROLL for (uint j = 0u; j < TN; j++) {
+    uint fragment = (((column_fragment + j) * TAPS + tap) * STEPS + step) * SLICES + slice;
+    coopMatLoad(weights[slot_of(turn)][j], WEIGHTS, fragment * (FN * FK / 8u), FK / 8u,
+                gl_CooperativeMatrixLayoutColumnMajor);
+  }
+}
+
 void multiply_staged(uint step, uint column_fragment)
 {
-  UNROLL for (uint turn = 0u; turn < TAPS * SLICES / WK; turn++) {
-    uint part = turn * WK + part_of_sum(), tap = part / SLICES, slice = part % SLICES;
-    FragmentB b[TN];
-    UNROLL for (uint j = 0u; j < TN; j++) {
-      uint fragment = (((column_fragment + j) * TAPS + tap) * STEPS + step) * SLICES + slice;
-      coopMatLoad(b[j], WEIGHTS, fragment * (FN * FK / 8u), FK / 8u, gl_CooperativeMatrixLayoutColumnMajor);
-    }
+  SLICE_LOOP for (uint turn = 0u; turn < TURNS; turn++) {
+    uint tap = tap_in(turn), slice = slice_in(turn);
+    if (PREFETCHES_WEIGHTS == 0)
+      fetch_weights(step, turn, column_fragment);
     UNROLL for (uint i = 0u; i < TM; i++) {
       FragmentA a;
       coopMatLoad(a, stage, first_pixel(first_row_fragment() + i, tap) * PITCH + slice * (FK / 8u), STRIDE_X * PITCH,
                   gl_CooperativeMatrixLayoutRowMajor);
       UNROLL for (uint j = 0u; j < TN; j++)
-        accumulators[i][j] = coopMatMulAdd(a, b[j], accumulators[i][j]);
+        accumulators[i][j] = coopMatMulAdd(a, weights[slot_of(turn)][j], accumulators[i][j]);
     }
+    if (PREFETCHES_WEIGHTS != 0 && STEPS > 1u) // The last step's are loaded twice, which spares a branch.
+      fetch_weights(min(step + 1u, STEPS - 1u), turn, column_fragment);
   }
 }
 
@@ -83,21 +104,27 @@ void main()
   uint tile = workgroup_index();
   if (tile >= WORKGROUPS)
     return;
-  uint first_column = tile % COLUMN_TILES * BN;
+  uint first_column = tile % COLUMN_TILES * BN, column_fragment = first_column / FN + first_column_fragment();
   block = tile / COLUMN_TILES;
 
-  clear_sums();
-  fetch(0u);
-  for (uint step = 0u; step < STEPS; step++) {
+  if (PREFETCHES != 0)
+    fetch(0u);
+  if (PREFETCHES_WEIGHTS != 0)
+    UNROLL for (uint turn = 0u; turn < TURNS; turn++)
+      fetch_weights(0u, turn, column_fragment);
+  begin_sums(0u, first_column);
+  STEP_LOOP for (uint step = 0u; step < STEPS; step++) {
+    if (PREFETCHES == 0)
+      fetch(step);
     UNROLL for (uint i = 0u; i < next.length(); i++) {
       uint item = i * THREADS + gl_LocalInvocationID.x;
       if (WITHIN(item, PATCH_VECTORS, THREADS))
         stage[item / STEP_VECTORS * PITCH + item % STEP_VECTORS] = next[i];
     }
     barrier();
-    if (step + 1u < STEPS)
+    if (PREFETCHES != 0 && step + 1u < STEPS)
       fetch(step + 1u);
-    multiply_staged(step, first_column / FN + first_column_fragment());
+    multiply_staged(step, column_fragment);
     barrier();
   }
   store_sums(0u, first_column);

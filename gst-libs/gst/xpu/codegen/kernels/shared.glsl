@@ -1,9 +1,9 @@
 // An implicit GEMM in plain arithmetic, for GPUs. A workgroup of WM x WN invocations makes BM x BN
 // of the result; each invocation sums TM rows, WM apart, of 8 columns. Each step stages BK of both operands in
-// shared memory, while the next step's are fetched into registers.
+// shared memory, and with PREFETCHES fetches the next step's into registers.
 //
-// Generated: M, N, K, TM, WM, WN, BM, BN, BK, STEPS, COLUMN_TILES, SHARED_VECTORS. load_a() gives 8 terms of a row;
-// store() finishes and writes 8 results. load_b() is generated or is in weights.glsl.
+// Generated: M, N, K, TM, WM, WN, BM, BN, BK, STEPS, COLUMN_TILES, SHARED_VECTORS, PREFETCHES. load_a() gives 8 terms of a
+// row; store() finishes and writes 8 results. load_b() is generated or is in weights.glsl.
 
 const uint STEP_VECTORS = BK / 8u, ITEMS = (BM + BN) * STEP_VECTORS;
 const uint PITCH = BK / 4u + 1u; // the spare vector spreads a column over the banks
@@ -43,8 +43,11 @@ void main()
   vec8 accumulators[TM];
   UNROLL for (uint i = 0u; i < TM; i++)
     accumulators[i] = vec8(0.0);
-  fetch(0u, g, first_row, first_column);
-  for (uint step = 0u; step < STEPS; step++) {
+  if (PREFETCHES != 0)
+    fetch(0u, g, first_row, first_column);
+  [[dont_unroll]] for (uint step = 0u; step < STEPS; step++) {
+    if (PREFETCHES == 0)
+      fetch(step, g, first_row, first_column);
     UNROLL for (uint i = 0u; i < next.length(); i++) {
       uint item = i * THREADS + gl_LocalInvocationID.x, at = item / STEP_VECTORS * PITCH + item % STEP_VECTORS * 2u;
       if (WITHIN(item, ITEMS, THREADS)) {
@@ -53,9 +56,9 @@ void main()
       }
     }
     barrier();
-    if (step + 1u < STEPS)
+    if (PREFETCHES != 0 && step + 1u < STEPS)
       fetch(step + 1u, g, first_row, first_column);
-    UNROLL for (uint k4 = 0u; k4 < BK / 4u; k4++) {
+    SLICE_LOOP for (uint k4 = 0u; k4 < BK / 4u; k4++) {
       vec4 a[TM];
       UNROLL for (uint i = 0u; i < TM; i++)
         a[i] = stage[(i * WM + row) * PITCH + k4];

@@ -26,11 +26,15 @@ void read_candidate(uint row, out Candidate candidate)
   float objectness = OBJECTNESS != 0 ? field(row, 4u) : 1.0;
   if (objectness < threshold)
     return;
-  for (uint i = 0u; i < CLASSES; i++) {
-    float score = objectness * field(row, 4u + OBJECTNESS + i);
-    if (score > candidate.score) {
-      candidate.score = score;
-      candidate.class_index = i;
+  // The scores are read in runs, so that their loads do not wait for one another.
+  const uint RUN = clamp(CLASSES, 1u, 16u);
+  for (uint first = 0u; first < CLASSES; first += RUN) {
+    float scores[RUN];
+    [[unroll]] for (uint i = 0u; i < RUN; i++)
+      scores[i] = objectness * field(row, 4u + OBJECTNESS + min(first + i, CLASSES - 1u));
+    [[unroll]] for (uint i = 0u; i < RUN; i++) {
+      candidate.class_index = scores[i] > candidate.score ? first + i : candidate.class_index;
+      candidate.score = scores[i] > candidate.score ? scores[i] : candidate.score;
     }
   }
 #endif
