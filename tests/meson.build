@@ -36,7 +36,11 @@ lavapipe.set('VK_LOADER_DRIVERS_SELECT', '*lvp*')
 # benchmarks run for longer than that.
 optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
-common = {'timeout': 1200, 'depends': [plugin, tool, models]}
+quick_jit = shared_module('quick-jit', 'quick-jit.c', dependencies: dependency('threads'))
+if sanitizers == 'none' # Their runtimes must be loaded first, and they find most kernels in the driver's cache.
+  lavapipe.set('LD_PRELOAD', quick_jit.full_path())
+endif
+common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit]}
 
 kernels = executable('kernels', 'check/kernels.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
@@ -44,6 +48,7 @@ kernels = executable('kernels', 'check/kernels.c', 'check/graphs.c', dependencie
 foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
   env = lavapipe
   env.set('LP_NATIVE_VECTOR_WIDTH', (32 * subgroup_size.to_int()).to_string())
+  env.set('MESA_SHADER_CACHE_DIR', build_dir / f'mesa-cache-@subgroup_size@') # whose keys leave the width out
   test(f'subgroups of @subgroup_size@', kernels, args: ['plain', rounds], env: env, suite: 'kernels', priority: 1,
     kwargs: common)
   if subgroup_size == '8' # lavapipe's cooperative matrices work with no other
