@@ -149,7 +149,14 @@ env = lavapipe
 env.prepend('LD_PRELOAD', as_gpu.full_path())
 env.set('GST_XPU_DISABLE', 'cooperative-matrix') # whose tiles for a GPU take lavapipe minutes to compile
 env.set('GST_XPU_TIMEOUT', '600')
-test('as a GPU', python, args: files('test_as_gpu.py'), env: env, suite: 'models', priority: 1,
+# It has its own copy of model/, which takes its times from a stand-in.
+test('background tuning', executable('background-tuning', 'check/background-tuning.c', link_whole: model_lib,
+  c_args: '-DMODELS="@0@"'.format(models.full_path()), link_args: '-Wl,--wrap=xpu_measure_once',
+  dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'models', timeout: common['timeout'],
+  depends: common['depends'] + as_gpu)
+untuned = env
+untuned.set('GST_XPU_DISABLE', 'cooperative-matrix,tuning')
+test('as a GPU', python, args: files('test_as_gpu.py'), env: untuned, suite: 'models', priority: 1,
   timeout: common['timeout'], depends: common['depends'] + as_gpu)
 env = lavapipe
 env.set('LP_NATIVE_VECTOR_WIDTH', '256') # for its cooperative matrices

@@ -1,6 +1,7 @@
 #include "model/cache.h"
 
 #include "base/log.h"
+#include "model/background-tuning.h"
 #include "model/peaks.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
@@ -65,8 +66,10 @@ XpuModel *xpu_model_cache_acquire(const XpuModelSpec *spec, XpuNetwork *network,
   gint64 load_ns = xpu_now() - start;
   GST_INFO("%s %s after %.0f ms", shared->member.name, model ? "is loaded" : "has failed to load",
            (double)load_ns / XPU_MILLISECOND);
-  if (model)
+  if (model) {
     xpu_learn_peaks(shared->device, model->fp16);
+    xpu_background_tuning_attach(model);
+  }
   xpu_shared_model_deliver(shared, batch, model, load_ns);
   return model;
 }

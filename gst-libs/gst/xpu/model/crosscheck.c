@@ -37,6 +37,17 @@ static XpuTensor *result_of(const XpuStep *step, const XpuLaunch *launch, GError
   return xpu_graph_run(graph, error) ? xpu_layout_unpack(&layout, step->root->type, copy->data) : NULL;
 }
 
+gboolean xpu_crosscheck_step(const XpuStep *step, const XpuLaunch *launch, const XpuLaunch *rival,
+                             double *difference, GError **error)
+{
+  /* The rival goes first, or else an element that it fails to write would be right already. */
+  g_autoptr(XpuTensor) got = result_of(step, rival, error);
+  g_autoptr(XpuTensor) wanted = got ? result_of(step, launch, error) : NULL;
+  if (wanted)
+    *difference = xpu_tensor_difference(wanted, got);
+  return wanted != NULL;
+}
+
 double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *model, const XpuModel *rival,
                        GError **error)
 {
@@ -51,19 +62,11 @@ double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *
   g_autofree double *differences = g_new0(double, model->n_kernels + 1);
   for (guint i = 0; i < model->n_kernels; i++) {
     const XpuStep *step = plan->steps->pdata[i];
-    XpuLaunch first = xpu_model_launch(rival, i, workspace->views, alarms),
-              second = xpu_model_launch(model, i, workspace->views, alarms);
-    if (!compares[i]) {
-      if (!run_alone(&second, error))
-        return NULL;
-      continue;
-    }
-    /* The rival goes first, or else an element that it fails to write would be right already. */
-    g_autoptr(XpuTensor) got = result_of(step, &first, error);
-    g_autoptr(XpuTensor) wanted = got ? result_of(step, &second, error) : NULL;
-    if (!wanted)
+    XpuLaunch own = xpu_model_launch(model, i, workspace->views, alarms),
+              rivals = xpu_model_launch(rival, i, workspace->views, alarms);
+    if (!(compares[i] ? xpu_crosscheck_step(step, &own, &rivals, &differences[i], error)
+                      : run_alone(&own, error)))
       return NULL;
-    differences[i] = xpu_tensor_difference(wanted, got);
   }
   return g_steal_pointer(&differences);
 }

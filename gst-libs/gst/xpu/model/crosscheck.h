@@ -13,3 +13,6 @@ static inline gboolean xpu_crosscheck_tolerates(double difference, gboolean fp16
  * same operands, so neither rounding nor a fault carries over to the next step. The others get 0. */
 double *xpu_crosscheck(const XpuPlan *plan, const gboolean *compares, XpuModel *model, const XpuModel *rival,
                        GError **error);
+/* The same for one step, whose two launches have the same operands and result. That is left as @launch's. */
+gboolean xpu_crosscheck_step(const XpuStep *step, const XpuLaunch *launch, const XpuLaunch *rival,
+                             double *difference, GError **error);

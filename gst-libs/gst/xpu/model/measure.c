@@ -85,3 +85,18 @@ double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **
   }
   return medians;
 }
+
+gboolean xpu_measure_once(XpuModel *model, const XpuWorkspace *workspace, gint64 *nanoseconds, GError **error)
+{
+  g_autoptr(XpuGraph) graph = xpu_graph_new_uncounted(model->device);
+  /* This touches the result, so a barrier follows, and the kernel overlaps no work from before. */
+  xpu_graph_add_fill(graph, (XpuView){workspace->buffer, model->kernels[0].bindings[0].offset, 4}, 0);
+  xpu_graph_add_model(graph, model, workspace->views, TRUE);
+  model->kernels[0].sampled_ns = 0;
+  g_autoptr(XpuRun) run = xpu_graph_submit(graph, &(XpuSubmission){.ignores_range = TRUE}, error);
+  if (!run || !xpu_run_wait(run, error))
+    return FALSE;
+  *nanoseconds = model->kernels[0].sampled_ns;
+  return *nanoseconds > 0 ||
+         xpu_fail(error, XPU_ERROR_DEVICE, "%s gave no timestamps", model->device->member.name);
+}

@@ -14,3 +14,7 @@ gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error);
  * busy with models of one plan can lend a @warm workspace with inputs in it, which saves most of the warm-up.
  */
 double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **error);
+/* The device time of one run of a @model that has one kernel. It occupies no core, and other runtimes may be
+ * using the device. */
+gboolean xpu_measure_once(XpuModel *model, const XpuWorkspace *workspace, gint64 *nanoseconds,
+                          GError **error);

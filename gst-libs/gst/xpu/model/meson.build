@@ -4,7 +4,8 @@ model_glsl = custom_target(command: embed, output: 'model-glsl.h', input: files(
 
 model_lib = static_library('xpumodel',
   files('cache.c', 'compile.c', 'inputs.c', 'matrix-layout.c', 'measure.c', 'model-stats.c', 'modelinfo.c',
-    'candidates.c', 'crosscheck.c', 'family-check.c', 'family-trial.c', 'fitting.c', 'from-plan.c',
+    'background-tuning.c', 'candidates.c', 'crosscheck.c', 'family-check.c', 'family-trial.c', 'fitting.c', 'from-plan.c',
+    'layer-race.c',
     'network.c', 'origin.c', 'output-analysis.c', 'peaks.c', 'placement.c', 'preprocessing.c', 'trial.c',
     'tuning-cache.c', 'workspace.c'),
   model_glsl,

@@ -45,3 +45,9 @@ gboolean xpu_tuning_cache_is_writable(GError **error)
   /* The entry must differ from that of the last try. */
   return xpu_tuning_cache_store(key, &(XpuTile){.bk = g_random_int_range(0, G_MAXINT)}, error);
 }
+
+void xpu_tuning_cache_forget(const char *key)
+{
+  static const char NO_TILE[] = "none";
+  xpu_cache_store(key, NO_TILE, strlen(NO_TILE));
+}

@@ -12,3 +12,5 @@ gboolean xpu_tuning_cache_load(const char *key, const XpuGemm *gemm, const XpuLi
 gboolean xpu_tuning_cache_store(const char *key, const XpuTile *tile, GError **error);
 /* Fails as storing would, for finding that out before minutes of tuning. */
 gboolean xpu_tuning_cache_is_writable(GError **error);
+/* Makes it a layer that has no entry. */
+void xpu_tuning_cache_forget(const char *key);

@@ -56,6 +56,13 @@ static void take_sample(const XpuRecording *recording)
     model->kernels[i].sampled_ns = MAX(times[i + 1] - times[i], 1);
 }
 
+static void note_run(XpuModel *model)
+{
+  if (model->watcher && !model->has_run)
+    model->watcher->has_run(model->watcher);
+  model->has_run = TRUE;
+}
+
 static void account_models(XpuGraph *graph, const XpuSubmission *submission, const gint64 *times,
                            gint64 waited)
 {
@@ -64,6 +71,7 @@ static void account_models(XpuGraph *graph, const XpuSubmission *submission, con
     if (!recording)
       continue;
     XpuSharedModel *shared = recording->model->shared;
+    note_run(recording->running);
     if (times)
       account_model(graph, recording->running, index, times + 2 * (gsize)index);
     if (shared) {

@@ -10,6 +10,8 @@ void xpu_model_unref(XpuModel *model)
 {
   if (!model || !g_atomic_int_dec_and_test(&model->users))
     return;
+  if (model->watcher)
+    model->watcher->free(model->watcher);
   for (guint i = 0; i < model->n_inputs + model->n_outputs; i++)
     g_free(model->inputs[i].name);
   for (guint i = 0; i < model->n_kernels; i++) {

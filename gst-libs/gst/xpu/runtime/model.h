@@ -63,6 +63,15 @@ struct XpuModelSource {
   void (*free)(XpuModelSource *source);
 };
 
+/* Work that waits for a model's first result, and ends with the model. */
+typedef struct XpuModelWatcher XpuModelWatcher;
+struct XpuModelWatcher {
+  /* Called once, after the first counted run, with the queue's and the runtime's locks held. */
+  void (*has_run)(XpuModelWatcher *watcher);
+  /* Called while the model is still whole. It may wait for a thread. */
+  void (*free)(XpuModelWatcher *watcher);
+};
+
 struct XpuModel {
   int users; /* atomic */
   XpuDevice *device;
@@ -86,7 +95,9 @@ struct XpuModel {
   /* Of a model in the cache: */
   XpuSharedModel *shared;
   guint batch;
-  gint64 next_sample; /* under the runtime's lock */
+  XpuModelWatcher *watcher; /* or NULL */
+  gint64 next_sample;       /* under the runtime's lock */
+  gboolean has_run;         /* likewise */
 };
 
 XpuModel *xpu_model_ref(XpuModel *model);
