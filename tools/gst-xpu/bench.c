@@ -3,6 +3,8 @@
 #include "model/measure.h"
 #include "model/peaks.h"
 
+#include <math.h>
+
 static gboolean profiles;
 
 typedef struct {
@@ -30,13 +32,19 @@ static XpuModel *find_running_model(XpuModel *model, GError **error)
   return xpu_graph_run(graph, error) ? xpu_model_current(model) : NULL;
 }
 
+/* A time or a rate is 0 where the device's clock did not give it. */
+static double measured(double value)
+{
+  return value > 0 ? value : NAN;
+}
+
 /* The roofline: the kernel's arithmetic or its memory traffic at the peak rate, but no less than a dispatch.
  */
 static double floor_ms(const XpuModelKernel *kernel, const XpuPeaks *peaks)
 {
   double seconds =
       MAX(kernel->flops / peaks->flops_per_second, (double)kernel->bytes / peaks->bytes_per_second);
-  return MAX(seconds * 1e3, peaks->dispatch_ms);
+  return isfinite(seconds) ? MAX(seconds * 1e3, peaks->dispatch_ms) : NAN;
 }
 
 static void add_profile(JsonObject *object, const Report *report)
@@ -50,12 +58,12 @@ static void add_profile(JsonObject *object, const Report *report)
     json_object_set_int_member(entry, "level", kernel->level);
     json_object_set_double_member(entry, "flops", kernel->flops);
     json_object_set_int_member(entry, "bytes", kernel->bytes);
-    json_object_set_double_member(entry, "median_ms", report->kernel_ms[i]);
+    json_object_set_double_member(entry, "median_ms", measured(report->kernel_ms[i]));
     json_object_set_double_member(entry, "floor_ms", floor_ms(kernel, &report->peaks));
     json_array_add_object_element(kernels, entry);
   }
-  json_object_set_double_member(object, "peak_flops_per_second", report->peaks.flops_per_second);
-  json_object_set_double_member(object, "peak_bytes_per_second", report->peaks.bytes_per_second);
+  json_object_set_double_member(object, "peak_flops_per_second", measured(report->peaks.flops_per_second));
+  json_object_set_double_member(object, "peak_bytes_per_second", measured(report->peaks.bytes_per_second));
   json_object_set_array_member(object, "kernels", kernels);
 }
 
@@ -84,6 +92,14 @@ static void report_json(const Report *report)
   print_json(object);
 }
 
+static void print_cell(int width, int decimals, double value)
+{
+  if (isfinite(value))
+    g_print(" %*.*f", width, decimals, value);
+  else
+    g_print(" %*s", width, "-");
+}
+
 static void report_text(const Report *report)
 {
   const XpuModel *model = report->model;
@@ -100,16 +116,22 @@ static void report_text(const Report *report)
           model->stats.flops / report->timing.median_ms / 1e6);
   if (!report->kernel_ms)
     return;
-  g_print("peaks       %.0f GFLOP/s, %.0f GB/s, %.1f us for a dispatch\n\n",
-          report->peaks.flops_per_second / 1e9, report->peaks.bytes_per_second / 1e9,
-          report->peaks.dispatch_ms * 1e3);
+  if (report->peaks.flops_per_second > 0)
+    g_print("peaks       %.0f GFLOP/s, %.0f GB/s, %.1f us for a dispatch\n\n",
+            report->peaks.flops_per_second / 1e9, report->peaks.bytes_per_second / 1e9,
+            report->peaks.dispatch_ms * 1e3);
+  else
+    g_print("peaks       not measured, since the device's clock gave no times\n\n");
   g_print("level        us  floor us  GFLOP/s    GB/s  kernel\n");
   for (guint i = 0; i < model->n_kernels; i++) {
     const XpuModelKernel *kernel = &model->kernels[i];
-    double ms = report->kernel_ms[i];
-    g_print("%5d %9.1f %9.1f %8.0f %7.0f  %s: %s\n", kernel->level, ms * 1e3,
-            floor_ms(kernel, &report->peaks) * 1e3, kernel->flops / ms / 1e6,
-            (double)kernel->bytes / ms / 1e6, kernel->name, kernel->variant);
+    double ms = measured(report->kernel_ms[i]);
+    g_print("%5d", kernel->level);
+    print_cell(9, 1, ms * 1e3);
+    print_cell(9, 1, floor_ms(kernel, &report->peaks) * 1e3);
+    print_cell(8, 0, kernel->flops / ms / 1e6);
+    print_cell(7, 0, (double)kernel->bytes / ms / 1e6);
+    g_print("  %s: %s\n", kernel->name, kernel->variant);
   }
 }
 

@@ -119,8 +119,7 @@ void report_comparison(JsonObject *json, const XpuTrial *trial, const XpuCompari
     set_text(json, "device", device->name);
     set_text(json, "precision", precision);
     set_text(json, "verdict", VERDICTS[comparison->verdict]);
-    if (isfinite(comparison->difference))
-      json_object_set_double_member(json, "difference", comparison->difference);
+    json_object_set_double_member(json, "difference", comparison->difference);
     if (comparison->node)
       set_text(json, "node", comparison->node);
   } else if (comparison->verdict == XPU_VERDICT_AGREES) {

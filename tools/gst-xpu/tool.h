@@ -26,5 +26,7 @@ extern const Command DOCTOR_COMMAND, CHECK_COMMAND, RUN_COMMAND, BENCH_COMMAND, 
 void print_notice(XpuDevice *device, const Options *options);
 /* Opens the device that the options name, and compiles the specialised network for it. */
 XpuModel *compile_network(XpuNetwork *network, const Options *options, GError **error);
-/* Prints the object on one line, and frees it. */
+/* Leaves out the members that are infinite or NaN, which is how a figure that was not measured comes out. */
+char *format_json(JsonObject *object, gboolean indents);
+/* Prints that on one line, and frees the object. */
 void print_json(JsonObject *object);

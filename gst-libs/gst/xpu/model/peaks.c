@@ -28,11 +28,13 @@ static gboolean measure(XpuDevice *device, XpuPrecision precision, XpuShape conv
   g_autofree double *times = model ? xpu_measure_kernels(model, NULL, error) : NULL;
   if (!times)
     return FALSE;
-  *peaks = (XpuPeaks){.dispatch_ms = INFINITY};
+  *peaks = (XpuPeaks){0};
   for (guint i = 0; i < model->n_kernels; i++) {
+    if (times[i] <= 0) /* The device's clock could not be read. */
+      continue;
     peaks->flops_per_second = MAX(peaks->flops_per_second, model->kernels[i].flops / times[i] * 1e3);
     peaks->bytes_per_second = MAX(peaks->bytes_per_second, (double)model->kernels[i].bytes / times[i] * 1e3);
-    peaks->dispatch_ms = MIN(peaks->dispatch_ms, times[i]);
+    peaks->dispatch_ms = peaks->dispatch_ms > 0 ? MIN(peaks->dispatch_ms, times[i]) : times[i];
   }
   return TRUE;
 }
@@ -48,6 +50,11 @@ gboolean xpu_measure_peaks(XpuDevice *device, XpuPrecision precision, XpuPeaks *
                                  1 << 25, peaks, error);
 }
 
+static gboolean are_known(const XpuPeaks *peaks)
+{
+  return isnormal(peaks->flops_per_second) && isnormal(peaks->bytes_per_second);
+}
+
 static gboolean load_peaks(XpuDevice *device, gboolean fp16, gboolean may_measure, XpuPeaks *peaks)
 {
   const XpuGpuInfo *info = xpu_device_info(device);
@@ -58,10 +65,12 @@ static gboolean load_peaks(XpuDevice *device, gboolean fp16, gboolean may_measur
   g_autoptr(GBytes) stored = xpu_cache_load(key);
   if (stored && g_bytes_get_size(stored) == sizeof *peaks) {
     memcpy(peaks, g_bytes_get_data(stored, NULL), sizeof *peaks);
-    return TRUE;
+    if (are_known(peaks))
+      return TRUE;
   }
   g_autoptr(XpuDevice) own = may_measure && info->has_timestamps ? xpu_device_open(info->name, NULL) : NULL;
-  if (!own || !xpu_measure_peaks(own, fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32, peaks, NULL))
+  if (!own || !xpu_measure_peaks(own, fp16 ? XPU_PRECISION_FP16 : XPU_PRECISION_FP32, peaks, NULL) ||
+      !are_known(peaks))
     return FALSE;
   xpu_cache_store(key, peaks, sizeof *peaks);
   return TRUE;

@@ -3,6 +3,7 @@
 
 #include "model/compile.h"
 
+/* A peak is 0 where the device's clock gave no time. */
 gboolean xpu_measure_peaks(XpuDevice *device, XpuPrecision precision, XpuPeaks *peaks, GError **error);
 /* Gives the device its peaks from the disk cache, or else measures them if its runtime is observed. That
  * happens in another runtime, and so moves no counter. Peaks that cannot be measured stay unknown. */
