@@ -62,7 +62,7 @@ test('sound families', executable('families', 'check/families.c', dependencies: 
   env: lavapipe, suite: 'matrix', kwargs: common)
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
-foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime']
+foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime', 'splitting']
   program = executable(name, f'check/@name@.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach

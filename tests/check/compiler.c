@@ -265,12 +265,14 @@ GST_START_TEST(wide_and_long_expressions_are_split)
 }
 GST_END_TEST;
 
-GST_START_TEST(oversized_tensor_is_refused)
+GST_START_TEST(oversized_tensor_that_cannot_be_split_is_refused)
 {
   g_autoptr(GError) error = NULL;
-  xpu_ir_add_output(maker.ir, "y", make_silu(&maker, make_input(&maker, XPU_SHAPE(64, 1024, 1024))));
+  xpu_ir_add_output(maker.ir, "y",
+                    xpu_build_softmax(maker.ir, make_input(&maker, XPU_SHAPE(64, 1024, 1024)), 7));
   fail_if(xpu_passes_run(maker.ir, &GPU, &(XpuPlanOptions){0}, &error));
-  fail_unless(strstr(error->message, "\"x\" of shape [64, 1024, 1024] needs 256 MiB"), "%s", error->message);
+  fail_unless(strstr(error->message, "of shape [64, 1024, 1024] needs 256 MiB and cannot be split"), "%s",
+              error->message);
 }
 GST_END_TEST;
 
@@ -342,7 +344,7 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, passes_can_run_again);
   tcase_add_test(cases, feature_maps_move_as_whole_vectors);
   tcase_add_test(cases, wide_and_long_expressions_are_split);
-  tcase_add_test(cases, oversized_tensor_is_refused);
+  tcase_add_test(cases, oversized_tensor_that_cannot_be_split_is_refused);
   tcase_add_test(cases, no_step_spoils_what_another_reads);
   tcase_add_test(cases, chain_reuses_two_allocations);
   return suite;

@@ -87,17 +87,22 @@ void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gbo
   xpu_assembly_key(assembly, (gintptr)self->defines);
   if (filters)
     xpu_assembly_array(assembly, "uint", "is_kept", xpu_buffer_view(self->flags), XPU_READS);
-  xpu_assembly_words(assembly, "uint", "slot", "", &job->index, 1);
   for (guint i = 0; i < head->n_sources; i++) {
     guint output = head->sources[i];
     const XpuLayout *layout = &model->outputs[output].layout;
-    char name[24];
+    char name[24], start[24];
     g_snprintf(name, sizeof name, "source_%u", i);
+    g_snprintf(start, sizeof start, "start_%u", i);
     xpu_assembly_key(assembly, output);
-    xpu_assembly_array(assembly, layout->store == XPU_STORE_INT32 ? "int" : "float", name,
-                       xpu_workspace_output(job->workspace, output), XPU_READS);
-    xpu_assembly_print(assembly, "float read_%u(uint at) { return noted(float(%s[slot * %uu + at])); }\n", i,
-                       name, (guint)(xpu_shape_count(&layout->shape) / model->batch));
+    /* Only this frame's part is bound, since a whole batch may be more than the device can address. */
+    XpuView view = xpu_workspace_output(job->workspace, output);
+    view.size = MAX(xpu_layout_content_bytes(layout) / model->batch, 4);
+    view.offset += job->index * (xpu_layout_content_bytes(layout) / model->batch);
+    guint32 first = xpu_assembly_view(assembly, layout->store == XPU_STORE_INT32 ? "int" : "float", 4, name,
+                                      view, XPU_READS);
+    xpu_assembly_words(assembly, "uint", start, "", &first, 1);
+    xpu_assembly_print(assembly, "float read_%u(uint at) { return noted(float(%s[%s + at])); }\n", i, name,
+                       start);
   }
   xpu_assembly_print(assembly, "%s", self->defines);
   for (; *templates; templates++)

@@ -297,20 +297,24 @@ static gboolean fit_frame(Job *job, GError **error)
   return FALSE;
 }
 
-/* Halves the tile, but for its overlap, for as long as the device cannot hold its tensors. */
+/* Halves the tile, but for its overlap, for as long as the device cannot hold its tensors. Tiles share
+ * their memory, so the compiler splits tensors only where no smaller tile is possible. */
 static gboolean compile_tile(Job *job, XpuInferenceSetup *setup, GError **error)
 {
   for (;;) {
     g_autoptr(GError) fault = NULL;
+    xpu_network_ir(job->network)->stays_whole = TRUE;
     if (compile(job, setup, &fault))
       return TRUE;
-    gint64 size[] = {job->inputs.width, job->inputs.height}, *longer = &size[size[1] > size[0]];
-    gboolean can_shrink = *longer > 4 * (gint64)MAX_GRAIN && fault->code == XPU_ERROR_UNSUPPORTED;
-    *longer = xpu_round_up(*longer / 2, MAX_GRAIN) + MAX_GRAIN;
-    if (job->model || !can_shrink || !resize_alike(job, size[0], size[1])) {
+    if (job->model || fault->code != XPU_ERROR_UNSUPPORTED) {
       g_propagate_error(error, g_steal_pointer(&fault));
       return FALSE;
     }
+    gint64 size[] = {job->inputs.width, job->inputs.height}, *longer = &size[size[1] > size[0]];
+    gboolean can_shrink = *longer > 4 * (gint64)MAX_GRAIN;
+    *longer = xpu_round_up(*longer / 2, MAX_GRAIN) + MAX_GRAIN;
+    if (!can_shrink || !resize_alike(job, size[0], size[1]))
+      return resize(job, job->inputs.width, job->inputs.height, error) && compile(job, setup, error);
   }
 }
 

@@ -1,6 +1,8 @@
 #include "frames/assembly.h"
 
 #include "base/error.h"
+#include "base/maxima.h"
+#include "base/numbers.h"
 
 struct XpuVariants {
   XpuDevice *device;
@@ -63,6 +65,20 @@ static XpuKernel *compile(const XpuVariants *variants, XpuAssembler *assembler, 
   return kernel;
 }
 
+/* A model's input or output may be larger, since its own kernels bind it in parts. */
+static gboolean check_bindings(const XpuVariants *variants, const XpuAssembly *assembly, GError **error)
+{
+  gint64 limit = xpu_device_info(variants->device)->limits.max_binding_bytes;
+  for (guint i = 0; i < MIN(assembly->n_bindings, XPU_MAX_BINDINGS); i++)
+    if (!(assembly->images >> i & 1) && assembly->launch.bindings[i].size > limit)
+      return xpu_fail(
+          error, XPU_ERROR_UNSUPPORTED,
+          "the kernel \"%s\" needs %" G_GINT64_FORMAT " MiB for one frame, but the device addresses at "
+          "most %" G_GINT64_FORMAT " MiB in one buffer. Use a smaller input.",
+          variants->name, xpu_div_up(assembly->launch.bindings[i].size, XPU_MIB), limit / XPU_MIB);
+  return TRUE;
+}
+
 gboolean xpu_assemble(XpuVariants *variants, XpuAssembler *assembler, gconstpointer data,
                       XpuAssembly *assembly, GError **error)
 {
@@ -70,6 +86,8 @@ gboolean xpu_assemble(XpuVariants *variants, XpuAssembler *assembler, gconstpoin
   assembler(assembly, data);
   assembly->launch.parameters = assembly->words;
   g_autoptr(GBytes) key = g_byte_array_free_to_bytes(g_steal_pointer(&assembly->key));
+  if (!check_bindings(variants, assembly, error))
+    return FALSE;
   g_mutex_lock(&variants->lock);
   assembly->launch.kernel = g_hash_table_lookup(variants->kernels, key);
   g_mutex_unlock(&variants->lock);

@@ -76,6 +76,17 @@ static gpointer compile(gpointer data)
   return NULL;
 }
 
+/* A batch whose tensors the device cannot bind runs as several smaller ones, and so gains nothing. */
+static guint64 most_unsplit_frames(const XpuModel *single)
+{
+  gint64 largest = 1;
+  for (guint i = 0; i < single->n_kernels; i++)
+    for (guint j = 0; j < single->kernels[i].kernel->n_bindings; j++)
+      if (single->kernels[i].bindings[j].view <= single->n_inputs + single->n_outputs) /* not the weights */
+        largest = MAX(largest, single->kernels[i].bindings[j].size);
+  return xpu_device_info(single->device)->limits.max_binding_bytes / largest;
+}
+
 /* A CPU is as busy with one frame as with many. All the sizes together take at most a quarter of the memory.
  */
 static guint automatic_limit(const XpuWorkspace *single)
@@ -85,6 +96,7 @@ static guint automatic_limit(const XpuWorkspace *single)
           memory = xpu_device_info(device)->memory_bytes;
   guint64 frames =
       MIN(budget ? budget : memory, memory) / 4 / 2 / XPU_BATCHES_IN_FLIGHT / single->buffer->size;
+  frames = MIN(frames, most_unsplit_frames(single->model));
   gboolean has_state = single->model->n_inputs > 1;
   return xpu_device_info(device)->limits.is_cpu || has_state ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
 }

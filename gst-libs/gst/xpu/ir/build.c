@@ -67,6 +67,17 @@ XpuNode *xpu_build_scalar(XpuIr *ir, XpuType type, double value)
   return xpu_build_constant(ir, tensor);
 }
 
+XpuNode *xpu_build_like(XpuIr *ir, const XpuNode *draft, XpuNode *const *inputs, guint n_inputs)
+{
+  for (guint i = 0; i < n_inputs; i++)
+    if (!inputs[i])
+      return NULL;
+  XpuNode node = *draft;
+  node.value = NULL;
+  node.is_port_part = FALSE;
+  return add(ir, &node, inputs, n_inputs);
+}
+
 XpuNode *xpu_build_view(XpuIr *ir, XpuNode *x, const XpuShape *shape, const XpuViewAxis *axes)
 {
   if (!x)

@@ -14,6 +14,9 @@ XpuNode *xpu_build_input(XpuIr *ir, const char *name, XpuType type, const XpuSha
 XpuNode *xpu_build_constant(XpuIr *ir, XpuTensor *value); /* takes a reference of its own */
 XpuNode *xpu_build_scalar(XpuIr *ir, XpuType type, double value);
 
+/* A node with the kind, type, shape and settings of @draft. */
+XpuNode *xpu_build_like(XpuIr *ir, const XpuNode *draft, XpuNode *const *inputs, guint n_inputs);
+
 XpuNode *xpu_build_view(XpuIr *ir, XpuNode *x, const XpuShape *shape, const XpuViewAxis *axes);
 XpuNode *xpu_build_reshape(XpuIr *ir, XpuNode *x, const XpuShape *shape);
 /* Axis i of the result is axis order[i] of @x. */

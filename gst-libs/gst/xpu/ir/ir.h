@@ -61,7 +61,10 @@ struct XpuNode {
   gboolean
       needs_device; /* depends on a layer, a count or an unknown input, so the importer may not compute it */
   gboolean is_unbounded; /* an input whose values may be beyond the range of fp16 */
-  XpuTensor *value;      /* of a constant node */
+  /* A part of an input or output that is too large to bind whole: a slice of the input, or a concat in the
+   * output. Kernels bind only that part. */
+  gboolean is_port_part;
+  XpuTensor *value; /* of a constant node */
   XpuOp op;
   int axis;
   guint reduced_axes; /* a bit for each axis */
@@ -89,6 +92,7 @@ typedef struct {
   /* It quantises with scales that follow from the data, so one last bit can grow into another result.
    * Products are then rounded before they are added to, as on a CPU. */
   gboolean needs_exact_products;
+  gboolean stays_whole;    /* a tensor that is too large for the device is refused, and not split */
   gint64 joined_constants; /* how many fewer there are since siblings were joined */
   gint64 file_bytes;       /* of the model, which its allowance grows with: see fold.h */
   gint64 spent_bytes, spent_steps;

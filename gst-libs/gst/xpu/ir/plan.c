@@ -1,5 +1,7 @@
 #include "ir/plan.h"
 
+#include "base/numbers.h"
+
 static void step_free(gpointer step)
 {
   g_ptr_array_unref(((XpuStep *)step)->reads);
@@ -28,6 +30,22 @@ void xpu_plan_free(XpuPlan *plan)
   g_ptr_array_unref(plan->allocations);
   g_ptr_array_unref(plan->steps);
   g_free(plan);
+}
+
+XpuAllocation *xpu_plan_narrow(XpuPlan *plan, const XpuAllocation *whole, XpuLayout *layout)
+{
+  enum { VECTOR_BYTES = 32 };
+  gint64 element = xpu_store_bytes(layout->store), end = layout->offset + layout->inner_room;
+  for (int i = 0; i < layout->shape.rank; i++)
+    end += i == layout->inner_axis ? 0 : (layout->shape.dims[i] - 1) * layout->strides[i];
+  gint64 alignment = MAX(plan->limits.binding_alignment, VECTOR_BYTES);
+  gint64 start = layout->offset * element / alignment * alignment;
+  layout->offset -= start / element;
+  layout->bytes = MIN(xpu_round_up(end * element, VECTOR_BYTES), whole->bytes) - start;
+  XpuAllocation *part = g_new(XpuAllocation, 1);
+  *part = (XpuAllocation){whole->kind, whole->index, start, layout->bytes, .first_level = G_MAXINT};
+  g_ptr_array_add(plan->allocations, part);
+  return part;
 }
 
 gboolean xpu_node_needs_loop(const XpuNode *node)

@@ -25,7 +25,7 @@ typedef enum { XPU_ALLOCATION_ARENA, XPU_ALLOCATION_INPUT, XPU_ALLOCATION_OUTPUT
 typedef struct {
   XpuAllocationKind kind;
   guint index;   /* of the graph's input or output */
-  gint64 offset; /* in the arena */
+  gint64 offset; /* in the arena, or in that input or output */
   gint64 bytes;
   int first_level, last_level;
 } XpuAllocation;
@@ -79,6 +79,10 @@ static inline XpuValue *xpu_plan_value(const XpuPlan *plan, const XpuNode *node)
 {
   return &plan->values[node->id];
 }
+
+/* An allocation for just the stretch of an input or output, @whole, that @layout lies in. Moves @layout
+ * there. */
+XpuAllocation *xpu_plan_narrow(XpuPlan *plan, const XpuAllocation *whole, XpuLayout *layout);
 
 /* Whether computing the node takes a loop, and so a kernel template of its own. */
 gboolean xpu_node_needs_loop(const XpuNode *node);

@@ -58,7 +58,11 @@ void xpu_model_stats_from_plan(XpuModelStats *stats, const XpuPlan *plan)
   gint64 traffic = tensor_traffic(plan), dispatches = plan->steps->len;
   XpuPlanOptions options = plan->options;
   options.no_fusion = TRUE;
+  /* The graph may be planned again, so it must not be split for a plan that never runs. */
+  gboolean stayed_whole = plan->ir->stays_whole;
+  plan->ir->stays_whole = TRUE;
   g_autoptr(XpuPlan) unfused = xpu_passes_run(plan->ir, &plan->limits, &options, NULL);
+  plan->ir->stays_whole = stayed_whole;
   stats->knows_savings = unfused != NULL;
   if (unfused) {
     stats->dispatches_saved = MAX(unfused->steps->len - dispatches, 0);

@@ -80,5 +80,5 @@ void xpu_network_trim_outputs(const XpuNetwork *network, GPtrArray *outputs);
 XpuTensor *xpu_tensor_load(const char *path, GError **error);
 gboolean xpu_tensor_save(const char *path, const char *name, const XpuTensor *tensor, GError **error);
 
-/* The specialised graph, for the rest of this folder and the tool. */
+/* The specialised graph, for the rest of this folder, the filters and the tool. */
 XpuIr *xpu_network_ir(const XpuNetwork *network);

@@ -107,13 +107,26 @@ static void house_pieces(XpuPlan *plan, const XpuNode *concat, const Facts *fact
     const XpuNode *piece = concat->inputs[i];
     XpuValue *value = xpu_plan_value(plan, piece);
     gint64 length = piece->shape.dims[concat->axis];
-    if (value->stored && !value->allocation &&
+    /* Whoever read a piece in an output that is in parts would have to bind all of it. */
+    gboolean may_live_here = !concat->is_port_part || piece->is_port_part;
+    if (value->stored && !value->allocation && may_live_here &&
         !(facts[piece->id].precise && whole->layout.store == XPU_STORE_FLOAT16)) {
       value->allocation = whole->allocation;
       value->layout = xpu_layout_slice(&whole->layout, concat->axis, start, length);
     }
     start += length;
   }
+}
+
+/* A part of an input is read where it lies. */
+static void place_input_part(XpuPlan *plan, const XpuNode *slice)
+{
+  const XpuValue *whole = xpu_plan_value(plan, slice->inputs[0]);
+  XpuValue *value = xpu_plan_value(plan, slice);
+  value->layout = whole->layout;
+  for (int i = 0; i < slice->shape.rank; i++)
+    value->layout = xpu_layout_slice(&value->layout, i, slice->view[i].start, slice->shape.dims[i]);
+  value->allocation = xpu_plan_narrow(plan, whole->allocation, &value->layout);
 }
 
 void xpu_pass_layout(XpuPlan *plan)
@@ -131,6 +144,11 @@ void xpu_pass_layout(XpuPlan *plan)
     const XpuNode *node = xpu_ir_output(ir, i)->node;
     give_allocation(plan, node, xpu_layout_dense(xpu_store_for(node->type, FALSE), &node->shape),
                     XPU_ALLOCATION_OUTPUT, i);
+  }
+  for (guint i = 0; i < ir->nodes->len; i++) {
+    const XpuNode *node = xpu_ir_node(ir, i);
+    if (node->is_port_part && node->kind == XPU_NODE_VIEW && !plan->values[i].allocation)
+      place_input_part(plan, node);
   }
   for (guint i = ir->nodes->len; i-- > 0;) {
     const XpuNode *node = xpu_ir_node(ir, i);

@@ -3,8 +3,8 @@
 
 #include "ir/plan.h"
 
-/* Rewrites @ir, and plans it. Fails when a tensor is too large for the device, or the constants are past
- * their limit. */
+/* Rewrites @ir, and plans it. Fails when a tensor is too large for the device and cannot be split, or the
+ * constants are past their limit. */
 XpuPlan *xpu_passes_run(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options, GError **error);
 
 /* How a picture that a graph gives depends on the one that it takes. An estimate, from the kinds of its
@@ -27,6 +27,9 @@ gboolean xpu_pass_simplify(XpuIr *ir);
 gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);
 /* The device computes int64 in 32 bits. This puts an XPU_OP_GUARD after each such node that may need more. */
 gboolean xpu_pass_guard_integers(XpuIr *ir);
+/* Only once a plan has proved too large: computes in pieces whatever might pass @limit bytes. The next plan
+ * must keep the @input_layouts of that one. */
+gboolean xpu_pass_split(XpuIr *ir, gint64 limit, const XpuLayout *input_layouts);
 /* Decides which values are stored. The rest fuse into the kernels that use them. */
 void xpu_pass_fuse(XpuPlan *plan);
 /* For the layout: lists, by node id, whether a value must not be rounded to fp16. */

@@ -47,8 +47,12 @@ static void add_steps_for_pieces(XpuPlan *plan, const XpuNode *concat)
     const XpuNode *piece = concat->inputs[i];
     const XpuValue *value = xpu_plan_value(plan, piece);
     XpuLayout slice = xpu_layout_slice(&whole->layout, concat->axis, start, piece->shape.dims[concat->axis]);
-    if (value->allocation != whole->allocation || value->layout.offset != slice.offset)
-      add_step(plan, piece, value->stored, whole->allocation, &slice);
+    if (value->allocation != whole->allocation || value->layout.offset != slice.offset) {
+      gboolean narrows = concat->is_port_part && whole->allocation->kind == XPU_ALLOCATION_OUTPUT;
+      XpuAllocation *allocation =
+          narrows ? xpu_plan_narrow(plan, whole->allocation, &slice) : whole->allocation;
+      add_step(plan, piece, value->stored, allocation, &slice);
+    }
     start += piece->shape.dims[concat->axis];
   }
 }
@@ -88,7 +92,7 @@ void xpu_pass_schedule(XpuPlan *plan)
     const XpuValue *value = &plan->values[i];
     if (value->in_place)
       add_steps_for_pieces(plan, node);
-    else if (value->stored && node->kind != XPU_NODE_INPUT && !node->is_constant)
+    else if (value->stored && value->allocation->kind != XPU_ALLOCATION_INPUT && !node->is_constant)
       add_step(plan, node, FALSE, value->allocation, &value->layout);
   }
   assign_levels(plan);

@@ -22,7 +22,7 @@ static XpuNode *merge_views(XpuIr *ir, XpuNode *outer)
 /* Whether @node is one unbroken stretch of its input along @axis, and all of it along the others. */
 static gboolean is_stretch(const XpuNode *node, int axis)
 {
-  if (node->kind != XPU_NODE_VIEW || node->shape.rank != node->inputs[0]->shape.rank)
+  if (node->kind != XPU_NODE_VIEW || node->is_port_part || node->shape.rank != node->inputs[0]->shape.rank)
     return FALSE;
   for (int i = 0; i < node->shape.rank; i++)
     if (node->view[i].axis != i || node->view[i].step != 1 ||
@@ -120,12 +120,14 @@ static XpuNode *rewrite(XpuIr *ir, XpuNode *node)
 {
   ir->scope = node->name;
   switch (node->kind) {
-  case XPU_NODE_VIEW: return node->inputs[0]->kind == XPU_NODE_VIEW ? merge_views(ir, node) : node;
+  case XPU_NODE_VIEW:
+    return node->inputs[0]->kind == XPU_NODE_VIEW && !node->inputs[0]->is_port_part ? merge_views(ir, node)
+                                                                                    : node;
   case XPU_NODE_RESHAPE:
     return node->inputs[0]->kind == XPU_NODE_RESHAPE ? xpu_build_reshape(ir, node->inputs[0], &node->shape)
                                                      : node;
   case XPU_NODE_MAP: return round_exact_quotient(node);
-  case XPU_NODE_CONCAT: return rejoin_pieces(ir, node);
+  case XPU_NODE_CONCAT: return node->is_port_part ? node : rejoin_pieces(ir, node);
   case XPU_NODE_CONV: return rescale_weights(ir, unroll_thin_conv(ir, node));
   case XPU_NODE_MATMUL: return rescale_weights(ir, unroll_thin_matmul(ir, node));
   default: return node;
