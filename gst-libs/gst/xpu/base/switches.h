@@ -15,7 +15,7 @@ typedef enum {
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
 } XpuSwitch;
 
-static inline gboolean xpu_switched_off(XpuSwitch which)
+static inline const GDebugKey *xpu_switch_names(guint *count)
 {
   static const GDebugKey keys[] = {
       {"cooperative-matrix", XPU_SWITCH_COOPERATIVE_MATRIX},
@@ -28,5 +28,13 @@ static inline gboolean xpu_switched_off(XpuSwitch which)
       {"matrix-order", XPU_SWITCH_MATRIX_LAYOUT},
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
   };
-  return (g_parse_debug_string(g_getenv("GST_XPU_DISABLE"), keys, G_N_ELEMENTS(keys)) & which) != 0;
+  *count = G_N_ELEMENTS(keys);
+  return keys;
+}
+
+static inline gboolean xpu_switched_off(XpuSwitch which)
+{
+  guint count;
+  const GDebugKey *keys = xpu_switch_names(&count);
+  return (g_parse_debug_string(g_getenv("GST_XPU_DISABLE"), keys, count) & which) != 0;
 }
