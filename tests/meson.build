@@ -94,6 +94,9 @@ element_test_dep = declare_dependency(sources: files('check/elements.c'), depend
 test('streams', executable('streams', 'check/streams.c', dependencies: [element_test_dep, faults]),
   env: lavapipe, suite: by_version, kwargs: common)
 
+test('weak devices', executable('weak-devices', 'check/weak-devices.c', dependencies: [element_test_dep, faults]),
+  env: lavapipe, suite: 'library', kwargs: common)
+
 traced = lavapipe
 if sanitizers == 'none' # LeakSanitizer does its job, and would report the tracer's own leak
   traced.set('GST_TRACERS', 'leaks')

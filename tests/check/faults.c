@@ -8,6 +8,7 @@
 #include <vulkan/vulkan.h>
 
 static int is_held, fails_submit, fails_allocations, is_lost, calls_left = -1, has_failed, tallies[N_TALLIES];
+static int is_integrated, is_uncached, clock_step = -1;
 static int will_unload, is_unloaded, calls_under_way;
 
 typedef struct {
@@ -67,6 +68,21 @@ void lose_device(gboolean loses)
   g_atomic_int_set(&is_lost, loses);
 }
 
+void pose_as_integrated_gpu(void)
+{
+  is_integrated = TRUE;
+}
+
+void uncache_host_memory(void)
+{
+  is_uncached = TRUE;
+}
+
+void set_clock_step(int microseconds)
+{
+  g_atomic_int_set(&clock_step, microseconds);
+}
+
 int read_tally(Tally tally)
 {
   return g_atomic_int_get(&tallies[tally]);
@@ -120,6 +136,31 @@ void vkGetPhysicalDeviceProperties2(VkPhysicalDevice adapter, VkPhysicalDevicePr
   for (VkBaseOutStructure *link = chain->pNext; link && will_unload; link = link->pNext)
     if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
       ((VkPhysicalDeviceVulkan12Properties *)link)->driverID = VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+}
+
+void vkGetPhysicalDeviceProperties(VkPhysicalDevice adapter, VkPhysicalDeviceProperties *properties)
+{
+  REAL(vkGetPhysicalDeviceProperties)(adapter, properties);
+  if (is_integrated)
+    properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+}
+
+void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice adapter, VkPhysicalDeviceMemoryProperties *memory)
+{
+  REAL(vkGetPhysicalDeviceMemoryProperties)(adapter, memory);
+  for (guint32 i = 0; is_uncached && i < memory->memoryTypeCount; i++)
+    memory->memoryTypes[i].propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+}
+
+/* lavapipe's tick is a nanosecond. */
+VkResult vkGetQueryPoolResults(VkDevice device, VkQueryPool pool, uint32_t first, uint32_t n, size_t size,
+                               void *data, VkDeviceSize stride, VkQueryResultFlags flags)
+{
+  VkResult result = REAL(vkGetQueryPoolResults)(device, pool, first, n, size, data, stride, flags);
+  gint64 step = g_atomic_int_get(&clock_step);
+  for (guint32 i = 0; step >= 0 && i < n; i++)
+    ((gint64 *)data)[i] = 1000 * step * i;
+  return result;
 }
 
 static gboolean is_its_turn(void)

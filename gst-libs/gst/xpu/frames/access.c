@@ -164,6 +164,16 @@ static gboolean copy_planes(const XpuFrame *staged, const Picture *picture, GstB
   return TRUE;
 }
 
+static const char *advise(const Attempt *attempt)
+{
+  if (attempt->writes)
+    return "Let the next element take the frames that this one allocates.";
+  return xpu_device_info(attempt->device)->caches_host_memory
+             ? "Have the element before it give dma-bufs, or use the pool that it is offered."
+             : "Have the element before it give dma-bufs. It is offered no pool, since this device's is "
+               "uncached.";
+}
+
 static gboolean stage(const Attempt *attempt, const GError *reason, GError **error)
 {
   XpuFrameAccess *access = attempt->access;
@@ -178,15 +188,12 @@ static gboolean stage(const Attempt *attempt, const GError *reason, GError **err
     return FALSE;
   access->frame.visible = picture->visible;
   access->is_staged = TRUE;
-  access->transfer = (XpuTransfer){
-      .path = "copy",
-      .reason = g_intern_string(reason->message),
-      .advice = attempt->writes
-                    ? "Let the next element take the frames that this one allocates."
-                    : "Have the element before it give dma-bufs, or use the pool that it is offered.",
-      .uploaded = attempt->writes ? 0 : bytes,
-      .downloaded = attempt->writes ? bytes : 0,
-      .cpu_copied = bytes};
+  access->transfer = (XpuTransfer){.path = "copy",
+                                   .reason = g_intern_string(reason->message),
+                                   .advice = advise(attempt),
+                                   .uploaded = attempt->writes ? 0 : bytes,
+                                   .downloaded = attempt->writes ? bytes : 0,
+                                   .cpu_copied = bytes};
   return attempt->writes || copy_planes(&access->frame, picture, attempt->buffer, FALSE, error);
 }
 

@@ -55,14 +55,16 @@ guint xpu_allocation_propose(XpuDevice *device, GstQuery *query, guint held)
   if (answered)
     gst_query_parse_nth_allocation_pool(query, 0, &pool, &size, &least, &most);
   size = MAX(size, video.info.size);
-  gboolean yields = has_special_memory(query, pool);
+  const char *reason = video.memory->why_not_offered ? video.memory->why_not_offered(device) : NULL;
+  if (has_special_memory(query, pool))
+    reason = "downstream wants its own memory";
   g_autoptr(GstBufferPool) offer =
-      yields || !video.memory->offer ? NULL : video.memory->offer(device, query, caps, size);
+      reason || !video.memory->offer ? NULL : video.memory->offer(device, query, caps, size);
   if (offer)
     GST_INFO("upstream is offered %s frames", video.memory->path);
   else
     GST_INFO("upstream is offered no pool, since %s",
-             yields ? "downstream wants its own memory" : "the device cannot allocate such frames for it");
+             reason ? reason : "the device cannot allocate such frames for it");
   if (offer) {
     gst_object_replace((GstObject **)&pool, needs_pool ? GST_OBJECT(offer) : NULL);
     most = 0;

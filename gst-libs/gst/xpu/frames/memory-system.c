@@ -92,6 +92,15 @@ static GstBufferPool *offer(XpuDevice *device, GstQuery *query, GstCaps *caps, g
   return pool;
 }
 
+/* A software decoder reads its reference frames back, and an encoder downstream reads them too. One copy
+ * costs less than that. */
+static const char *why_not_offered(XpuDevice *device)
+{
+  return xpu_device_info(device)->caches_host_memory ? NULL
+                                                     : "the device shares only uncached memory with the CPU, "
+                                                       "which a software decoder would read slowly";
+}
+
 static gboolean owns(GstMemory *memory, gboolean is_named)
 {
   return TRUE;
@@ -105,4 +114,5 @@ const XpuMemoryType XPU_MEMORY_SYSTEM = {
     .new_allocator = new_allocator,
     .allocate = allocate,
     .offer = offer,
+    .why_not_offered = why_not_offered,
 };

@@ -51,6 +51,8 @@ struct XpuMemoryType {
   /* A pool for upstream to fill, or NULL if that would be no better than its own. It may change the @query.
    */
   GstBufferPool *(*offer)(XpuDevice *device, GstQuery *query, GstCaps *caps, guint size);
+  /* Why @device must offer no pool, or NULL. */
+  const char *(*why_not_offered)(XpuDevice *device);
   gboolean needs_video_meta; /* or else upstream refuses to give this memory, or copies it */
 };
 

@@ -1,6 +1,7 @@
 /* From the timestamps of a run to the statistics of its device and its models, and to the trace. */
 #include "runtime/nodes.h"
 #include "runtime/shared-model.h"
+#include "runtime/speed.h"
 
 /* The most that two crystals drift apart. */
 static const double DRIFT = 1e-4;
@@ -51,9 +52,11 @@ static void take_sample(const XpuRecording *recording)
   g_autofree gint64 *times = g_new0(gint64, model->n_kernels + 1);
   if (!xpu_gpu_clock_read(recording->clock, model->n_kernels + 1, times))
     return;
+  /* One kernel may be quicker than a tick, but a clock that stands through them all has measured nothing. */
+  gboolean has_ticked = times[model->n_kernels] > times[0];
   XPU_LOCKED(&model->device->runtime->lock);
   for (guint i = 0; i < model->n_kernels; i++)
-    model->kernels[i].sampled_ns = MAX(times[i + 1] - times[i], 1);
+    model->kernels[i].sampled_ns = has_ticked ? MAX(times[i + 1] - times[i], 1) : 0;
 }
 
 static void note_run(XpuModel *model)
@@ -85,6 +88,21 @@ static void account_models(XpuGraph *graph, const XpuSubmission *submission, con
   }
 }
 
+/* Without @times, all that is known is that no model took longer than the run has been @waited for. */
+static void learn_speeds(const XpuGraph *graph, const gint64 *times, gint64 waited)
+{
+  for (guint i = 0, index = 0; index < graph->n_models; i++) {
+    const XpuRecording *recording = xpu_graph_node(graph, i)->recording;
+    if (!recording)
+      continue;
+    if (times)
+      xpu_speed_note_time(recording->running, times[2 * index + 2] - times[2 * index + 1]);
+    else
+      xpu_speed_note_bound(recording->running, waited);
+    index++;
+  }
+}
+
 gint64 xpu_graph_account(XpuGraph *graph, const XpuSubmission *submission, gint64 submitted)
 {
   XpuDevice *device = graph->device;
@@ -92,10 +110,11 @@ gint64 xpu_graph_account(XpuGraph *graph, const XpuSubmission *submission, gint6
   for (guint i = 0; graph->n_models && i < graph->nodes->len; i++)
     if (xpu_graph_node(graph, i)->timed)
       take_sample(xpu_graph_node(graph, i)->recording);
+  g_autofree gint64 *times = graph->clock ? g_new0(gint64, last + 1) : NULL;
+  gboolean is_timed = times && xpu_gpu_clock_read(graph->clock, last + 1, times);
+  learn_speeds(graph, is_timed ? times : NULL, xpu_now() - submitted);
   if (submission->is_uncounted)
     return -1;
-  g_autofree gint64 *times = g_new0(gint64, last + 1);
-  gboolean is_timed = graph->clock && xpu_gpu_clock_read(graph->clock, last + 1, times);
 
   XPU_LOCKED(&device->runtime->lock);
   device->runtime->counters[XPU_COUNT_COPIED_BYTES] += graph->copied_bytes;

@@ -1,5 +1,7 @@
 #include "runtime/model.h"
 
+#include <math.h>
+
 XpuModel *xpu_model_ref(XpuModel *model)
 {
   g_atomic_int_inc(&model->users);
@@ -46,7 +48,7 @@ XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *vi
   return launch;
 }
 
-void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const XpuView *views,
+void xpu_model_record(const XpuModel *model, int speed, XpuGpuCommands *commands, const XpuView *views,
                       XpuBuffer *alarms, const XpuGpuClock *clock)
 {
   for (guint i = 0; i < model->n_kernels; i++) {
@@ -58,7 +60,7 @@ void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const Xpu
       xpu_gpu_timestamp(commands, clock, i);
     if (i > 0 && (clock || model->kernels[i].level > model->kernels[i - 1].level))
       xpu_gpu_barrier(commands, XPU_BARRIER_KERNELS);
-    xpu_gpu_dispatch_long(commands, launch.kernel->pipeline, ranges, launch.grid, launch.jobs);
+    xpu_gpu_dispatch_long(commands, launch.kernel->pipeline, ranges, launch.grid, ldexp(launch.jobs, -speed));
   }
   if (clock)
     xpu_gpu_timestamp(commands, clock, model->n_kernels);

@@ -85,6 +85,8 @@ struct XpuModel {
 
   gboolean asked_for_fp16; /* One that would underflow is in fp32 all the same. */
 
+  int speed; /* atomic; see speed.h */
+
   /* See fallback.h: */
   gint64 alarm_bytes;
   gboolean may_overflow_halves;
@@ -114,6 +116,6 @@ static inline XpuModel *xpu_model_current(XpuModel *model)
 /* One kernel, on the @views that xpu_graph_add_model() takes, and @alarms of at least alarm_bytes. Its first
  * binding is its result's allocation. */
 XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views, XpuBuffer *alarms);
-/* With a @clock, the kernels run one at a time between its timestamps. */
-void xpu_model_record(const XpuModel *model, XpuGpuCommands *commands, const XpuView *views,
+/* With a @clock, the kernels run one at a time between its timestamps. The jobs are sized for @speed. */
+void xpu_model_record(const XpuModel *model, int speed, XpuGpuCommands *commands, const XpuView *views,
                       XpuBuffer *alarms, const XpuGpuClock *clock);

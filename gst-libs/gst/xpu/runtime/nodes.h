@@ -10,6 +10,7 @@ typedef struct {
   XpuModel *model;
   XpuView *views;
   XpuGpuCommands *commands[2]; /* plain and timed, each made when first needed */
+  int speeds[2];               /* of the model, that their jobs are sized for */
   XpuGpuClock *clock;          /* of the timed ones */
   gboolean is_used;
   XpuModel *running; /* the model, or its stand-in in fp32, with which it lasts */

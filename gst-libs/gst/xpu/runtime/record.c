@@ -1,4 +1,5 @@
-/* Turns a graph into commands. Each model has a command buffer of its own, which never changes. The barriers
+/* Turns a graph into commands. Each model has a command buffer of its own, which changes only
+ * when the model's measured speed calls for other jobs. The barriers
  * and timestamps round it are in the stretches on either side, with the other nodes. */
 #include "base/numbers.h"
 #include "runtime/fallback.h"
@@ -173,8 +174,12 @@ static gboolean record_model(XpuRecording *recording, gboolean timed, GError **e
 {
   const XpuModel *model = recording->running;
   XpuGpu *gpu = model->device->gpu;
-  if (recording->commands[timed])
+  int speed = g_atomic_int_get(&model->speed), change = speed - recording->speeds[timed];
+  recording->speeds[timed] = speed;
+  if (recording->commands[timed] &&
+      (!change || xpu_gpu_commands_scale(recording->commands[timed], ldexp(1, -change))))
     return TRUE;
+  g_clear_pointer(&recording->commands[timed], xpu_gpu_commands_free);
   if (timed && !recording->clock && !(recording->clock = xpu_gpu_clock_new(gpu, model->n_kernels + 1, error)))
     return FALSE;
   XpuGpuCommands *commands = xpu_gpu_commands_new(gpu, error);
@@ -185,7 +190,7 @@ static gboolean record_model(XpuRecording *recording, gboolean timed, GError **e
   g_autofree XpuView *views = g_memdup2(recording->views, (n_ports + 1) * sizeof *views);
   if (recording->arena)
     views[n_ports] = xpu_buffer_view(recording->arena);
-  xpu_model_record(model, commands, views, recording->alarms, timed ? recording->clock : NULL);
+  xpu_model_record(model, speed, commands, views, recording->alarms, timed ? recording->clock : NULL);
   if (!xpu_gpu_commands_end(commands, error))
     g_clear_pointer(&commands, xpu_gpu_commands_free);
   recording->commands[timed] = commands;

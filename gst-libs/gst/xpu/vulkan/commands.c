@@ -1,9 +1,12 @@
 /* Recording commands. */
 #include "base/headroom.h"
 #include "base/maxima.h"
+#include "base/numbers.h"
 #include "vulkan/private.h"
 
 enum { SETS_PER_POOL = 32 };
+/* What Vulkan promises along each axis of a grid. */
+enum { MAX_ROWS = 65535 };
 
 static const VkPipelineStageFlags ALL_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT |
                                                VK_PIPELINE_STAGE_TRANSFER_BIT |
@@ -98,6 +101,15 @@ gboolean xpu_gpu_commands_end(XpuGpuCommands *commands, GError **error)
   return xpu_vk_check(commands->gpu, commands->result, "record commands", error);
 }
 
+gboolean xpu_gpu_commands_scale(XpuGpuCommands *commands, double factor)
+{
+  XpuPiece *piece = &g_array_index(commands->pieces, XpuPiece, 0);
+  if (commands->n_pieces > 1 || piece->jobs * factor > 1)
+    return FALSE;
+  piece->jobs *= factor;
+  return TRUE;
+}
+
 static gboolean allocate_set(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline, VkDescriptorSet *set)
 {
   VkDevice device = commands->gpu->device;
@@ -163,14 +175,32 @@ static void make_room(XpuGpuCommands *commands, double jobs)
   if (commands->result != VK_SUCCESS)
     return;
   double taken = g_array_index(commands->pieces, XpuPiece, commands->n_pieces - 1).jobs;
-  if (taken > 0 && taken + jobs > 1 && note(commands, vkEndCommandBuffer(commands->buffer)))
+  if (taken > 0 && taken + jobs > 1 && note(commands, vkEndCommandBuffer(commands->buffer))) {
     begin_piece(commands);
+    /* Kernels of one level may write into one range. Across command buffers the validation layer takes that
+     * for a hazard, and a barrier costs little where a job ends anyway. */
+    xpu_gpu_barrier(commands, XPU_BARRIER_KERNELS);
+  }
   g_array_index(commands->pieces, XpuPiece, commands->n_pieces - 1).jobs += jobs;
 }
 
-void xpu_gpu_dispatch_long(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline,
-                           const XpuGpuRange *bindings, const guint32 grid[3], double jobs)
+/* A grid of several rows is cut only between them, so they are made short enough to be one job each. */
+static void shorten_rows(guint32 grid[3], double jobs)
 {
+  double rows = MIN(jobs, MAX_ROWS);
+  if (grid[1] == 1 || rows <= grid[1])
+    return;
+  gint64 workgroups = (gint64)grid[0] * grid[1];
+  grid[0] = MAX((gint64)((double)workgroups / rows), xpu_div_up(workgroups, MAX_ROWS));
+  grid[1] = xpu_div_up(workgroups, grid[0]);
+}
+
+void xpu_gpu_dispatch_long(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline,
+                           const XpuGpuRange *bindings, const guint32 whole[3], double jobs)
+{
+  guint32 grid[3] = {whole[0], whole[1], whole[2]};
+  if (pipeline->is_long)
+    shorten_rows(grid, jobs);
   int axis = grid[1] > 1;
   guint32 step = pipeline->is_long ? (guint32)CLAMP(grid[axis] / jobs, 1, grid[axis]) : grid[axis];
   guint32 base[2] = {0}, counts[2] = {grid[0], grid[1]};

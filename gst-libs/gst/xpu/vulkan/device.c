@@ -246,9 +246,10 @@ gboolean xpu_gpu_is_hung(const XpuGpu *gpu)
   return g_atomic_int_get(&gpu->hung);
 }
 
-/* About 0.3 s on a discrete GPU of 1.5 TFLOP/s, an integrated one of 60 GFLOP/s, or a CPU. */
+/* 0.1 s on a discrete GPU that reaches only 50 GFLOP/s, or on an integrated one of 2 GFLOP/s. A CPU has no
+ * watchdog, and its jobs only tell slow work from a hang. */
 double xpu_gpu_jobs(const XpuGpu *gpu, double flops, gint64 bytes)
 {
   const XpuGpuInfo *info = &gpu->adapter.info;
-  return (flops + 10 * (double)bytes) / (info->is_discrete ? 500e9 : info->limits.is_cpu ? 4e9 : 20e9);
+  return (flops + 10 * (double)bytes) / (info->is_discrete ? 5e9 : info->limits.is_cpu ? 4e9 : 0.2e9);
 }

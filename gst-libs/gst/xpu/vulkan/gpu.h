@@ -18,6 +18,7 @@ typedef struct {
   gint64 memory_bytes;
   gboolean is_discrete; /* so host memory lies across a bus */
   gboolean has_timestamps;
+  gboolean caches_host_memory; /* otherwise the CPU reads XPU_PLACE_HOST very slowly */
   gboolean imports_dma_bufs, imports_images;
   gint64 host_import_alignment; /* 0 when it cannot import the host's memory */
   dev_t drm_node;               /* 0 when the driver does not tell */
@@ -45,8 +46,9 @@ gboolean xpu_gpu_is_lost(const XpuGpu *gpu);
 /* Lost, with work that may still be running. Its objects are then never destroyed, and memory that it
  * imported must stay mapped. */
 gboolean xpu_gpu_is_hung(const XpuGpu *gpu);
-/* Drivers reset a GPU that spends seconds on one job. This gives an amount of work in jobs that are safely
- * short, even on the slowest device of its kind. */
+/* Drivers reset a GPU that spends as little as half a second on one job. This gives an amount of work in jobs
+ * that are safely short, even on the slowest device of its kind. It never changes, so it may decide how a
+ * kernel is compiled. runtime/speed.h scales it by what has been measured. */
 double xpu_gpu_jobs(const XpuGpu *gpu, double flops, gint64 bytes);
 
 /* Memory */
@@ -132,12 +134,16 @@ void xpu_gpu_commands_free(XpuGpuCommands *commands);
  * @overlapping commands may be submitted again before they have ended. */
 void xpu_gpu_commands_begin(XpuGpuCommands *commands, gboolean overlapping);
 gboolean xpu_gpu_commands_end(XpuGpuCommands *commands, GError **error);
+/* Takes what was recorded as @factor times as many jobs. FALSE when it should be recorded again instead,
+ * since it would be cut in other places. */
+gboolean xpu_gpu_commands_scale(XpuGpuCommands *commands, double factor);
 void xpu_gpu_dispatch(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline, const XpuGpuRange *bindings,
                       const void *parameters, const guint32 grid[3]);
 /* For a kernel that is so many @jobs, and has no parameters. If its program is_long, it is split along the
- * grid, so it may use the number of workgroups only as the length of a row. */
+ * grid, so it may use the number of workgroups only as the length of a row, and must skip those past the last
+ * that it needs. */
 void xpu_gpu_dispatch_long(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline,
-                           const XpuGpuRange *bindings, const guint32 grid[3], double jobs);
+                           const XpuGpuRange *bindings, const guint32 whole[3], double jobs);
 /* The grid is three numbers in @counts. */
 void xpu_gpu_dispatch_indirect(XpuGpuCommands *commands, const XpuGpuPipeline *pipeline,
                                const XpuGpuRange *bindings, const void *parameters,

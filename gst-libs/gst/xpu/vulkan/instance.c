@@ -124,6 +124,7 @@ static GArray *list_adapters(GError **error)
     XpuAdapter adapter = {.handle = handles[i]};
     g_snprintf(adapter.info.name, sizeof adapter.info.name, "gpu%u", i);
     xpu_adapter_probe(&adapter, instance);
+    adapter.info.caches_host_memory = xpu_adapter_caches_host_memory(&adapter);
     GST_DEBUG("%s is %s (%s): %s", adapter.info.name, adapter.info.description, adapter.info.kind,
               adapter.info.problem ? adapter.info.problem : "it can be used");
     g_array_append_val(adapters, adapter);

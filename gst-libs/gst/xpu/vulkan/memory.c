@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define HOST_MEMORY (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+#define CACHED_HOST_MEMORY (HOST_MEMORY | VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
 #define HOST_POINTER VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 
 static const VkBufferUsageFlags USAGE = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
@@ -18,12 +19,20 @@ static const VkBufferUsageFlags USAGE = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
 static const VkExternalMemoryHandleTypeFlagBits HANDLE_TYPES[] = {
     [XPU_FD_DMA_BUF] = XPU_VK_DMA_BUF, [XPU_FD_OPAQUE] = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
 
+gboolean xpu_adapter_caches_host_memory(const XpuAdapter *adapter)
+{
+  for (guint32 i = 0; i < adapter->memory.memoryTypeCount; i++)
+    if ((adapter->memory.memoryTypes[i].propertyFlags & CACHED_HOST_MEMORY) == CACHED_HOST_MEMORY)
+      return TRUE;
+  return FALSE;
+}
+
 /* Drivers list the types with the fewest extra properties first. */
 static int find_type(const XpuGpu *gpu, guint32 allowed, gboolean on_host)
 {
   /* Decoders read their reference frames back, which is very slow from uncached memory. */
   const VkMemoryPropertyFlags wishes[] = {
-      on_host ? HOST_MEMORY | VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+      on_host ? CACHED_HOST_MEMORY : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
       on_host ? HOST_MEMORY : 0,
   };
   const VkPhysicalDeviceMemoryProperties *memory = &gpu->adapter.memory;

@@ -140,6 +140,7 @@ gboolean xpu_spirv_reflect(const XpuGpu *gpu, GBytes *spirv, gboolean checks, Xp
 /* For a pipeline that was made to keep its statistics. */
 int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline);
 
+gboolean xpu_adapter_caches_host_memory(const XpuAdapter *adapter);
 /* Making memory: the last binds a buffer, and frees everything unless all went well. */
 XpuGpuMemory *xpu_memory_begin(XpuGpu *gpu, VkExternalMemoryHandleTypeFlagBits handle_type);
 VkResult xpu_memory_import_fd(XpuGpuMemory *memory, int fd, VkMemoryRequirements needs);

@@ -115,7 +115,8 @@ gboolean xpu_gpu_submit(XpuGpu *gpu, XpuGpuCommands *const *commands, guint coun
     vkQueueWaitIdle(gpu->queue);
   guint jobs_ahead = (guint)fence->last_job - (guint)g_atomic_int_get(&gpu->jobs_ended);
   fence->submitted = xpu_now();
-  fence->patience = gpu->patience + gpu->patience / 16 * MIN(jobs_ahead, G_MAXUINT16);
+  gint64 for_each_job = gpu->patience / (gpu->adapter.info.limits.is_cpu ? 16 : 128);
+  fence->patience = gpu->patience + for_each_job * MIN(jobs_ahead, G_MAXUINT16);
   return xpu_vk_check(gpu, result, "take work", error);
 }
 
