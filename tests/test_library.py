@@ -63,6 +63,7 @@ class LibraryTest(support.TestCase):
         (self.folder / "all").mkdir()
         for typed, offered in {
             "doc": ["doctor"],
+            "doctor --re": ["--report"],
             "bench --pr": ["--precision=", "--profile"],
             "bench --precision=fp": ["fp16", "fp32"],
             "run a": ["a model.onnx", "all"],

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import socket
 
 import numpy as np
 import support
@@ -29,6 +31,35 @@ class ToolTest(support.TestCase):
         (device,) = json.loads(self.tool("doctor", "--self-test", "--json").stdout)["devices"]
         self.assertEqual([device[key] for key in ("name", "kind", "self_test")], ["gpu0", "cpu", "passed"])
         self.assertRegex(self.tool("doctor", GST_XPU_DISABLE="cooperative-matrix").stdout, "cooperative matrices +no")
+
+    def test_doctor_tells_fp16_storage_from_arithmetic(self):
+        (device,) = json.loads(self.tool("doctor", "--json", GST_XPU_DISABLE="fp16-arithmetic").stdout)["devices"]
+        self.assertEqual((device["fp16"], device["fp16_arithmetic"]), (True, False))
+        text = self.tool("doctor", GST_XPU_DISABLE="fp16-arithmetic").stdout
+        self.assertRegex(text, rf"fp16 storage +yes\n +fp16 arithmetic +no\n(.|\n)*registers +{device['registers']}\n")
+        self.assertIn(device["quirk"], text)
+        self.assertEqual(text.count("cooperative"), 1)
+
+    def report(self, status=0, **environment):
+        path = self.folder / "report.json"
+        self.tool("doctor", f"--report={path}", status=status, **environment)
+        return json.loads(path.read_text(), parse_constant=self.fail)
+
+    def test_report_has_the_results_and_nothing_personal(self):
+        report = self.report(GST_XPU_DISABLE="cooperative-matrix,secret", USER="secret", HOME=f"{self.folder}/secret")
+        (device,) = report["devices"]
+        self.assertEqual((report["version"], report["complete"], report["disabled"]), (1, True, ["cooperative-matrix"]))
+        self.assertEqual({device[key]["status"] for key in ("self_test_fp32", "self_test_fp16", "benchmark")}, {"passed"})
+        self.assertTrue(all(kernel["median_ms"] > 0 for kernel in device["benchmark"]["kernels"]))
+        self.assertNotRegex(json.dumps(report), rf"secret|/|uuid|\b{re.escape(socket.gethostname())}\b")
+
+    def test_report_is_written_whatever_fails(self):
+        self.assertIn("Install your GPU's Vulkan driver", self.report(1, VK_DRIVER_FILES="/absent")["failure"])
+        (device,) = self.report(1, GST_XPU_TIMEOUT="0")["devices"]
+        self.assertEqual((device["self_test_fp32"]["status"], device["kind"]), ("failed", "cpu"))
+        self.assertIn("GST_XPU_TIMEOUT", device["self_test_fp32"]["failure"])
+        self.assertIn("cannot be written", self.tool("doctor", f"--report={self.folder}", status=1).stderr)
+        self.tool("doctor", "--report", "--json", status=2)
 
     def test_doctor_explains_a_missing_driver(self):
         self.assertIn(

@@ -13,6 +13,7 @@ _gst_xpu() {
     return
   elif [[ $cur == -* && $split == false ]]; then
     choices=$("$1" "${words[1]}" --help 2>/dev/null | sed -En 's/^  (-., )?(--[a-z-]+=?).*/\2/p')
+    choices=${choices/--report=/--report} # whose file is optional
   else
     _filedir
     return
