@@ -23,7 +23,7 @@ static const XpuLimits ADRENO = {.fp16_storage = TRUE,
 static XpuNode *make_upscaler(Maker *maker, XpuNode *x, gint64 channels)
 {
   const gint64 *dims = x->shape.dims;
-  x = make_layer(maker, x, channels, 5);
+  x = make_layer(maker, x, channels, 3);
   x = make_same_conv(maker, xpu_build_binary(maker->ir, XPU_OP_ADD, make_layer(maker, x, channels, 3), x), 9,
                      3);
   return xpu_build_shuffle(maker->ir, x, &XPU_SHAPE(dims[0], 1, 3, 3, dims[2], dims[3]),
@@ -171,10 +171,10 @@ static XpuTensor *infer(XpuDevice *device, int network, const XpuLimits *limits,
 
 GST_START_TEST(the_device_gives_the_unsplit_result)
 {
+  g_setenv("LP_NATIVE_VECTOR_WIDTH", "128", TRUE); /* for which lavapipe compiles several times as fast */
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, NULL);
   XpuLimits limits = xpu_device_info(device)->limits;
   guint n_whole, n_split;
-  limits.fragment_m = limits.fragment_n = limits.fragment_k = 0; /* which lavapipe is slow to compile */
   g_autoptr(XpuTensor) wanted = infer(device, __i__, &limits, &n_whole);
   limits.max_binding_bytes = NETWORKS[__i__].limit;
   g_autoptr(XpuTensor) got = infer(device, __i__, &limits, &n_split);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/switches.h"
+#include "model/family-check.h"
 #include "model/measure.h"
 #include "model/trial.h"
 #include "selftest.h"
@@ -168,6 +169,16 @@ static void note_failure(Report *report, JsonObject *object, const GError *failu
     report->failure = g_error_copy(failure);
 }
 
+/* A family has a verdict once a model has used it, here or in an earlier process. */
+static void add_verdicts(JsonObject *families, const XpuDevice *device)
+{
+  g_autoptr(GArray) verdicts = xpu_families_list_verdicts(device);
+  for (guint i = 0; i < verdicts->len; i++) {
+    const XpuFamilyVerdict *row = &g_array_index(verdicts, XpuFamilyVerdict, i);
+    json_object_set_string_member(families, row->name, row->verdict_name);
+  }
+}
+
 /* Each stage opens the device for itself, so one that loses it does not fail the rest. */
 static gboolean examine_gpu(Report *report, const XpuGpuInfo *info, JsonObject *object, GError **error)
 {
@@ -184,6 +195,8 @@ static gboolean examine_gpu(Report *report, const XpuGpuInfo *info, JsonObject *
     json_object_set_string_member(result, "status", passed ? "passed" : "failed");
     if (!passed)
       note_failure(report, result, failure);
+    if (device)
+      add_verdicts(add_object(object, "kernel_families"), device);
   }
   return TRUE;
 }
