@@ -23,7 +23,7 @@ static const XpuLimits ADRENO = {.fp16_storage = TRUE,
 static XpuNode *make_upscaler(Maker *maker, XpuNode *x, gint64 channels)
 {
   const gint64 *dims = x->shape.dims;
-  x = make_layer(maker, x, channels, 3);
+  x = make_layer(maker, x, channels, 1);
   x = make_same_conv(maker, xpu_build_binary(maker->ir, XPU_OP_ADD, make_layer(maker, x, channels, 3), x), 9,
                      3);
   return xpu_build_shuffle(maker->ir, x, &XPU_SHAPE(dims[0], 1, 3, 3, dims[2], dims[3]),
