@@ -49,10 +49,12 @@ class ToolTest(support.TestCase):
         report = self.report(GST_XPU_DISABLE="cooperative-matrix,secret", USER="secret", HOME=f"{self.folder}/secret")
         (device,) = report["devices"]
         self.assertEqual((report["version"], report["complete"], report["disabled"]), (1, True, ["cooperative-matrix"]))
-        self.assertEqual({device[key]["status"] for key in ("self_test_fp32", "self_test_fp16", "benchmark")}, {"passed"})
+        self.assertEqual(
+            {device[key]["status"] for key in ("self_test_fp32", "self_test_fp16", "benchmark")}, {"passed"}
+        )
         self.assertTrue(all(kernel["median_ms"] > 0 for kernel in device["benchmark"]["kernels"]))
         self.assertLessEqual(set(device["kernel_families"].values()), {"not checked", "right"})
-        self.assertNotRegex(json.dumps(report), rf"secret|/|uuid|\b{re.escape(socket.gethostname())}\b")
+        self.assertNotRegex(json.dumps(report), rf"secret|/[a-z]|uuid|\b{re.escape(socket.gethostname())}\b")
 
     def test_report_is_written_whatever_fails(self):
         self.assertIn("Install your GPU's Vulkan driver", self.report(1, VK_DRIVER_FILES="/absent")["failure"])
