@@ -1,9 +1,10 @@
 /* Every kind of kernel against the plain-C evaluator, on seeded random shapes and tilings.
  *
- *   kernels plain|matrix|gpu [ROUNDS]
+ *   kernels plain|matrix|portable|gpu [ROUNDS]
  *
  * "plain" and "matrix" test the kernels without and with cooperative matrices, and "gpu" all that a real GPU
- * has. ROUNDS, which may be a fraction, multiplies the number of cases. */
+ * has. "portable" is the part of "matrix" that needs no known layout. ROUNDS, which may be a fraction,
+ * multiplies the number of cases. */
 #include "graphs.h"
 
 #include "ir/evaluate.h"
@@ -264,6 +265,8 @@ GST_END_TEST;
 
 static gboolean is_wanted(const Subject *subject, const XpuLimits *limits, const char *mode)
 {
+  if (g_str_equal(mode, "portable"))
+    return subject->matrices == COOPERATIVE;
   if (subject->matrices >= COOPERATIVE)
     return limits->fragment_m && !g_str_equal(mode, "plain");
   return (subject->matrices != HALVES || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
@@ -292,7 +295,7 @@ int main(int argc, char **argv)
   for (int i = 0; i < (int)G_N_ELEMENTS(SUBJECTS); i++)
     if (is_wanted(&SUBJECTS[i], &limits, mode))
       tcase_add_loop_test(cases, kernel_matches_evaluator, i, i + 1);
-  if (limits.fragment_m && !g_str_equal(mode, "plain"))
+  if (limits.fragment_m && !g_str_equal(mode, "plain") && !g_str_equal(mode, "portable"))
     tcase_add_test(cases, each_element_of_a_matrix_is_found_in_one_lane);
   return gst_check_run_suite(suite, "kernels", __FILE__);
 }

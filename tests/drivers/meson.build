@@ -14,3 +14,19 @@ foreach device : ['rdna2', 'rdna3', 'rdna4', 'tiger-lake', 'dg2', 'lunar-lake', 
   test(f'compiled for @device@', python, args: [files('test_device.py'), device], kwargs: on_shims)
 endforeach
 test('tool on real drivers', python, args: files('test_tool.py'), kwargs: on_shims)
+
+emulation = meson.current_source_dir() / 'matrices.glsl'
+impersonate = shared_module('impersonate', 'impersonate.c', c_args: f'-DEMULATION_PATH="@emulation@"',
+  dependencies: [glib_dep, vulkan_dep.partial_dependency(compile_args: true),
+    shaderc_dep.partial_dependency(compile_args: true)])
+foreach device : ['rdna3', 'lunar-lake', 'dg2']
+  env = lavapipe
+  env.prepend('LD_PRELOAD', impersonate.full_path())
+  env.set('XPU_TEST_IMPERSONATE', device)
+  env.set('LP_NATIVE_VECTOR_WIDTH', '256') # lavapipe offers matrices at no other
+  env.set('GST_REGISTRY_DISABLE', 'yes') # The plugin scanner would be preloaded too.
+  env.set('GST_XPU_TIMEOUT', '600')
+  env.set('GST_XPU_CACHE_DIR', '/dev/null') # The SPIR-V is not that of the source that it would be filed under.
+  test(f'executed as @device@', kernels, args: ['portable', '0.1'], env: env, suite: ['slow', 'drivers'],
+    timeout: common['timeout'], depends: [impersonate, quick_jit])
+endforeach
