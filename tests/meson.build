@@ -40,7 +40,10 @@ quick_jit = shared_module('quick-jit', 'quick-jit.c', dependencies: dependency('
 if sanitizers == 'none' # Their runtimes must be loaded first, and they find most kernels in the driver's cache.
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
 endif
-common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit]}
+fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
+  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, json_dep, shaderc_dep])
+lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
+common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
 
 kernels = executable('kernels', 'check/kernels.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe

@@ -2,6 +2,7 @@
 
 import random
 
+import fork_server
 import numpy as np
 import onnxruntime
 import support
@@ -80,9 +81,7 @@ class AttributeTest(support.TestCase):
             with self.subTest(seed=seed, node=" ".join(str(node).split())):
                 model = support.save_model(self.folder / "m.onnx", [node], x.shape, constants, opset=19)
                 (wanted,) = onnxruntime.InferenceSession(model).run(None, {"x": x})
-                done = support.run(
-                    "gst-xpu-1.0", "run", model, f"--input-dir={self.folder}", f"--output-dir={self.folder}"
-                )
+                done = fork_server.run_tool("run", model, f"--input-dir={self.folder}", f"--output-dir={self.folder}")
                 self.assertEqual(done.returncode, 0, done.stderr)
                 np.testing.assert_allclose(
                     support.load_tensor(self.folder / "output_0.pb"), wanted, atol=1e-4, strict=True

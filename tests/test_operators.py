@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import fork_server
 import numpy as np
 import support
 
@@ -36,7 +37,7 @@ def judge(tensors, precision):
     with tempfile.TemporaryDirectory() as out:
         model = tensors.parent / "model.onnx"
         options = f"--precision={precision}", f"--input-dir={tensors}", f"--output-dir={out}"
-        done = support.run("gst-xpu-1.0", "run", model, *options)
+        done = fork_server.run_tool("run", model, *options)
         if done.returncode:
             names_cause = done.stderr.startswith(f"gst-xpu-1.0: {tensors.parent}") and done.stderr.count("\n") == 1
             return "refused" if done.returncode == 1 and names_cause else f"exit {done.returncode}: {done.stderr}"

@@ -2,6 +2,7 @@
 
 import os
 
+import fork_server
 import numpy as np
 import support
 from random_graphs import Graph, evaluate, make_model
@@ -31,7 +32,7 @@ class RandomGraphTest(support.TestCase):
         for i, x in enumerate(inputs):
             support.save_tensor(self.folder / f"input_{i}.pb", x.array)
         options = f"--precision={precision}", f"--input-dir={self.folder}", f"--output-dir={self.folder}"
-        done = support.run("gst-xpu-1.0", "run", self.folder / "m.onnx", *options)
+        done = fork_server.run_tool("run", self.folder / "m.onnx", *options)
         self.assertEqual(done.returncode, 0, done.stderr)
         return [support.load_tensor(self.folder / f"output_{i}.pb") for i in range(len(model.graph.output))]
 

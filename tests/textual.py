@@ -1,5 +1,6 @@
 """Tests whose models are written in ONNX's text form."""
 
+import fork_server
 import numpy as np
 import onnx
 import onnx.parser
@@ -47,7 +48,7 @@ class TestCase(support.TestCase):
         for i, array in enumerate(inputs.values()):
             support.save_tensor(self.folder / f"input_{i}.pb", array)
         options = f"--precision={precision}", f"--input-dir={self.folder}", f"--output-dir={self.folder}"
-        return support.run("gst-xpu-1.0", "run", self.folder / "m.onnx", *options)
+        return fork_server.run_tool("run", self.folder / "m.onnx", *options)
 
     def infer(self, model, inputs, precision="fp32"):
         done = self.start(model, inputs, precision)
