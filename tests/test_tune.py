@@ -38,7 +38,9 @@ class TuneTest(support.TestCase):
         return json.loads(self.tool("bench", "--json", *options, **environment).stdout)
 
     def tiles(self, **environment):
-        return [kernel["description"].split(", ")[-1] for kernel in self.bench("--profile", **environment)["kernels"]]
+        """From the log, since a profile would measure the device's peaks each time, which takes seconds."""
+        log = self.tool("bench", GST_DEBUG="xpumodel:DEBUG", **environment).stderr
+        return re.findall(r"kernel \d+ at level .*\], ([^,\n]*)", log)
 
     def winners(self):
         is_tile = re.compile(rb"\w+ [1-9]x\d \d+x\d+x\d k\d+").fullmatch
