@@ -19,7 +19,7 @@
 enum { EXIT_SKIPPED = 77, GUARD_BYTES = 256, ANY_TILE = -1 };
 
 /* What a subject multiplies with. A device that has no known matrix layout emulates one. */
-typedef enum { PLAIN, STORED_HALVES, HALVES, COOPERATIVE, KNOWN_LAYOUT } Matrices;
+typedef enum { PLAIN, STORED_HALVES, HALVES, FLUSHED_HALVES, COOPERATIVE, KNOWN_LAYOUT } Matrices;
 
 typedef struct {
   Recipe *make;
@@ -71,6 +71,8 @@ static const Subject SUBJECTS[] = {
     {make_mobile_block, "after depthwise", ANY_TILE, HALVES, 2},
     {make_mobile_block, "after depthwise", XPU_TILE_SHARED, STORED_HALVES, 2},
     {make_mobile_block, "after depthwise", ANY_TILE, COOPERATIVE, 3},
+    {make_extreme_conv, "packed", XPU_TILE_PACKED, FLUSHED_HALVES, 3},
+    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, FLUSHED_HALVES, 3},
 };
 
 static double n_rounds = 1;
@@ -125,7 +127,7 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
     limits.max_workgroups = 7; /* so that small grids too are spread over two axes */
   }
   limits.fp16_arithmetic &= test->subject->matrices != STORED_HALVES;
-  if (test->subject->matrices == HALVES && test->seed % 4 == 3)
+  if (test->subject->matrices == FLUSHED_HALVES)
     limits.subnormals = XPU_SUBNORMALS_FLUSHED_IN_CODE;
   if (test->seed % 5 < 2) /* Loops then stay rolled, and fewer tiles load ahead. */
   {
@@ -269,7 +271,7 @@ static gboolean is_wanted(const Subject *subject, const XpuLimits *limits, const
     return subject->matrices == COOPERATIVE;
   if (subject->matrices >= COOPERATIVE)
     return limits->fragment_m && !g_str_equal(mode, "plain");
-  return (subject->matrices != HALVES || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
+  return (subject->matrices < HALVES || limits->fp16_arithmetic) && !g_str_equal(mode, "matrix");
 }
 
 int main(int argc, char **argv)

@@ -23,6 +23,9 @@ typedef enum {
   XPU_SUBNORMALS_FLUSHED_IN_CODE, /* so that any device can test the kernels for one that flushes them */
 } XpuSubnormals;
 
+/* Whose matrix units, and compiler for them, a device's are like. */
+typedef enum { XPU_MATRICES_NVIDIA, XPU_MATRICES_AMD, XPU_MATRICES_INTEL } XpuMatrices;
+
 /* The families of fast kernels. Each leans on something that a driver may get wrong, and the plain kernels
  * can do the work of any. */
 typedef enum {
@@ -45,15 +48,15 @@ typedef struct {
   XpuSubnormals subnormals; /* in that arithmetic */
   /* Cooperative matrices of fp16 with fp32 accumulators; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
-  int matrix_subgroup_size;      /* that kernels with such matrices run with */
+  int matrix_subgroup_size; /* that kernels with such matrices run with */
+  XpuMatrices matrices;
   XpuMatrixLayout matrix_layout; /* see model/matrix-layout.h */
   int subgroup_size;
-  gboolean shuffles;        /* the lanes of a subgroup can read one another's values */
-  int registers;            /* of 32 bits, that one invocation can have in the narrowest subgroup */
-  int unrolled_products;    /* the most, of matrices, that its compiler takes in straight-line code without
-                               spilling */
-  gboolean splits_matrices; /* its compiler loads a matrix word by word */
-  int compute_units;        /* 0 when the driver does not tell */
+  gboolean shuffles;     /* the lanes of a subgroup can read one another's values */
+  int registers;         /* of 32 bits, that one invocation can have in the narrowest subgroup */
+  int unrolled_products; /* the most, of matrices, that its compiler takes in straight-line code without
+                            spilling */
+  int compute_units;     /* 0 when the driver does not tell */
   int max_workgroup_size;
   int max_workgroups; /* along one axis */
   int shared_memory_bytes;

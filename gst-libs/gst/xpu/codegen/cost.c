@@ -16,8 +16,6 @@ enum {
 };
 
 static const double DISPATCH_US = 2.7;
-/* The instructions that load a matrix from shared memory, where a compiler does it word by word. */
-static const double SPLIT_LOAD = 24;
 
 /* In microseconds, for the counts of xpu_tile_work(). tests/bench/fit_cost.py fits them, and prints them in
  * the order of the enums. */
@@ -45,14 +43,14 @@ enum {
 };
 
 static const Term PLAIN_TERMS[XPU_N_COST_TERMS] = {
-    [PLAIN_PRODUCTS] = {0.00789, 0.0444},       [PLAIN_HALF_PRODUCTS] = {0.00773, 0.019},
-    [PLAIN_SHARED_LOADS] = {0.000697, 0.00513}, [PLAIN_RUNS] = {0.00773, 0.019},
-    [PLAIN_A_LOADS] = {0.00126, 0.0395},        [PLAIN_WINDOW_LOADS] = {0.00169, 0.0516},
-    [PLAIN_SCATTERED] = {0.0128, 0.0405},       [PLAIN_DEPTHWISE] = {0.00202, 0.793},
-    [PLAIN_B_LOADS] = {0.00102, 0.0197},        [PLAIN_DIRECT_LOADS] = {0.002, 0.0202},
-    [PLAIN_STEPS] = {0.00146, 0.192},           [PLAIN_LATE_STEPS] = {0.0362, 0.0157},
-    [PLAIN_STORES] = {0.00205, 0.0267},         [PLAIN_TRAFFIC] = {0.00242, 0.115},
-    [PLAIN_START] = {0.00199, 0.023},
+    [PLAIN_PRODUCTS] = {0.00846, 0.0518},      [PLAIN_HALF_PRODUCTS] = {0.00563, 0.0196},
+    [PLAIN_SHARED_LOADS] = {0.00139, 0.00234}, [PLAIN_RUNS] = {0.00563, 0.0196},
+    [PLAIN_A_LOADS] = {0.00125, 0.00667},      [PLAIN_WINDOW_LOADS] = {0.00134, 0.105},
+    [PLAIN_SCATTERED] = {0.00346, 0.0332},     [PLAIN_DEPTHWISE] = {0.05, 0.7},
+    [PLAIN_B_LOADS] = {0.0013, 0.0362},        [PLAIN_DIRECT_LOADS] = {0.00201, 0.0202},
+    [PLAIN_STEPS] = {0.00141, 0.231},          [PLAIN_LATE_STEPS] = {0.0266, 0.229},
+    [PLAIN_STORES] = {0.00184, 0.0284},        [PLAIN_TRAFFIC] = {0.00156, 0.467},
+    [PLAIN_START] = {0.0018, 0.0196},
 };
 
 /* What one subgroup does in a tile of gather.glsl or patch.glsl. */
@@ -77,24 +75,57 @@ enum {
 };
 
 static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
-    [STAGED_PRODUCTS] = {0.00029, 0.00182},
-    [STAGED_A_LOADS] = {0.00138, 0.006},
-    [STAGED_B_LOADS] = {0.0112, 0.0641},
-    [STAGED_LATE_B_LOADS] = {0.00144, 0.00934},
-    [STAGED_B_SHARED_LOADS] = {0.000536, 0.00315},
-    [STAGED_VECTORS] = {0.00462, 0.008},
-    [STAGED_WINDOW_VECTORS] = {0.00206, 0.196},
-    [STAGED_DEPTHWISE] = {0.002, 0.02},
-    [STAGED_STEPS] = {0.00492, 0.553},
-    [STAGED_LATE_STEPS] = {0.00294, 0.0575},
-    [STAGED_STORES] = {0.00208, 0.305},
-    [STAGED_LATE_STORES] = {0.00188, 0.018},
-    [STAGED_SPLIT_SUMS] = {0.00225, 0.161},
-    [STAGED_PRESSURE] = {0.00102, 0.0082},
-    [STAGED_B_SHARE] = {0.00123, 0.00589},
-    [STAGED_TRAFFIC] = {0.002, 0.02},
-    [STAGED_START] = {0.00203, 0.0197},
+    [STAGED_PRODUCTS] = {0.000331, 0.0026},
+    [STAGED_A_LOADS] = {0.000914, 0.00685},
+    [STAGED_B_LOADS] = {0.0105, 0.0904},
+    [STAGED_LATE_B_LOADS] = {0.00141, 0.0129},
+    [STAGED_B_SHARED_LOADS] = {0.000671, 0.00552},
+    [STAGED_VECTORS] = {0.0101, 0.0244},
+    [STAGED_WINDOW_VECTORS] = {0.00177, 0.111},
+    [STAGED_DEPTHWISE] = {0.05, 1},
+    [STAGED_STEPS] = {0.00274, 0.455},
+    [STAGED_LATE_STEPS] = {0.00286, 0.0424},
+    [STAGED_STORES] = {0.017, 0.179},
+    [STAGED_LATE_STORES] = {0.00321, 0.0211},
+    [STAGED_SPLIT_SUMS] = {0.00373, 0.19},
+    [STAGED_PRESSURE] = {0.00102, 0.00931},
+    [STAGED_B_SHARE] = {0.00101, 0.00819},
+    [STAGED_TRAFFIC] = {0.00227, 0.0284},
+    [STAGED_START] = {0.00222, 0.0212},
 };
+
+/* No such GPU has been timed, so these are the instructions that each thing takes in the assembly of Mesa's
+ * compilers. AMD's products and its loads from memory count for more, since they hold their units for many
+ * cycles. */
+static const double STAGED_INSTRUCTIONS[][XPU_N_COST_TERMS] = {
+    [XPU_MATRICES_AMD] = {[STAGED_PRODUCTS] = 4,
+                          [STAGED_A_LOADS] = 6,
+                          [STAGED_B_LOADS] = 8,
+                          [STAGED_B_SHARED_LOADS] = 6,
+                          [STAGED_VECTORS] = 10,
+                          [STAGED_WINDOW_VECTORS] = 15,
+                          [STAGED_DEPTHWISE] = 150,
+                          [STAGED_STEPS] = 25,
+                          [STAGED_LATE_STEPS] = 15,
+                          [STAGED_STORES] = 25,
+                          [STAGED_SPLIT_SUMS] = 20,
+                          [STAGED_START] = 100},
+    [XPU_MATRICES_INTEL] = {[STAGED_PRODUCTS] = 2,
+                            [STAGED_A_LOADS] = 24,
+                            [STAGED_B_LOADS] = 8,
+                            [STAGED_B_SHARED_LOADS] = 24,
+                            [STAGED_VECTORS] = 40,
+                            [STAGED_WINDOW_VECTORS] = 60,
+                            [STAGED_DEPTHWISE] = 600,
+                            [STAGED_STEPS] = 30,
+                            [STAGED_LATE_STEPS] = 50,
+                            [STAGED_STORES] = 100,
+                            [STAGED_SPLIT_SUMS] = 60,
+                            [STAGED_START] = 150},
+};
+/* A unit runs two instructions in a cycle of 2 GHz, and one subgroup waits three cycles for each. */
+static const Term INSTRUCTION = {0.00025, 0.0015};
+static const double STEP_LATENCY_US = 0.3;
 
 /* What one subgroup does in a tile of register.glsl. */
 enum {
@@ -199,7 +230,9 @@ static XpuTileWork staged_work(const XpuGemm *gemm, const XpuTile *tile, const X
   /* The terms were fitted with fragments of 16 x 16 and subgroups of 32. */
   double width = limits->matrix_subgroup_size / 32.0, a_size = limits->fragment_m / 16.0,
          b_size = limits->fragment_n / 16.0;
-  double shared_load = limits->splits_matrices ? SPLIT_LOAD : 1;
+  double lines = (double)(shape->bands > 1
+                              ? MIN(xpu_window_lines(&gemm->node->window, tile->tm), shape->bands * tile->tm)
+                              : tile->tm);
   double b_loads = turns * tile->tn * b_size, a_vectors = steps * (double)shape->a_vectors * width;
   return (XpuTileWork){
       .subgroups = workgroups_for_each_unit(shape, limits) * tile->wm * tile->wn * tile->wk,
@@ -207,10 +240,10 @@ static XpuTileWork staged_work(const XpuGemm *gemm, const XpuTile *tile, const X
       .counts =
           {
               [STAGED_PRODUCTS] = b_loads * tile->tm * a_size,
-              [STAGED_A_LOADS] = turns * tile->tm * a_size * shared_load,
+              [STAGED_A_LOADS] = turns * lines / (double)shape->bands * a_size,
               [STAGED_B_LOADS] = is_patch ? b_loads : 0,
               [STAGED_LATE_B_LOADS] = is_patch && !tile->prefetches_weights ? b_loads : 0,
-              [STAGED_B_SHARED_LOADS] = is_patch ? 0 : b_loads * shared_load,
+              [STAGED_B_SHARED_LOADS] = is_patch ? 0 : b_loads,
               [STAGED_VECTORS] = a_vectors + steps * (double)shape->b_vectors * width,
               [STAGED_WINDOW_VECTORS] = !is_patch && gemm->taps > 1 ? a_vectors : 0,
               [STAGED_DEPTHWISE] = gemm->depthwise ? a_vectors : 0,
@@ -295,19 +328,30 @@ static double cost_on_cpu(const XpuTile *tile, const XpuTileShape *shape)
          (double)shape->steps * step;
 }
 
+static Term term_of(const XpuTile *tile, int index, const XpuLimits *limits)
+{
+  if (!xpu_tile_is_cooperative(tile))
+    return PLAIN_TERMS[index];
+  if (xpu_tile_is_in_registers(tile))
+    return REGISTER_TERMS[index];
+  if (limits->matrices == XPU_MATRICES_NVIDIA)
+    return STAGED_TERMS[index];
+  double instructions = STAGED_INSTRUCTIONS[limits->matrices][index];
+  return (Term){INSTRUCTION.throughput * instructions,
+                INSTRUCTION.latency * instructions + (index == STAGED_STEPS ? STEP_LATENCY_US : 0)};
+}
+
 double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits)
 {
   if (limits->is_cpu && !xpu_tile_is_cooperative(tile))
     return cost_on_cpu(tile, shape);
   XpuTileWork work = xpu_tile_work(gemm, tile, shape, limits);
-  const Term *terms = xpu_tile_is_cooperative(tile) ? STAGED_TERMS : PLAIN_TERMS;
-  if (xpu_tile_is_in_registers(tile))
-    terms = REGISTER_TERMS;
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {
-    throughput += terms[i].throughput * work.counts[i];
-    latency += terms[i].latency * work.counts[i];
+    Term term = term_of(tile, i, limits);
+    throughput += term.throughput * work.counts[i];
+    latency += term.latency * work.counts[i];
   }
   return DISPATCH_US + hypot(work.subgroups * throughput, work.waves * latency);
 }

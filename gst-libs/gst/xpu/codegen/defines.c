@@ -18,12 +18,13 @@ const char *xpu_emit_matrix_layout(XpuWriter *writer)
 void xpu_emit_fragments(XpuWriter *writer)
 {
   const XpuLimits *limits = &writer->plan->limits;
-  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"FM", limits->fragment_m},
-                                                         {"FN", limits->fragment_n},
-                                                         {"FK", limits->fragment_k},
-                                                         {"SPLITS_MATRICES", limits->splits_matrices},
-                                                         {"SUBGROUP", limits->matrix_subgroup_size},
-                                                         {0}});
+  xpu_glsl_define_all(writer->defines,
+                      (XpuGlslDefine[]){{"FM", limits->fragment_m},
+                                        {"FN", limits->fragment_n},
+                                        {"FK", limits->fragment_k},
+                                        {"SPLITS_MATRICES", limits->matrices == XPU_MATRICES_INTEL},
+                                        {"SUBGROUP", limits->matrix_subgroup_size},
+                                        {0}});
 }
 
 void xpu_emit_strips(XpuWriter *writer, const XpuNode *node)

@@ -264,6 +264,7 @@ static void define_constants(const Kernel *kernel)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"TAPS", gemm->taps},
                                                 {"DEPTH", xpu_round_up(gemm->depth, XPU_LANES)},
                                                 {"PREFETCHES_WEIGHTS", tile->prefetches_weights},
+                                                {"TURN_TAPS", shape->bands},
                                                 {"PATCH_H", shape->patch_height},
                                                 {"PATCH_W", shape->patch_width},
                                                 {0}});

@@ -3,13 +3,16 @@
 
 enum {
   OTHER_REGISTERS = 44, /* for addresses and loop counters */
+  INTEL_REGISTERS = 16, /* more, for an address of each word that is loaded */
   HELD_REGISTERS = 8,   /* for the epilogue's operands, in each pass */
   MAX_HELD_PASSES = 4,
   MAX_CPU_FRAGMENTS = 8, /* A CPU's driver expands each product into hundreds of instructions. */
 };
 
-static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, int fragment_rows, XpuTileShape *shape)
+static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits,
+                        XpuTileShape *shape)
 {
+  int fragment_rows = limits->fragment_m;
   const XpuWindow *window = &gemm->node->window;
   const gint64 *dims = gemm->node->shape.dims;
   int height = tile->tm * tile->wm;
@@ -21,6 +24,9 @@ static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, int fragment_r
     shape->patch_width =
         (int)MIN((fragment_rows - 1) * window->stride[1] + (window->size[1] - 1) * window->dilation[1] + 1,
                  G_MAXINT16);
+    gint64 column = window->size[0];
+    if (shape->slices / column % tile->wk == 0 && column * tile->tm * tile->tn <= limits->unrolled_products)
+      shape->bands = column;
     shape->tiles_down = xpu_div_up(dims[2], height);
     shape->tiles_across = xpu_div_up(dims[3], fragment_rows);
     shape->workgroups = dims[0] * shape->tiles_down * shape->tiles_across * shape->column_tiles;
@@ -35,11 +41,14 @@ static int count_registers(const XpuGemm *gemm, const XpuTile *tile, const XpuTi
   gint64 pairs_for_each_line = limits->fragment_k / 2, operand_lanes = xpu_operand_lanes(limits);
   gint64 a = MIN(tile->tm, 4) * limits->fragment_m * pairs_for_each_line / operand_lanes;
   gint64 b = tile->tn * limits->fragment_n * pairs_for_each_line / operand_lanes;
-  gint64 operands = a + b * (tile->prefetches_weights ? turns : 1);
+  gboolean is_intel = limits->matrices == XPU_MATRICES_INTEL;
+  /* Intel's compiler loads the next column of taps while it works on this one. */
+  gint64 operands = a * (is_intel && shape->bands > 1 ? 2 : 1) + b * (tile->prefetches_weights ? turns : 1);
   gint64 fetched = 4 * (shape->a_vectors + shape->b_vectors);
   gint64 fetching = fetched + (gemm->depthwise ? XPU_DEPTHWISE_REGISTERS : 0);
+  gint64 others = OTHER_REGISTERS + (is_intel ? INTEL_REGISTERS : 0);
   gint64 held = tile->holds_early ? HELD_REGISTERS * shape->passes : 0;
-  return (int)MIN(OTHER_REGISTERS + sums + held + MAX(operands + (tile->prefetches ? fetched : 0), fetching),
+  return (int)MIN(others + sums + held + MAX(operands + (tile->prefetches ? fetched : 0), fetching),
                   G_MAXINT);
 }
 
@@ -52,6 +61,7 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
       .columns = tile->tn * tile->wn * limits->fragment_n,
       .threads = (int)subgroups * limits->matrix_subgroup_size,
       .steps = xpu_div_up(gemm->k, tile->bk),
+      .bands = 1,
       .slices = tile->bk / limits->fragment_k * (tile->kind == XPU_TILE_PATCH ? gemm->taps : 1),
       .passes = tile->tm *
                 xpu_div_up(limits->fragment_m * row_vectors, (gint64)tile->wk * limits->matrix_subgroup_size),
@@ -60,7 +70,7 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
   shape.workgroups = gemm->groups * xpu_div_up(gemm->m, shape.rows) * shape.column_tiles;
   gint64 a_rows = shape.rows, b_rows = shape.columns;
   if (tile->kind == XPU_TILE_PATCH) {
-    shape_patch(gemm, tile, limits->fragment_m, &shape);
+    shape_patch(gemm, tile, limits, &shape);
     a_rows = (gint64)shape.patch_height * shape.patch_width;
     b_rows = 0;
   }

@@ -87,7 +87,8 @@ typedef struct {
   gint64 a_vectors, b_vectors; /* that an invocation loads from memory for a step */
   gint64 passes;               /* in which a cooperative tile stores its results */
   gint64 strips;               /* of pixels below one another, in the kinds that have them */
-  gint64 bands, slices;        /* in register.glsl */
+  gint64 bands;                /* rows of the window that share their loads, in a cooperative tile */
+  gint64 slices;               /* of a step; in register.glsl, of the whole sum */
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);

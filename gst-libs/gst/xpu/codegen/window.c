@@ -4,7 +4,7 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { MAX_LINES = 16, MAX_UNROLLED_COLUMNS = 3, TEAMS = 32 };
+enum { MAX_UNROLLED_COLUMNS = 3, TEAMS = 32 };
 /* An invocation's loads mostly wait for one another, unless a compute unit has about so many to turn to. */
 enum { INVOCATIONS_THAT_HIDE_A_LOAD = 600 };
 
@@ -13,6 +13,12 @@ typedef struct {
   gint64 vectors;
   int height, team; /* of a strip, and the invocations that share it */
 } Window;
+
+/* The most that are loaded at once, each into 8 registers. */
+static int most_lines(const XpuLimits *limits)
+{
+  return MIN(16, limits->registers / 14);
+}
 
 static const XpuIndex *channel_of(XpuCode *code, const Window *window, int lane)
 {
@@ -98,7 +104,7 @@ static void choose_strips(Window *window, const XpuLimits *limits)
   gboolean has_teams = !limits->is_cpu && team_threads <= MIN(limits->max_workgroup_size, 512);
   int most_height = limits->is_cpu || columns <= MAX_UNROLLED_COLUMNS ? 4 : 7; /* for want of registers */
   for (Window next = *window; next.height <= most_height; next.height++) {
-    if (next.height > 1 && xpu_window_lines(&window->node->window, next.height) > MAX_LINES)
+    if (next.height > 1 && xpu_window_lines(&window->node->window, next.height) > most_lines(limits))
       break;
     gboolean team_fits =
         has_teams && team_threads * next.height * XPU_LANES * 4 <= limits->shared_memory_bytes;
@@ -131,18 +137,18 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
                                      : xpu_div_up(strips * window.vectors, teams);
   xpu_glsl_define_all(
       writer->defines,
-      (XpuGlslDefine[]){
-          {kind, 1},
-          {"STRIPS", strips},
-          {"VECTORS", window.vectors},
-          {"TM", window.height},
-          {"TEAM", window.team},
-          {"WINDOW_H", size[0]},
-          {"WINDOW_W", size[1]},
-          {"UNROLL_LINES", lines <= MAX_LINES},
-          {"UNROLL_COLUMNS", !limits->is_cpu && size[1] <= MAX_UNROLLED_COLUMNS && lines <= MAX_LINES},
-          {"SHARED_CHANNELS", limits->is_cpu},
-          {0}});
+      (XpuGlslDefine[]){{kind, 1},
+                        {"STRIPS", strips},
+                        {"VECTORS", window.vectors},
+                        {"TM", window.height},
+                        {"TEAM", window.team},
+                        {"WINDOW_H", size[0]},
+                        {"WINDOW_W", size[1]},
+                        {"UNROLL_LINES", lines <= most_lines(limits)},
+                        {"UNROLL_COLUMNS",
+                         !limits->is_cpu && size[1] <= MAX_UNROLLED_COLUMNS && lines <= most_lines(limits)},
+                        {"SHARED_CHANNELS", limits->is_cpu},
+                        {0}});
   xpu_emit_strips(writer, node);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);

@@ -10,14 +10,20 @@
 
 /* A compiler drops the loop of a kernel that has one step, and feeds its first sums straight to the products.
  * That is other code than a loop's, and drivers have been wrong in either alone. */
-enum { ONE_STEP, MANY_STEPS, N_LAYERS };
+enum { ONE_STEP, MANY_STEPS, HUGE_VALUES, TINY_VALUES, N_LAYERS };
+
+/* fp16 arithmetic must overflow to infinity, and keep subnormal numbers or be spared them. */
+#define EXTREMES(side, channels)                                                                             \
+  {.window = side, .depth = channels, .size = 6e4}, {.window = side, .depth = channels, .size = 2e-4}
 
 static const struct {
   const char *name;
   XpuTrialLayer layers[N_LAYERS];
 } FAMILIES[XPU_N_FAMILIES] = {
-    [XPU_FAMILY_PACKED] = {"packed", {{.window = 1, .depth = 32}, {.window = 3, .depth = 24}}},
-    [XPU_FAMILY_WINOGRAD] = {"winograd", {{.window = 3, .depth = 16}, {.window = 3, .depth = 72}}},
+    [XPU_FAMILY_PACKED] = {"packed",
+                           {{.window = 1, .depth = 32}, {.window = 3, .depth = 24}, EXTREMES(1, 32)}},
+    [XPU_FAMILY_WINOGRAD] = {"winograd",
+                             {{.window = 3, .depth = 16}, {.window = 3, .depth = 72}, EXTREMES(3, 16)}},
     [XPU_FAMILY_GATHER] = {"gather", {{.window = 1, .depth = 32}, {.window = 3, .depth = 24}}},
     [XPU_FAMILY_PATCH] = {"patch", {{.window = 1, .depth = 32}, {.window = 3, .depth = 48}}},
     [XPU_FAMILY_REGISTER] = {"register", {{.window = 1, .depth = 32}, {.window = 3, .depth = 32}}},
@@ -100,6 +106,8 @@ static gboolean run_trial(guint index, gpointer data, GError **error)
                           .fp16 = check->plan->options.fp16};
   XpuOutcome fast, plain;
   XpuVerdict *verdict = &check->verdicts[index / TRIALS_FOR_EACH][place];
+  if (!trial.layer.depth)
+    return TRUE;
   if (!xpu_family_trial_run(check->device, &trial, &fast, error))
     return FALSE;
   if (fast == XPU_OUTCOME_NO_KERNEL || fast == XPU_OUTCOME_RIGHT) {
@@ -113,8 +121,10 @@ static gboolean run_trial(guint index, gpointer data, GError **error)
     return FALSE;
   if (fast == XPU_OUTCOME_REFUSED)
     *verdict = plain == XPU_OUTCOME_REFUSED ? XPU_VERDICT_INCONCLUSIVE : XPU_VERDICT_REFUSED;
-  else
-    *verdict = plain == XPU_OUTCOME_RIGHT ? XPU_VERDICT_WRONG : XPU_VERDICT_INCONCLUSIVE;
+  else if (plain == XPU_OUTCOME_RIGHT)
+    *verdict = XPU_VERDICT_WRONG;
+  else /* Extremes that the plain kernel misses too say nothing against the family. */
+    *verdict = trial.layer.size ? XPU_VERDICT_UNCHECKED : XPU_VERDICT_INCONCLUSIVE;
   return TRUE;
 }
 

@@ -35,16 +35,17 @@ static void subject_clear(Subject *subject)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subject, subject_clear)
 
-static XpuNode *add_input(Subject *subject, const char *name, const XpuShape *shape)
+static XpuNode *add_input(Subject *subject, const char *name, const XpuShape *shape, double size)
 {
   subject->inputs[subject->ir->inputs->len] =
-      xpu_tensor_new_random(XPU_TYPE_FLOAT32, shape, subject->random, -1, 1);
+      xpu_tensor_new_random(XPU_TYPE_FLOAT32, shape, subject->random, -size, size);
   return xpu_build_input(subject->ir, name, XPU_TYPE_FLOAT32, shape);
 }
 
 static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
 {
-  XpuNode *x = add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH));
+  XpuNode *x =
+      add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH), layer->size ? layer->size : 1);
   double bound = 2 / (layer->window * sqrt(layer->depth));
   g_autoptr(XpuTensor) weights =
       xpu_tensor_new_random(XPU_TYPE_FLOAT32, &XPU_SHAPE(COLUMNS, layer->depth, layer->window, layer->window),
@@ -57,9 +58,9 @@ static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
 static XpuNode *build_attention(Subject *subject, const XpuTrialLayer *layer)
 {
   XpuIr *ir = subject->ir;
-  XpuNode *queries = add_input(subject, "queries", &XPU_SHAPE(HEADS, QUERIES, layer->depth));
-  XpuNode *keys = add_input(subject, "keys", &XPU_SHAPE(HEADS, layer->keys, layer->depth));
-  XpuNode *values = add_input(subject, "values", &XPU_SHAPE(HEADS, layer->keys, layer->depth));
+  XpuNode *queries = add_input(subject, "queries", &XPU_SHAPE(HEADS, QUERIES, layer->depth), 1);
+  XpuNode *keys = add_input(subject, "keys", &XPU_SHAPE(HEADS, layer->keys, layer->depth), 1);
+  XpuNode *values = add_input(subject, "values", &XPU_SHAPE(HEADS, layer->keys, layer->depth), 1);
   XpuNode *scores = xpu_build_matmul(ir, queries, xpu_build_swap_axes(ir, keys, 1, 2));
   return xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << 2), values);
 }

@@ -6,6 +6,7 @@
 /* A convolution of @depth channels with a square @window, or else attention to so many @keys. */
 typedef struct {
   int window, keys, depth;
+  double size; /* of a convolution's operands; 0 for 1 */
 } XpuTrialLayer;
 
 typedef struct {

@@ -5,44 +5,61 @@
 #define MESA(year, release) VK_MAKE_API_VERSION(0, year, release, 0)
 
 enum { NO_MATRICES = 0, USUAL_SIZE = -1, LEAST_SIZE = -2 };
-/* Few GPUs have fewer. */
-enum { UNKNOWN_REGISTERS = 64 };
 
-/* The first row that matches a driver holds for it. */
+/* Intel's GPUs have no instruction for a pair of halves, so each costs a move and a register of its own. */
+#define INTEL_FACTS                                                                                          \
+  .registers = 128, .unrolled_products = 72, .matrices = XPU_MATRICES_INTEL, .unpacks_halves = TRUE
+#define AMD_FACTS                                                                                            \
+  .registers = 256, .unrolled_products = 64, .matrices = XPU_MATRICES_AMD, .matrix_subgroup_size = USUAL_SIZE
+
+/* The first row that matches a driver holds for it. Its size for matrices is one of the three above, or else
+ * the only usual size with which they work. */
 static const struct {
   VkDriverId id;
-  int registers, unrolled_products; /* as in XpuLimits */
-  int matrix_subgroup_size;         /* or else the only usual size with which its matrices work */
-  const char *quirk;
+  XpuDriverFacts facts;
   guint32 mended_in;       /* the row is for versions before this one; 0 for all */
   int least_subgroup_size; /* the row is for GPUs with this one; 0 for all */
-  gboolean unloads_at_exit;
-  gboolean splits_matrices, unpacks_halves;
 } DRIVERS[] = {
     /* Seen in 580.178. */
-    {VK_DRIVER_ID_NVIDIA_PROPRIETARY, 255, 400, USUAL_SIZE, "it unloads itself in exit()",
-     .unloads_at_exit = TRUE},
-    {VK_DRIVER_ID_MESA_NVK, 255, 64, USUAL_SIZE},
-    {VK_DRIVER_ID_MESA_RADV, 256, 64, USUAL_SIZE},
-    {VK_DRIVER_ID_AMD_OPEN_SOURCE, 256, 64, USUAL_SIZE},
-    {VK_DRIVER_ID_AMD_PROPRIETARY, 256, 64, USUAL_SIZE},
-    /* Intel's GPUs have no instruction for a pair of halves, so each costs a move and a register of its own,
-     * and fp32 is faster. Before 25.1 the driver clears only part of a constant matrix, so sums start from
-     * other registers' contents. Before 25.2 it emulates matrices on GPUs that have none, which takes minutes
-     * to compile. */
-    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, 0, NO_MATRICES,
-     "its matrix units are not used before Mesa 25.2", MESA(25, 2), .unpacks_halves = TRUE},
+    {VK_DRIVER_ID_NVIDIA_PROPRIETARY,
+     {.registers = 255,
+      .unrolled_products = 400,
+      .matrix_subgroup_size = USUAL_SIZE,
+      .unloads_at_exit = TRUE,
+      .quirk = "it unloads itself in exit()"}},
+    {VK_DRIVER_ID_MESA_NVK, {.registers = 255, .unrolled_products = 64, .matrix_subgroup_size = USUAL_SIZE}},
+    {VK_DRIVER_ID_MESA_RADV, {AMD_FACTS}},
+    {VK_DRIVER_ID_AMD_OPEN_SOURCE, {AMD_FACTS}},
+    {VK_DRIVER_ID_AMD_PROPRIETARY, {AMD_FACTS}},
+    /* Before 25.1 it clears only part of a constant matrix, so sums start from other registers' contents.
+     * Before 25.2 it emulates matrices on GPUs that have none, which takes minutes to compile. */
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA,
+     {INTEL_FACTS, .matrix_subgroup_size = NO_MATRICES,
+      .quirk = "its matrix units are not used before Mesa 25.2"},
+     .mended_in = MESA(25, 2)},
+    /* Each of their small products takes 30 to 80 instructions to feed. */
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA,
+     {INTEL_FACTS, .matrix_subgroup_size = NO_MATRICES, .quirk = "matrix units from before Xe2 are not used"},
+     .least_subgroup_size = 8},
     /* A thread's registers are shared out among its lanes, and the matrix instruction has the least width. */
-    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 128, 72, LEAST_SIZE, .splits_matrices = TRUE,
-     .unpacks_halves = TRUE},
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, {INTEL_FACTS, .matrix_subgroup_size = LEAST_SIZE}},
     /* Other engines report wrong products on Adreno. */
-    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, 128, 0, NO_MATRICES, "its matrix units are not used"},
-    {VK_DRIVER_ID_MESA_TURNIP, 128, 0, NO_MATRICES, "its matrix units are not used"},
-    {VK_DRIVER_ID_MESA_HONEYKRISP, 128, 0, USUAL_SIZE},
+    {VK_DRIVER_ID_QUALCOMM_PROPRIETARY, {.registers = 128, .quirk = "its matrix units are not used"}},
+    {VK_DRIVER_ID_MESA_TURNIP, {.registers = 128, .quirk = "its matrix units are not used"}},
+    {VK_DRIVER_ID_MESA_HONEYKRISP,
+     {.registers = 128, .matrices = XPU_MATRICES_AMD, .matrix_subgroup_size = USUAL_SIZE}},
     /* Mesa 26.1 advertises them with subgroups of 16 too, and crashes compiling them. A CPU has no limit on
      * registers, since its compiler spills them all. */
-    {VK_DRIVER_ID_MESA_LLVMPIPE, 255, 4, 8, "its matrices are used only with subgroups of 8"},
+    {VK_DRIVER_ID_MESA_LLVMPIPE,
+     {.registers = 255,
+      .unrolled_products = 4,
+      .matrix_subgroup_size = 8,
+      .quirk = "its matrices are used only with subgroups of 8"}},
 };
+
+/* Few GPUs have fewer registers. */
+static const XpuDriverFacts UNKNOWN = {
+    .registers = 64, .matrices = XPU_MATRICES_AMD, .matrix_subgroup_size = USUAL_SIZE};
 
 static gboolean row_holds(guint row, const XpuDriver *driver)
 {
@@ -61,18 +78,12 @@ static int choose_matrix_subgroup_size(const XpuDriver *driver, int wanted)
 
 XpuDriverFacts xpu_driver_facts(const XpuDriver *driver)
 {
-  for (guint i = 0; i < G_N_ELEMENTS(DRIVERS); i++)
-    if (row_holds(i, driver))
-      return (XpuDriverFacts){
-          .quirk = DRIVERS[i].quirk,
-          .matrix_subgroup_size = choose_matrix_subgroup_size(driver, DRIVERS[i].matrix_subgroup_size),
-          .registers = DRIVERS[i].registers,
-          .unloads_at_exit = DRIVERS[i].unloads_at_exit,
-          .unrolled_products = DRIVERS[i].unrolled_products,
-          .splits_matrices = DRIVERS[i].splits_matrices,
-          .unpacks_halves = DRIVERS[i].unpacks_halves,
-      };
-  return (XpuDriverFacts){.matrix_subgroup_size = driver->subgroup_size, .registers = UNKNOWN_REGISTERS};
+  guint row = 0;
+  while (row < G_N_ELEMENTS(DRIVERS) && !row_holds(row, driver))
+    row++;
+  XpuDriverFacts facts = row < G_N_ELEMENTS(DRIVERS) ? DRIVERS[row].facts : UNKNOWN;
+  facts.matrix_subgroup_size = choose_matrix_subgroup_size(driver, facts.matrix_subgroup_size);
+  return facts;
 }
 
 static const char *const SPILL_STATISTICS[] = {

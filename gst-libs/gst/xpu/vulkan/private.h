@@ -93,7 +93,7 @@ typedef struct {
   const char *quirk;        /* what is done about its faults, for people to read; or NULL */
   int matrix_subgroup_size; /* for its cooperative matrices; 0 where they are not to be used */
   int registers, unrolled_products;
-  gboolean splits_matrices;
+  XpuMatrices matrices;
   gboolean unpacks_halves; /* so its fp16 arithmetic is no faster */
   gboolean unloads_at_exit;
 } XpuDriverFacts;

@@ -182,7 +182,7 @@ static void read_limits(const Probe *probe)
   adapter->info.quirk = facts.quirk;
   adapter->info.limits.registers = facts.registers;
   adapter->info.limits.unrolled_products = facts.unrolled_products;
-  adapter->info.limits.splits_matrices = facts.splits_matrices;
+  adapter->info.limits.matrices = facts.matrices;
   /* The kernels find an overflow by the infinity that it leaves. */
   adapter->info.limits.fp16_arithmetic = newer.shaderFloat16 && v12.shaderSignedZeroInfNanPreserveFloat16 &&
                                          !facts.unpacks_halves &&

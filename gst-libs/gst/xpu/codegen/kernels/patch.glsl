@@ -5,8 +5,8 @@
 // step's patch is fetched into registers during this one, and with PREFETCHES_WEIGHTS so are its weights.
 //
 // Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, PREFETCHES,
-// PREFETCHES_WEIGHTS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN, TILES_ACROSS,
-// WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
+// PREFETCHES_WEIGHTS, TURN_TAPS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN,
+// TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
 
 const uint PATCH_VECTORS = PATCH_H * PATCH_W * STEP_VECTORS, SLICES = BK / FK;
 uvec4 next[DIV_UP(PATCH_VECTORS, THREADS)];
@@ -28,9 +28,9 @@ uint result_row(uint fragment, uint row)
   return WITHIN(y, OUT_H, TM * WM) && WITHIN(x, OUT_W, FM) ? (image() * OUT_H + y) * OUT_W + x : NO_ROW;
 }
 
-uint first_pixel(uint fragment, uint tap)
+uint first_pixel(uint fragment, uint row, uint column)
 {
-  return (fragment * STRIDE_Y + tap / WINDOW_W * DILATION_Y) * PATCH_W + tap % WINDOW_W * DILATION_X;
+  return (fragment * STRIDE_Y + row * DILATION_Y) * PATCH_W + column * DILATION_X;
 }
 #else
 #define STRIDE_X 1u
@@ -48,7 +48,7 @@ uint result_row(uint fragment, uint row)
   return WITHIN(m, M, BM) ? m : NO_ROW;
 }
 
-uint first_pixel(uint fragment, uint tap) { return fragment * FM; }
+uint first_pixel(uint fragment, uint row, uint column) { return fragment * FM; }
 #endif
 
 void fetch(uint step)
@@ -61,22 +61,23 @@ void fetch(uint step)
   }
 }
 
-const uint TURNS = TAPS * SLICES / WK, WINDOW_H = TAPS / WINDOW_W;
-FragmentB weights[PREFETCHES_WEIGHTS != 0 ? TURNS : 1u][TN];
+// In each turn of a step, a subgroup takes one slice for TURN_TAPS taps. Those are a whole column of the window, or
+// one. Taps below one another read mostly the same fragments of the patch, which a compiler then loads once.
+const uint TURNS = TAPS * SLICES / (TURN_TAPS * WK), TAP_GROUPS = TAPS / TURN_TAPS;
+FragmentB weights[PREFETCHES_WEIGHTS != 0 ? TURNS * TURN_TAPS : 1u][TN];
 
-// A step goes down each column of taps first. Taps below one another read mostly the same fragments of the patch, which a
-// compiler then loads once, and need not keep for long.
 uint part_in(uint turn) { return turn * WK + part_of_sum(); }
-uint tap_in(uint turn) { return part_in(turn) % WINDOW_H * WINDOW_W + part_in(turn) / WINDOW_H % WINDOW_W; }
-uint slice_in(uint turn) { return part_in(turn) / TAPS; }
-uint slot_of(uint turn) { return PREFETCHES_WEIGHTS != 0 ? turn : 0u; }
+uint slice_in(uint turn) { return part_in(turn) / TAP_GROUPS; }
+uint tap_row(uint turn, uint i) { return TURN_TAPS > 1u ? i : part_in(turn) % TAPS / WINDOW_W; }
+uint tap_column(uint turn) { return part_in(turn) % WINDOW_W; }
+uint slot_of(uint turn, uint i) { return PREFETCHES_WEIGHTS != 0 ? turn * TURN_TAPS + i : 0u; }
 
-void fetch_weights(uint step, uint turn, uint column_fragment)
+void fetch_weights(uint step, uint turn, uint i, uint column_fragment)
 {
-  uint tap = tap_in(turn), slice = slice_in(turn);
+  uint tap = tap_row(turn, i) * WINDOW_W + tap_column(turn);
   UNROLL for (uint j = 0u; j < TN; j++) {
-    uint fragment = (((column_fragment + j) * TAPS + tap) * STEPS + step) * SLICES + slice;
-    coopMatLoad(weights[slot_of(turn)][j], WEIGHTS, fragment * (FN * FK / 8u), FK / 8u,
+    uint fragment = (((column_fragment + j) * TAPS + tap) * STEPS + step) * SLICES + slice_in(turn);
+    coopMatLoad(weights[slot_of(turn, i)][j], WEIGHTS, fragment * (FN * FK / 8u), FK / 8u,
                 gl_CooperativeMatrixLayoutColumnMajor);
   }
 }
@@ -84,18 +85,20 @@ void fetch_weights(uint step, uint turn, uint column_fragment)
 void multiply_staged(uint step, uint column_fragment)
 {
   SLICE_LOOP for (uint turn = 0u; turn < TURNS; turn++) {
-    uint tap = tap_in(turn), slice = slice_in(turn);
-    if (PREFETCHES_WEIGHTS == 0)
-      fetch_weights(step, turn, column_fragment);
-    UNROLL for (uint i = 0u; i < TM; i++) {
-      FragmentA a;
-      coopMatLoad(a, stage, first_pixel(first_row_fragment() + i, tap) * PITCH + slice * (FK / 8u), STRIDE_X * PITCH,
-                  gl_CooperativeMatrixLayoutRowMajor);
-      UNROLL for (uint j = 0u; j < TN; j++)
-        accumulators[i][j] = coopMatMulAdd(a, weights[slot_of(turn)][j], accumulators[i][j]);
+    uint start = first_pixel(first_row_fragment(), 0u, tap_column(turn)) * PITCH + slice_in(turn) * (FK / 8u);
+    UNROLL for (uint tap = 0u; tap < TURN_TAPS; tap++) {
+      if (PREFETCHES_WEIGHTS == 0)
+        fetch_weights(step, turn, tap, column_fragment);
+      UNROLL for (uint i = 0u; i < TM; i++) {
+        FragmentA a;
+        coopMatLoad(a, stage, start + first_pixel(i, tap_row(turn, tap), 0u) * PITCH, STRIDE_X * PITCH,
+                    gl_CooperativeMatrixLayoutRowMajor);
+        UNROLL for (uint j = 0u; j < TN; j++)
+          accumulators[i][j] = coopMatMulAdd(a, weights[slot_of(turn, tap)][j], accumulators[i][j]);
+      }
+      if (PREFETCHES_WEIGHTS != 0 && STEPS > 1u) // The last step's are loaded twice, which spares a branch.
+        fetch_weights(min(step + 1u, STEPS - 1u), turn, tap, column_fragment);
     }
-    if (PREFETCHES_WEIGHTS != 0 && STEPS > 1u) // The last step's are loaded twice, which spares a branch.
-      fetch_weights(min(step + 1u, STEPS - 1u), turn, column_fragment);
   }
 }
 
@@ -110,8 +113,8 @@ void main()
   if (PREFETCHES != 0)
     fetch(0u);
   if (PREFETCHES_WEIGHTS != 0)
-    UNROLL for (uint turn = 0u; turn < TURNS; turn++)
-      fetch_weights(0u, turn, column_fragment);
+    UNROLL for (uint i = 0u; i < TURNS * TURN_TAPS; i++)
+      fetch_weights(0u, i / TURN_TAPS, i % TURN_TAPS, column_fragment);
   begin_sums(0u, first_column);
   STEP_LOOP for (uint step = 0u; step < STEPS; step++) {
     if (PREFETCHES == 0)
