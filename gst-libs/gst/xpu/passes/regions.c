@@ -116,11 +116,10 @@ static void read_by_reshape(const XpuNode *node, const XpuRegion *region, XpuReg
 {
   for (int i = 0; i < node->shape.rank; i++) {
     int axis;
-    gint64 parts = count_shared_parts(node, i, &axis);
-    if (parts == 1)
+    if (count_shared_parts(node, i, &axis) == 1)
       continue;
-    gint64 grain = node->shape.dims[i] / parts, source_grain = read->shape.dims[axis] / parts;
-    set_range(read, axis, region->start[i] / grain * source_grain, end_of(region, i) / grain * source_grain);
+    gint64 made = node->shape.dims[i], taken = read->shape.dims[axis];
+    set_range(read, axis, region->start[i] * taken / made, end_of(region, i) * taken / made);
   }
 }
 
@@ -171,9 +170,9 @@ static void read_by_window(const XpuNode *node, const XpuRegion *region, XpuRegi
   if (node->kind == XPU_NODE_POOL) {
     copy_range(read, CHANNELS, region, CHANNELS);
   } else if (window->groups > 1) {
-    gint64 made = grain_of(node, CHANNELS), taken = read->shape.dims[CHANNELS] / window->groups;
-    set_range(read, CHANNELS, region->start[CHANNELS] / made * taken,
-              end_of(region, CHANNELS) / made * taken);
+    gint64 made = node->shape.dims[CHANNELS], taken = read->shape.dims[CHANNELS];
+    set_range(read, CHANNELS, region->start[CHANNELS] * taken / made,
+              end_of(region, CHANNELS) * taken / made);
   }
   for (int side = 0; side < 2; side++) {
     gint64 first = first_tap(node, region, side), length = read->shape.dims[ROWS + side];

@@ -1,6 +1,6 @@
-/* Turns a graph into commands. Each model has a command buffer of its own, which changes only
- * when the model's measured speed calls for other jobs. The barriers
- * and timestamps round it are in the stretches on either side, with the other nodes. */
+/* Turns a graph into commands. Each model has commands of its own, which change only when its measured speed
+ * calls for other jobs. The barriers and timestamps round them are in the stretches on either side, with the
+ * other nodes. */
 #include "base/numbers.h"
 #include "runtime/fallback.h"
 #include "runtime/segments.h"
