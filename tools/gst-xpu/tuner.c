@@ -98,8 +98,10 @@ static gboolean compile_candidate(guint index, gpointer data, GError **error)
     return TRUE;
   Candidate *candidate = &layer->candidates[round];
   g_autoptr(XpuShader) shader = xpu_codegen(tuner->plan, layer->step, &candidate->tile, error);
+  if (!shader)
+    return FALSE;
   g_autoptr(GError) fault = NULL;
-  g_autoptr(XpuKernel) kernel = shader ? xpu_step_compile(tuner->device, layer->step, shader, &fault) : NULL;
+  g_autoptr(XpuKernel) kernel = xpu_step_compile(tuner->device, layer->step, shader, &fault);
   candidate->is_refused = xpu_error_is_refusal(fault);
   if (candidate->is_refused)
     GST_INFO("\"%s\" is refused with %s, which is not timed", layer->result.node->name, shader->variant);
