@@ -14,7 +14,7 @@ ANY_GEMM = "#define STEPS"
 
 def fault(victims, statement):
     """The environment in which those kernels begin each store with a statement."""
-    store = r"void store\(uint g, uint m, uint n8, vec8 v\)\s*\{"
+    store = r"void store\(uint g, uint m, uint n8, vec8 v[^)]*\)\s*\{"
     return {"XPU_TEST_FAULT_IN": victims, "XPU_TEST_FAULT_FROM": store, "XPU_TEST_FAULT_TO": rf"\0 {statement}"}
 
 

@@ -14,6 +14,7 @@ typedef int Driver(int blocks);
 
 static Driver *driver;
 static int n_compiled;
+static gboolean refuses_matrices; /* but for those of the families' check */
 
 static int read_define(const char *source, const char *name)
 {
@@ -31,7 +32,7 @@ XpuKernel *faulty_kernel_new(XpuDevice *device, const char *name, const XpuGpuPr
   int blocks = read_define(program->source, "TM") * read_define(program->source, "TN");
   int spills = blocks ? driver(blocks) : 0;
   g_atomic_int_add(&n_compiled, blocks > 0);
-  if (spills == REFUSED) {
+  if (spills == REFUSED || (refuses_matrices && program->subgroup_size && !g_str_equal(name, "check"))) {
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "out of registers");
     return NULL;
   }
@@ -174,6 +175,21 @@ GST_START_TEST(a_given_tile_stays)
 }
 GST_END_TEST;
 
+GST_START_TEST(a_model_does_without_a_family_that_is_refused_for_it)
+{
+  driver = never_spills;
+  refuses_matrices = TRUE;
+  g_autoptr(GRand) random = g_rand_new_with_seed(0);
+  g_autoptr(XpuIr) grouped = xpu_ir_new(); /* which only one family takes */
+  XpuNode *x = xpu_build_input(grouped, "x", input->type, &input->shape);
+  xpu_ir_add_output(grouped, "y", xpu_build_random_conv(grouped, random, x, 16, 2));
+  g_autoptr(XpuModel) model =
+      xpu_model_new(device, grouped, &(XpuModelOptions){.precision = XPU_PRECISION_FP16}, NULL);
+  refuses_matrices = FALSE;
+  fail_unless(model && !model->stats.n_cooperative && !xpu_device_take_warning(device));
+}
+GST_END_TEST;
+
 static void ignore_progress(guint done, guint total)
 {
 }
@@ -198,6 +214,7 @@ static Suite *fitting_suite(void)
   tcase_add_checked_fixture(cases, set_up, tear_down);
   tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
   tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
+  tcase_add_test(cases, a_model_does_without_a_family_that_is_refused_for_it);
   tcase_add_test(cases, a_given_tile_stays);
   tcase_add_test(cases, the_tuner_drops_what_is_refused);
   return suite;

@@ -39,7 +39,9 @@ static XpuNode *add_input(Subject *subject, const char *name, const XpuShape *sh
 {
   subject->inputs[subject->ir->inputs->len] =
       xpu_tensor_new_random(XPU_TYPE_FLOAT32, shape, subject->random, -size, size);
-  return xpu_build_input(subject->ir, name, XPU_TYPE_FLOAT32, shape);
+  XpuNode *input = xpu_build_input(subject->ir, name, XPU_TYPE_FLOAT32, shape);
+  xpu_ir_set_scope(subject->ir, "check"); /* for the log; an input leaves none */
+  return input;
 }
 
 static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
@@ -70,7 +72,6 @@ static gboolean make_plan(Subject *subject, const XpuFamilyTrial *trial, GError 
   XpuLimits limits = trial->limits;
   limits.avoided_families = ~(1U << XPU_FAMILY_PLAIN | 1U << trial->family);
   limits.compute_units = 1; /* so that a tiny layer is tiled as one that fills the device */
-  xpu_ir_set_scope(subject->ir, "check");
   xpu_ir_add_output(subject->ir, "y",
                     (trial->layer.keys ? build_attention : build_convolution)(subject, &trial->layer));
   subject->plan = xpu_passes_run(subject->ir, &limits, &(XpuPlanOptions){.fp16 = trial->fp16}, error);
