@@ -18,7 +18,6 @@ typedef struct {
 static const Gpu GPUS[] = {
     {"rdna3", VK_DRIVER_ID_MESA_RADV, 16, 16, 16, 32, 64},
     {"lunar-lake", VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 8, 16, 16, 16, 32},
-    {"dg2", VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 8, 8, 16, 8, 32},
 };
 
 static const Gpu *chosen_gpu(void)

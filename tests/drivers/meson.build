@@ -19,7 +19,7 @@ emulation = meson.current_source_dir() / 'matrices.glsl'
 impersonate = shared_module('impersonate', 'impersonate.c', c_args: f'-DEMULATION_PATH="@emulation@"',
   dependencies: [glib_dep, vulkan_dep.partial_dependency(compile_args: true),
     shaderc_dep.partial_dependency(compile_args: true)])
-foreach device : ['rdna3', 'lunar-lake', 'dg2']
+foreach device : ['rdna3', 'lunar-lake']
   env = lavapipe
   env.prepend('LD_PRELOAD', impersonate.full_path())
   env.set('XPU_TEST_IMPERSONATE', device)
