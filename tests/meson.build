@@ -45,7 +45,8 @@ fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_a
 lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
 
-kernels = executable('kernels', 'check/kernels.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+graphs = static_library('graphs', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
 # compiles for it several times as fast, so it gets most of the cases.
 foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
@@ -58,7 +59,7 @@ foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
     test('cooperative matrices', kernels, args: 'matrix', env: env, suite: 'matrix', priority: 1, kwargs: common)
   endif
 endforeach
-test('matrix layout', executable('matrix-layout', 'check/matrix-layout.c', 'check/graphs.c',
+test('matrix layout', executable('matrix-layout', 'check/matrix-layout.c', link_with: graphs,
   c_args: ['-DCASES="@0@/onnx-cases"'.format(meson.current_source_dir()), '-DMADE="@0@"'.format(models.full_path())],
   dependencies: [xpu_private_dep, check_dep, shaderc_dep]), env: lavapipe, suite: 'matrix', kwargs: common)
 test('sound families', executable('families', 'check/families.c', dependencies: [xpu_private_dep, check_dep]),
@@ -66,7 +67,7 @@ test('sound families', executable('families', 'check/families.c', dependencies: 
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
 foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime', 'splitting']
-  program = executable(name, f'check/@name@.c', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+  program = executable(name, f'check/@name@.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach
 
@@ -93,7 +94,8 @@ library_test = executable('library', 'check/library.c', 'check/library-channel.c
   'check/library-graphs.c', 'check/library-kernels.c', dependencies: [xpu_dep, gst_deps, check_dep, faults])
 test('installed API', library_test, env: lavapipe, suite: 'library', kwargs: common)
 
-element_test_dep = declare_dependency(sources: files('check/elements.c'), dependencies: [xpu_dep, xpu_private_dep, check_dep])
+elements = static_library('elements', 'check/elements.c', dependencies: [xpu_dep, xpu_private_dep, check_dep])
+element_test_dep = declare_dependency(link_with: elements, dependencies: [xpu_dep, xpu_private_dep, check_dep])
 test('streams', executable('streams', 'check/streams.c', dependencies: [element_test_dep, faults]),
   env: lavapipe, suite: by_version, kwargs: common)
 
