@@ -59,11 +59,12 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | grep -m1 '^http' || true
 }
 
-root_apt() {
+as_root_in_root() {
   as_root bwrap --bind "$root" / --dev /dev --proc /proc --ro-bind-try /etc/resolv.conf /etc/resolv.conf \
     --ro-bind-try /etc/hosts /etc/hosts --cap-add ALL --chdir / --setenv DEBIAN_FRONTEND noninteractive \
-    --setenv LC_ALL C --setenv PATH /usr/sbin:/usr/bin --unsetenv TMPDIR apt-get -y -qq "$@" >>"$cache/root.log" 2>&1
+    --setenv LC_ALL C --setenv PATH /usr/sbin:/usr/bin --unsetenv TMPDIR "$@"
 }
+root_apt() { as_root_in_root apt-get -y -qq "$@" >>"$cache/root.log" 2>&1; }
 
 # The tests of the packages need a second root, which starts as a copy of what the first began as, if that is recent.
 bootstrap_root() {
@@ -92,16 +93,27 @@ use_backports() {
   root_apt update --error-on=any
 }
 
-add_backports() {
-  local wanted
-  mapfile -t wanted < <(backported_packages)
-  { use_backports && root_apt install --no-install-recommends -t trixie-backports "${wanted[@]}"; } ||
-    as_root touch "$root/.no-backports"
+# apt takes nothing from backports unless it is told to, and the packages of one source must come together.
+prefer_backports_of() {
+  as_root_in_root apt-cache show "${@/%//trixie-backports}" |
+    awk '/^Source:/ { print "Package: src:" $2 "\nPin: release n=trixie-backports\nPin-Priority: 990\n" }' |
+    as_root tee "$root/etc/apt/preferences.d/backports" >/dev/null
+}
+
+# Nobody reads the root's manuals, and most of its Python is only there as a dependency. Each takes dpkg a while.
+install_in_root() {
+  local unused='/(fontTools|matplotlib|mpmath|mypyc?|networkx|scipy|setuptools|skimage|sympy|tests?)/'
+  say "installing in the root: $*"
+  printf 'path-exclude=/usr/share/%s/*\n' doc info man | as_root tee "$root/etc/dpkg/dpkg.cfg.d/no-manuals" >/dev/null
+  as_root ln -sf /usr/bin/true "$root/usr/local/bin/py3compile"
+  root_apt install --no-install-recommends -o DPkg::Path=/usr/local/bin:/usr/sbin:/usr/bin "$@" &&
+    as_root_in_root python3 -m compileall -qq -j0 -x "$unused" /usr/lib/python3/dist-packages &&
+    as_root rm "$root/usr/local/bin/py3compile"
 }
 
 # A changed package list builds a new root, since stable packages may not install beside backported ones.
 prepare_root() {
-  local wanted
+  local wanted backported
   root=$cache/trixie
   if ! cmp -s "$package_list" "$root/.packages"; then
     if command -v apt-get >/dev/null; then
@@ -111,10 +123,15 @@ prepare_root() {
     fi
     bootstrap_root
     mapfile -t wanted < <(packages)
-    say "installing in the root: ${wanted[*]}"
-    { root_apt update && root_apt install --no-install-recommends "${wanted[@]}"; } ||
-      die "installing packages failed; see $cache/root.log"
-    add_backports
+    mapfile -t backported < <(backported_packages)
+    if use_backports && prefer_backports_of "${backported[@]}"; then
+      wanted+=("${backported[@]}")
+    else
+      as_root touch "$root/.no-backports"
+      as_root rm -f "$root/etc/apt/sources.list.d/backports.list"
+      root_apt update || die "the lists of packages could not be had; see $cache/root.log"
+    fi
+    install_in_root "${wanted[@]}" || die "installing packages failed; see $cache/root.log"
     root_apt clean
     as_root cp "$package_list" "$root/.packages"
   fi
@@ -162,8 +179,9 @@ prepare_environment() {
       prepare_root
     fi
     venv=$cache/python${root:+-trixie}
+    prepare_unpacked &
     prepare_python
-    prepare_unpacked
+    wait $!
   } 9>"$cache/lock" >&2
 }
 

@@ -26,9 +26,7 @@ prepare_fresh_root() {
     as_root mkdir "$root/packages"
     as_root cp "$packages"/*.deb "$root/packages"
     as_root rm "$root"/packages/*-dev_*.deb
-    # XRT is only in backports, from which apt takes nothing unless it is told to.
-    printf 'Package: src:xrt\nPin: release n=trixie-backports\nPin-Priority: 990\n' |
-      as_root tee "$root/etc/apt/preferences.d/xrt" >/dev/null
+    prefer_backports_of libxrt-npu2
     cd "$root"
     root_apt install --no-install-recommends ./packages/*.deb
   ) || die "the packages could not be installed; see $cache/root.log"
