@@ -5,7 +5,7 @@ import re
 import support
 
 WANTED = {
-    "xpudevice": ["gpu0 is llvmpipe", "quirks: its cooperative matrices", "auto takes gpu0"],
+    "xpudevice": ["gpu0 is llvmpipe", "quirks: its matrices", "auto takes gpu0"],
     "xpumodel": [r"loading \S*fixed.onnx on gpu0", r"kernel 0 at level 0"],
     "xpudecoder": [
         r'output "y" is float32\[1, 6, 84\]',

@@ -39,18 +39,21 @@ enum {
   PLAIN_LATE_STEPS,    /* of those, the ones that wait for their loads */
   PLAIN_STORES,        /* vectors stored */
   PLAIN_TRAFFIC,       /* their share of the tensors, in loads */
+  PLAIN_SPLIT_SUMS,    /* parts of a split sum that are added up */
+  PLAIN_BARRIERS,      /* steps, times the size of the workgroup that must meet in each */
   PLAIN_START,         /* starting */
 };
 
 static const Term PLAIN_TERMS[XPU_N_COST_TERMS] = {
-    [PLAIN_PRODUCTS] = {0.00846, 0.0518},      [PLAIN_HALF_PRODUCTS] = {0.00563, 0.0196},
-    [PLAIN_SHARED_LOADS] = {0.00139, 0.00234}, [PLAIN_RUNS] = {0.00563, 0.0196},
-    [PLAIN_A_LOADS] = {0.00125, 0.00667},      [PLAIN_WINDOW_LOADS] = {0.00134, 0.105},
-    [PLAIN_SCATTERED] = {0.00346, 0.0332},     [PLAIN_DEPTHWISE] = {0.05, 0.7},
-    [PLAIN_B_LOADS] = {0.0013, 0.0362},        [PLAIN_DIRECT_LOADS] = {0.00201, 0.0202},
-    [PLAIN_STEPS] = {0.00141, 0.231},          [PLAIN_LATE_STEPS] = {0.0266, 0.229},
-    [PLAIN_STORES] = {0.00184, 0.0284},        [PLAIN_TRAFFIC] = {0.00156, 0.467},
-    [PLAIN_START] = {0.0018, 0.0196},
+    [PLAIN_PRODUCTS] = {0.00861, 0.0539},     [PLAIN_HALF_PRODUCTS] = {0.00547, 0.0202},
+    [PLAIN_SHARED_LOADS] = {0.00121, 0.0022}, [PLAIN_RUNS] = {0.00547, 0.0202},
+    [PLAIN_A_LOADS] = {0.00181, 0.0129},      [PLAIN_WINDOW_LOADS] = {0.00131, 0.105},
+    [PLAIN_SCATTERED] = {0.00598, 0.0315},    [PLAIN_DEPTHWISE] = {0.05, 0.7},
+    [PLAIN_B_LOADS] = {0.00209, 0.0441},      [PLAIN_DIRECT_LOADS] = {0.00202, 0.0204},
+    [PLAIN_STEPS] = {0.00141, 0.024},         [PLAIN_LATE_STEPS] = {0.0062, 0.27},
+    [PLAIN_STORES] = {0.002, 0.0278},         [PLAIN_TRAFFIC] = {0.00166, 0.403},
+    [PLAIN_SPLIT_SUMS] = {0.002, 0.02},       [PLAIN_BARRIERS] = {0.00236, 0.322},
+    [PLAIN_START] = {0.00193, 0.0202},
 };
 
 /* What one subgroup does in a tile of gather.glsl or patch.glsl. */
@@ -267,7 +270,7 @@ typedef struct {
 
 static PlainStep plain_step(const XpuGemm *gemm, const XpuTile *tile)
 {
-  double tm = tile->tm, bk = tile->bk, width = gemm->may_sum_halves ? 1 : 2;
+  double tm = tile->tm, bk = (double)tile->bk / tile->wk, width = gemm->may_sum_halves ? 1 : 2;
   switch (tile->kind) {
   case XPU_TILE_SHARED: return (PlainStep){tm * bk, bk / 4 * (tm + 8)};
   case XPU_TILE_PACKED: return (PlainStep){tm * bk, bk / 8 * (tm + 8), bk / 16 * tm};
@@ -306,6 +309,8 @@ static XpuTileWork plain_work(const XpuGemm *gemm, const XpuTile *tile, const Xp
               [PLAIN_LATE_STEPS] = tile->prefetches ? 0 : steps,
               [PLAIN_STORES] = (double)shape->rows / tile->wm * tile->tn,
               [PLAIN_TRAFFIC] = share_of_traffic(gemm, shape),
+              [PLAIN_SPLIT_SUMS] = tile->wk > 1 ? tile->tm * tile->wk : 0,
+              [PLAIN_BARRIERS] = steps * subgroups / 4,
               [PLAIN_START] = 1,
           },
   };

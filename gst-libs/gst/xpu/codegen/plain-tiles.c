@@ -33,7 +33,8 @@ static void shape_packed(const XpuGemm *gemm, const XpuTile *tile, XpuTileShape 
   gint64 vectors = tile->bk / XPU_LANES, weights = (gint64)tile->bk * tile->wn;
   shape->a_vectors = xpu_div_up(shape->rows * vectors, shape->threads);
   shape->b_vectors = xpu_div_up(weights, shape->threads);
-  shape->shared_bytes = (shape->rows * (vectors + 1) + weights + 1) * XPU_VECTOR_BYTES;
+  gint64 parts = tile->wk > 1 ? (gint64)shape->threads * 2 * tile->tm : 0;
+  shape->shared_bytes = (shape->rows * (vectors + 1) + weights + parts + 1) * XPU_VECTOR_BYTES;
   shape->registers =
       count_registers(gemm, tile, 8 * tile->tm, 8 * tile->tm, 4 * (shape->a_vectors + shape->b_vectors));
 }
@@ -61,7 +62,7 @@ XpuTileShape xpu_plain_tile_shape(const XpuGemm *gemm, const XpuTile *tile, cons
   XpuTileShape shape = {
       .rows = tile->tm * tile->wm,
       .columns = tile->tn * tile->wn * XPU_LANES,
-      .threads = tile->wm * tile->wn,
+      .threads = tile->wm * tile->wn * tile->wk,
       .steps = xpu_div_up(gemm->k, tile->bk),
   };
   shape.column_tiles = xpu_div_up(gemm->n, shape.columns);
@@ -112,6 +113,30 @@ static void list_kinds(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const X
     consider(tiles, gemm, tile, limits);
 }
 
+/* A result too small to fill the device has its sums split, so that each invocation has fewer steps to wait
+ * for. */
+static void list_split_sums(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  enum { RUN_TERMS = 16, MOST_PARTS = 16, INVOCATIONS_THAT_FILL_A_UNIT = 512 };
+  if (gemm->groups * gemm->m * xpu_div_up(gemm->n, XPU_LANES) >
+      (gint64)INVOCATIONS_THAT_FILL_A_UNIT * xpu_limits_units(limits))
+    return;
+  for (int wk = 2; wk <= MOST_PARTS && wk * RUN_TERMS < 2 * gemm->k; wk *= 2)
+    for (int threads = 128; threads <= XPU_MAX_STAGING_THREADS; threads *= 2)
+      for (int wn = 2; wn <= 8; wn *= 2)
+        for (int shape = 0; shape < 4; shape++) {
+          XpuTile tile = {XPU_TILE_PACKED,
+                          .tm = 1 + shape % 2,
+                          .tn = 1,
+                          .wm = threads / (wn * wk),
+                          .wn = wn,
+                          .wk = wk,
+                          .bk = RUN_TERMS * wk * (1 + shape / 2)};
+          tile.prefetches = tile.bk < gemm->k;
+          consider(tiles, gemm, tile, limits);
+        }
+}
+
 void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 3, 4, 6, 8};
@@ -119,6 +144,8 @@ void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *l
     for (int tn = 1; tn <= 4 && tm * tn <= 8; tn *= 2)
       for (int threads = 16; threads <= 64; threads *= 4)
         consider(tiles, gemm, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
+  if (gemm->may_sum_halves)
+    list_split_sums(tiles, gemm, limits);
   for (guint i = 0; i < G_N_ELEMENTS(rows); i++)
     for (int threads = 64; threads <= XPU_MAX_STAGING_THREADS; threads *= 2)
       for (int wn = 1; wn <= 16; wn *= 2)

@@ -1,9 +1,9 @@
-// An implicit GEMM in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN
-// invocations makes BM x BN of the result; each invocation sums TM rows, WM apart, of 8 columns, in runs of 16 terms. Each
+// An implicit GEMM in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN x WK invocations makes
+// BM x BN of the result; each sums TM rows, WM apart, of 8 columns, in runs of 16 terms, and takes every WK-th run. Each
 // step stages BK of both operands in shared memory, and with PREFETCHES fetches the next step's into registers.
 //
-// Generated: M, K, TM, WM, WN, BM, BK, STEPS, COLUMN_TILES, PREFETCHES. load_a() gives 8 terms of a row; store() finishes
-// and writes 8 results. It follows runs.glsl.
+// Generated: M, K, TM, WM, WN, WK, BM, BK, STEPS, COLUMN_TILES, PREFETCHES. load_a() gives 8 terms of a row; store()
+// finishes and writes 8 results. It follows runs.glsl.
 
 const uint STEP_VECTORS = BK / 8u, A_VECTORS = BM * STEP_VECTORS;
 const uint PITCH = STEP_VECTORS + 1u; // the spare vector spreads a column over the banks
@@ -11,6 +11,8 @@ const uint PITCH = STEP_VECTORS + 1u; // the spare vector spreads a column over 
 shared uvec4 staged_a[BM * PITCH];
 uvec4 next_a[DIV_UP(A_VECTORS, THREADS)];
 uint first_row;
+
+uint part_of_sum() { return WK > 1u ? gl_LocalInvocationID.x / (WM * WN) : 0u; }
 
 void fetch(uint step)
 {
@@ -62,11 +64,28 @@ void sum_all()
     barrier();
     if (PREFETCHES != 0 && step + 1u < STEPS)
       fetch(step + 1u);
-    [[dont_unroll]] for (uint run = 0u; run < BK / 16u; run++)
-      sum_run(run);
+    [[dont_unroll]] for (uint run = 0u; run < BK / 16u; run += WK)
+      sum_run(run + part_of_sum());
     barrier();
   }
 }
+
+#if WK > 1
+shared vec4 parts[TM][2][THREADS];
+
+void join_parts()
+{
+  UNROLL for (uint i = 0u; i < TM * 2u; i++)
+    parts[i / 2u][i % 2u][gl_LocalInvocationID.x] = accumulators[i / 2u][i % 2u];
+  barrier();
+  if (part_of_sum() == 0u)
+    for (uint part = 1u; part < WK; part++)
+      UNROLL for (uint i = 0u; i < TM * 2u; i++)
+        accumulators[i / 2u][i % 2u] += parts[i / 2u][i % 2u][part * WM * WN + gl_LocalInvocationID.x];
+}
+#else
+void join_parts() {}
+#endif
 
 void main()
 {
@@ -79,10 +98,11 @@ void main()
   g = tile / (COLUMN_TILES * ROW_TILES);
 
   vec8 scales = sum_safely();
+  join_parts();
   uint n8 = first_vector + own_vector();
   UNROLL for (uint i = 0u; i < TM; i++) {
     uint m = first_row + i * WM + own_place();
-    if (WITHIN(m, M, BM) && WITHIN(n8, VECTORS, WN))
+    if (part_of_sum() == 0u && WITHIN(m, M, BM) && WITHIN(n8, VECTORS, WN))
       store(g, m, n8, matrixCompMult(accumulators[i], scales));
   }
 }

@@ -7,7 +7,7 @@
 // has operands 64 times as large, so that nothing is lost above 2^-20. The weights lie as [group][TERMS][N / 8], and then
 // come the scales.
 //
-// Generated: N, WN, OWN_ROWS, TERMS, STEP_TERMS, IN_HALVES, FLUSHES, EMULATES_FLUSHING, WEIGHTS (the array),
+// Generated: N, WM, WN, OWN_ROWS, TERMS, STEP_TERMS, IN_HALVES, FLUSHES, EMULATES_FLUSHING, WEIGHTS (the array),
 // FIRST_SCALE (in it).
 
 const uint VECTORS = DIV_UP(N, 8u), B_VECTORS = STEP_TERMS * WN;
@@ -19,7 +19,7 @@ uint g, first_vector;
 vec8 accumulators[OWN_ROWS];
 float operand_scale, widest_operand;
 
-uint own_place() { return gl_LocalInvocationID.x / WN; }
+uint own_place() { return gl_LocalInvocationID.x / WN % WM; }
 uint own_vector() { return gl_LocalInvocationID.x % WN; }
 
 // Adds every term to the accumulators, with operands that have been through scaled(). It has barriers.
