@@ -82,6 +82,9 @@ test('fitting', executable('fitting', 'check/fitting.c', '../tools/gst-xpu/tuner
   link_whole: model_lib, link_args: '-Wl,--wrap=xpu_kernel_new', dependencies: [xpu_private_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
 
+test('quirks', executable('quirks', 'check/quirks.c', dependencies: [xpu_private_dep, vulkan_dep, check_dep]),
+  env: lavapipe, suite: 'library', kwargs: common)
+
 test('tracking', executable('tracking', 'check/tracking.c', dependencies: [tracking_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
 

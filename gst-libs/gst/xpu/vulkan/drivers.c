@@ -2,13 +2,14 @@
  */
 #include "vulkan/private.h"
 
-#define MESA(year, release) VK_MAKE_API_VERSION(0, year, release, 0)
+#define MESA(year, release, patch) VK_MAKE_API_VERSION(0, year, release, patch)
 
 enum { NO_MATRICES = 0, USUAL_SIZE = -1, LEAST_SIZE = -2 };
 
 /* Intel's GPUs have no instruction for a pair of halves, so each costs a move and a register of its own. */
 #define INTEL_FACTS                                                                                          \
   .registers = 128, .unrolled_products = 72, .matrices = XPU_MATRICES_INTEL, .unpacks_halves = TRUE
+#define XE3_FACTS INTEL_FACTS, .quirk = "its matrix units are not used before Mesa 26.1.6"
 #define AMD_FACTS                                                                                            \
   .registers = 256, .unrolled_products = 64, .matrices = XPU_MATRICES_AMD, .matrix_subgroup_size = USUAL_SIZE
 
@@ -19,6 +20,7 @@ static const struct {
   XpuDriverFacts facts;
   guint32 mended_in;       /* the row is for versions before this one; 0 for all */
   int least_subgroup_size; /* the row is for GPUs with this one; 0 for all */
+  guint32 series;          /* the row is for GPUs whose PCI id begins with this byte; 0 for all */
 } DRIVERS[] = {
     /* Seen in 580.178. */
     {VK_DRIVER_ID_NVIDIA_PROPRIETARY,
@@ -36,11 +38,15 @@ static const struct {
     {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA,
      {INTEL_FACTS, .matrix_subgroup_size = NO_MATRICES,
       .quirk = "its matrix units are not used before Mesa 25.2"},
-     .mended_in = MESA(25, 2)},
+     .mended_in = MESA(25, 2, 0)},
     /* Each of their small products takes 30 to 80 instructions to feed. */
     {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA,
      {INTEL_FACTS, .matrix_subgroup_size = NO_MATRICES, .quirk = "matrix units from before Xe2 are not used"},
      .least_subgroup_size = 8},
+    /* On Panther Lake, and so perhaps on Wildcat Lake, matrices are loaded from the wrong place in shared
+       memory. */
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, {XE3_FACTS}, .mended_in = MESA(26, 1, 6), .series = 0xb0},
+    {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, {XE3_FACTS}, .mended_in = MESA(26, 1, 6), .series = 0xfd},
     /* A thread's registers are shared out among its lanes, and the matrix instruction has the least width. */
     {VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, {INTEL_FACTS, .matrix_subgroup_size = LEAST_SIZE}},
     /* Other engines report wrong products on Adreno. */
@@ -64,6 +70,7 @@ static const XpuDriverFacts UNKNOWN = {
 static gboolean row_holds(guint row, const XpuDriver *driver)
 {
   return DRIVERS[row].id == driver->id &&
+         (!DRIVERS[row].series || DRIVERS[row].series == driver->device_id >> 8) &&
          (!DRIVERS[row].mended_in || driver->version < DRIVERS[row].mended_in) &&
          (!DRIVERS[row].least_subgroup_size ||
           DRIVERS[row].least_subgroup_size == driver->least_subgroup_size);

@@ -102,6 +102,7 @@ typedef struct {
   VkDriverId id;
   guint32 version;
   int subgroup_size, least_subgroup_size;
+  guint32 device_id;
 } XpuDriver;
 
 XpuDriverFacts xpu_driver_facts(const XpuDriver *driver);

@@ -177,7 +177,8 @@ static void read_limits(const Probe *probe)
       .binding_alignment = (gint64)vk->minStorageBufferOffsetAlignment,
   };
   XpuDriver driver = {v12.driverID, adapter->properties.driverVersion, (int)v11.subgroupSize,
-                      (int)(sizes.minSubgroupSize ? sizes.minSubgroupSize : v11.subgroupSize)};
+                      (int)(sizes.minSubgroupSize ? sizes.minSubgroupSize : v11.subgroupSize),
+                      adapter->properties.deviceID};
   XpuDriverFacts facts = xpu_driver_facts(&driver);
   adapter->info.quirk = facts.quirk;
   adapter->info.limits.registers = facts.registers;
