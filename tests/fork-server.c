@@ -35,11 +35,14 @@ static void warm_up(void)
 
 static int run_tool(char *line)
 {
-  g_auto(GStrv) arguments = g_strsplit(g_strchomp(line), "\t", -1);
+  g_auto(GStrv) words = g_strsplit(g_strchomp(line), "\t", -1);
+  guint count = g_strv_length(words);
+  /* The parser of options takes words out of the array that it is given. */
+  g_autofree char **arguments = g_memdup2(words, (count + 1) * sizeof *words);
   alarm(PATIENCE_S);
   if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || !freopen("/dev/null", "w", stdout))
     g_error("the output cannot be redirected");
-  return __real_main((int)g_strv_length(arguments), arguments);
+  return __real_main((int)count, arguments);
 }
 
 int __wrap_main(void)
