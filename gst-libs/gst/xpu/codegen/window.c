@@ -4,7 +4,7 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { MAX_UNROLLED_COLUMNS = 3, TEAMS = 32 };
+enum { MAX_UNROLLED_COLUMNS = 3, REGISTERS_FOR_UNROLLED_COLUMNS = 96, TEAMS = 32 };
 /* An invocation's loads mostly wait for one another, unless a compute unit has about so many to turn to. */
 enum { INVOCATIONS_THAT_HIDE_A_LOAD = 600 };
 
@@ -137,18 +137,19 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
                                      : xpu_div_up(strips * window.vectors, teams);
   xpu_glsl_define_all(
       writer->defines,
-      (XpuGlslDefine[]){{kind, 1},
-                        {"STRIPS", strips},
-                        {"VECTORS", window.vectors},
-                        {"TM", window.height},
-                        {"TEAM", window.team},
-                        {"WINDOW_H", size[0]},
-                        {"WINDOW_W", size[1]},
-                        {"UNROLL_LINES", lines <= most_lines(limits)},
-                        {"UNROLL_COLUMNS",
-                         !limits->is_cpu && size[1] <= MAX_UNROLLED_COLUMNS && lines <= most_lines(limits)},
-                        {"SHARED_CHANNELS", limits->is_cpu},
-                        {0}});
+      (XpuGlslDefine[]){
+          {kind, 1},
+          {"STRIPS", strips},
+          {"VECTORS", window.vectors},
+          {"TM", window.height},
+          {"TEAM", window.team},
+          {"WINDOW_H", size[0]},
+          {"WINDOW_W", size[1]},
+          {"UNROLL_LINES", lines <= most_lines(limits)},
+          {"UNROLL_COLUMNS", !limits->is_cpu && limits->registers >= REGISTERS_FOR_UNROLLED_COLUMNS &&
+                                 size[1] <= MAX_UNROLLED_COLUMNS && lines <= most_lines(limits)},
+          {"SHARED_CHANNELS", limits->is_cpu},
+          {0}});
   xpu_emit_strips(writer, node);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);

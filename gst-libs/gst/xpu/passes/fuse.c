@@ -15,6 +15,7 @@ enum {
   MAX_COLUMNS_AFTER_SCALING = 512,
   MAX_COLUMNS_AFTER_DEPTHWISE = 128,
   MAX_UNROLLED_TAPS = 9,
+  REGISTERS_FOR_UNROLLED_TAPS = 96, /* with a product's own. Mali has 64, and spills. */
   SMALL_ELEMENTS_FOR_EACH_UNIT = 2048,
 };
 
@@ -98,8 +99,8 @@ static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
   const XpuNode *conv = layer->members[0];
   const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
   const XpuLimits *limits = &fuser->plan->limits;
-  if (!xpu_node_is_depthwise(conv) || limits->is_cpu || !fuser->plan->options.fp16 || uses->is_output ||
-      uses->users->len != 1)
+  if (!xpu_node_is_depthwise(conv) || limits->is_cpu || limits->registers < REGISTERS_FOR_UNROLLED_TAPS ||
+      !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1)
     return FALSE;
   for (int i = 1; i < layer->count; i++)
     for (guint j = 0; j < layer->members[i]->n_inputs; j++)
