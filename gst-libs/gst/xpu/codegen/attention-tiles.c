@@ -3,7 +3,13 @@
 #include "base/numbers.h"
 #include "codegen/tile-kinds.h"
 
-enum { SPAN_COLUMNS = 64, MAX_SUBGROUPS = 8, SUBGROUPS_FOR_EACH_UNIT = 8, OTHER_REGISTERS = 48 };
+enum {
+  SPAN_COLUMNS = 64,
+  MAX_SUBGROUPS = 8,
+  SUBGROUPS_FOR_EACH_UNIT = 8,
+  OTHER_REGISTERS = 48,
+  REGISTERS_FOR_PREFETCHING = 255
+};
 
 /* The size of the fewest parts of at most @most that @count splits into evenly. */
 static int even_part(gint64 count, gint64 most)
@@ -60,6 +66,7 @@ static XpuAttentionTile matrix_tile(const XpuAttention *attention, int wm, int w
       .wn = wn,
       .tm = 1,
       .team = wn * lanes / m,
+      .prefetches = TRUE,
       .depth_vectors = (int)xpu_round_up(attention->depth, k) / XPU_LANES,
       .width_vectors = (int)xpu_round_up(attention->width, (gint64)n * wn) / XPU_LANES,
   };
@@ -73,7 +80,8 @@ static XpuAttentionTile matrix_tile(const XpuAttention *attention, int wm, int w
   return tile;
 }
 
-static XpuAttentionTile plain_tile(const XpuAttention *attention, int tm, int threads, int keys)
+static XpuAttentionTile plain_tile(const XpuAttention *attention, int tm, int threads, int keys,
+                                   const XpuLimits *limits)
 {
   XpuAttentionTile tile = {
       .rows = tm * threads / (keys / XPU_LANES),
@@ -81,6 +89,7 @@ static XpuAttentionTile plain_tile(const XpuAttention *attention, int tm, int th
       .threads = threads,
       .tm = tm,
       .team = keys / XPU_LANES,
+      .prefetches = limits->registers >= REGISTERS_FOR_PREFETCHING,
       .depth_vectors = (int)xpu_div_up(attention->depth, XPU_LANES),
       .width_vectors = (int)xpu_div_up(attention->width, XPU_LANES),
   };
@@ -157,7 +166,7 @@ XpuAttentionTile xpu_attention_tile(const XpuAttention *attention, XpuFamily fam
       for (int across = 1; across <= MAX_SUBGROUPS; across *= 2) {
         int threads = 32 * across;
         if (family == XPU_FAMILY_SHARED_ATTENTION && threads % (keys / XPU_LANES) == 0)
-          consider(&choice, plain_tile(attention, down, threads, keys));
+          consider(&choice, plain_tile(attention, down, threads, keys, limits));
         else if (family == XPU_FAMILY_MATRIX_ATTENTION && keys % (limits->fragment_n * across) == 0 &&
                  keys % limits->fragment_k == 0)
           consider(&choice, matrix_tile(attention, down, across, keys, limits));

@@ -16,7 +16,7 @@ typedef struct {
   int staged;     /* blocks of keys, in attention-register.glsl */
   int tm, team;   /* in attention-staged.glsl, as are the rest */
   int depth_vectors, width_vectors, shared_vectors, registers;
-  gboolean is_rolled;
+  gboolean is_rolled, prefetches;
 } XpuAttentionTile;
 
 XpuAttentionTile xpu_attention_tile(const XpuAttention *attention, XpuFamily family, const XpuLimits *limits);

@@ -150,6 +150,7 @@ static void define_tile(const Attention *attention)
                                                          {"TM", tile->tm},
                                                          {"WN", tile->wn},
                                                          {"TEAM", tile->team},
+                                                         {"PREFETCHES", tile->prefetches},
                                                          {"DEPTH_VECTORS", tile->depth_vectors},
                                                          {"WIDTH_VECTORS", tile->width_vectors},
                                                          {"SHARED_VECTORS", tile->shared_vectors},

@@ -4,9 +4,9 @@
 //
 // The two products are in attention-matrix.glsl or attention-plain.glsl, one of which follows this text.
 //
-// Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), BM, BN, TM, TEAM, SHARED_VECTORS; DEPTH_VECTORS and
-// WIDTH_VECTORS, which include padding. load_query(), load_key() and load_value() give 8 packed halves; score() applies
-// the elementwise operations before the softmax; store() finishes and writes 8 results.
+// Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), BM, BN, TM, TEAM, SHARED_VECTORS, PREFETCHES;
+// DEPTH_VECTORS and WIDTH_VECTORS, which include padding. load_query(), load_key() and load_value() give 8 packed halves;
+// score() applies the elementwise operations before the softmax; store() finishes and writes 8 results.
 
 const uint BLOCKS = DIV_UP(KEYS, BN), KEY_VECTORS = BN / 8u, TEAMS = THREADS / TEAM;
 const uint OWN_SCORES = DIV_UP(KEY_VECTORS, TEAM), OWN_RESULTS = DIV_UP(DIV_UP(WIDTH, 8u), TEAM);
@@ -62,6 +62,14 @@ void fetch_values(uint block)
     uint item = i * THREADS + gl_LocalInvocationID.x, key = block * BN + item / WIDTH_VECTORS;
     next_values[i] = load_value(g, min(key, KEYS - 1u), LIMITED(item % WIDTH_VECTORS, DIV_UP(WIDTH, 8u), WIDTH_VECTORS));
   }
+}
+
+// A block's values, and the next one's keys. With PREFETCHES they arrive while its scores are worked out.
+void fetch(uint block)
+{
+  fetch_values(block);
+  if (block + 1u < BLOCKS)
+    fetch_keys(block + 1u);
 }
 
 void stage_keys()
@@ -152,15 +160,15 @@ void main()
   stage_queries();
   stage_keys();
   barrier();
-  // A block's values, and the next one's keys, arrive while its scores are worked out.
   [[dont_unroll]] for (uint block = 0u; block < BLOCKS; block++) {
-    fetch_values(block);
-    if (block + 1u < BLOCKS)
-      fetch_keys(block + 1u);
+    if (PREFETCHES != 0)
+      fetch(block);
     multiply_keys();
     find_peaks(block);
     barrier();
     stage_weights();
+    if (PREFETCHES == 0)
+      fetch(block);
     stage_values();
     if (block + 1u < BLOCKS)
       stage_keys();
