@@ -2,7 +2,7 @@
 // BM x BN of the result; each sums TM rows, WM apart, of 8 columns, in runs of 16 terms, and takes every WK-th run. Each
 // step stages BK of both operands in shared memory, and with PREFETCHES fetches the next step's into registers.
 //
-// Generated: M, K, TM, WM, WN, WK, BM, BK, STEPS, COLUMN_TILES, PREFETCHES. load_a() gives 8 terms of a row; store()
+// Generated: M, K, TM, WM, WN, WK, BM, BK, COLUMN_TILES. load_a() gives 8 terms of a row; store()
 // finishes and writes 8 results. It follows runs.glsl.
 
 const uint STEP_VECTORS = BK / 8u, A_VECTORS = BM * STEP_VECTORS;
@@ -53,21 +53,10 @@ void sum_run(uint run)
     accumulators[i] += widened(runs[i]);
 }
 
-void sum_all()
+void sum_staged()
 {
-  if (PREFETCHES != 0)
-    fetch(0u);
-  [[dont_unroll]] for (uint step = 0u; step < STEPS; step++) {
-    if (PREFETCHES == 0)
-      fetch(step);
-    stage_fetched();
-    barrier();
-    if (PREFETCHES != 0 && step + 1u < STEPS)
-      fetch(step + 1u);
-    [[dont_unroll]] for (uint run = 0u; run < BK / 16u; run += WK)
-      sum_run(run + part_of_sum());
-    barrier();
-  }
+  [[dont_unroll]] for (uint run = 0u; run < BK / 16u; run += WK)
+    sum_run(run + part_of_sum());
 }
 
 #if WK > 1

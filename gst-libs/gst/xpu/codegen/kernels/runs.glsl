@@ -7,8 +7,8 @@
 // has operands 64 times as large, so that nothing is lost above 2^-20. The weights lie as [group][TERMS][N / 8], and then
 // come the scales.
 //
-// Generated: N, WM, WN, OWN_ROWS, TERMS, STEP_TERMS, IN_HALVES, FLUSHES, EMULATES_FLUSHING, WEIGHTS (the array),
-// FIRST_SCALE (in it).
+// Generated: N, WM, WN, OWN_ROWS, TERMS, STEP_TERMS, STEPS, PREFETCHES, IN_HALVES, FLUSHES, EMULATES_FLUSHING,
+// WEIGHTS (the array), FIRST_SCALE (in it).
 
 const uint VECTORS = DIV_UP(N, 8u), B_VECTORS = STEP_TERMS * WN;
 const float SAFE_SCALE = 1.0 / 256.0, FIRST_TRY = FLUSHES != 0 ? 64.0 : 1.0;
@@ -22,8 +22,9 @@ float operand_scale, widest_operand;
 uint own_place() { return gl_LocalInvocationID.x / WN % WM; }
 uint own_vector() { return gl_LocalInvocationID.x % WN; }
 
-// Adds every term to the accumulators, with operands that have been through scaled(). It has barriers.
-void sum_all();
+void fetch(uint step); // a step's operands and weights, into registers
+void stage_fetched();  // with the operands put through scaled()
+void sum_staged();     // into the accumulators
 
 #if IN_HALVES
 const uint VECTOR_TERMS = 8u; // in a uvec4 of operands
@@ -107,6 +108,22 @@ void stage_weights()
     uint item = i * THREADS + gl_LocalInvocationID.x;
     if (WITHIN(item, B_VECTORS, THREADS))
       put_weights(item, next_b[i]);
+  }
+}
+
+void sum_all()
+{
+  if (PREFETCHES != 0)
+    fetch(0u);
+  [[dont_unroll]] for (uint step = 0u; step < STEPS; step++) {
+    if (PREFETCHES == 0)
+      fetch(step);
+    stage_fetched();
+    barrier();
+    if (PREFETCHES != 0 && step + 1u < STEPS)
+      fetch(step + 1u);
+    sum_staged();
+    barrier();
   }
 }
 

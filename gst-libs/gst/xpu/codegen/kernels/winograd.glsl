@@ -11,7 +11,7 @@
 // channels, and with PREFETCHES fetches the next step's pixels into registers. A run is one factor's 3 rows of 8 channels,
 // and the weights' terms lie in that order: [DEPTH / 8][factor][row][8].
 //
-// Generated: OUT_H, OUT_W, STRIPS, DEPTH, TM, WM, WN, BK, STEPS, COLUMN_TILES, PREFETCHES. load_pixel() gives 8 channels;
+// Generated: OUT_H, OUT_W, STRIPS, DEPTH, TM, WM, WN, BK, COLUMN_TILES. load_pixel() gives 8 channels;
 // store() finishes and writes 8 results. It follows runs.glsl.
 
 const uint LINES = TM + 2u, PAIRS = DIV_UP(OUT_W, 2u), STRIPS_DOWN = DIV_UP(OUT_H, TM);
@@ -100,21 +100,10 @@ void sum_run(uint run)
       accumulators[2u * i + 1u] += (factor == 1u ? 1.0 : -1.0) * widened(runs[i]);
 }
 
-void sum_all()
+void sum_staged()
 {
-  if (PREFETCHES != 0)
-    fetch(0u);
-  [[dont_unroll]] for (uint step = 0u; step < STEPS; step++) {
-    if (PREFETCHES == 0)
-      fetch(step);
-    stage_fetched();
-    barrier();
-    if (PREFETCHES != 0 && step + 1u < STEPS)
-      fetch(step + 1u);
-    [[dont_unroll]] for (uint run = 0u; run < 4u * STEP_VECTORS; run++)
-      sum_run(run);
-    barrier();
-  }
+  [[dont_unroll]] for (uint run = 0u; run < 4u * STEP_VECTORS; run++)
+    sum_run(run);
 }
 
 void main()
