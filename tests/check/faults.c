@@ -9,6 +9,7 @@
 
 static int is_held, fails_submit, fails_allocations, is_lost, calls_left = -1, has_failed, tallies[N_TALLIES];
 static int is_integrated, is_uncached, clock_step = -1;
+static guint32 binding_limit;
 static int will_unload, is_unloaded, calls_under_way;
 
 typedef struct {
@@ -78,6 +79,11 @@ void uncache_host_memory(void)
   is_uncached = TRUE;
 }
 
+void limit_bindings(guint32 bytes)
+{
+  binding_limit = bytes;
+}
+
 void set_clock_step(int microseconds)
 {
   g_atomic_int_set(&clock_step, microseconds);
@@ -143,6 +149,8 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice adapter, VkPhysicalDevicePro
   REAL(vkGetPhysicalDeviceProperties)(adapter, properties);
   if (is_integrated)
     properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+  if (binding_limit)
+    properties->limits.maxStorageBufferRange = binding_limit;
 }
 
 void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice adapter, VkPhysicalDeviceMemoryProperties *memory)

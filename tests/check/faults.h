@@ -18,10 +18,11 @@ void lose_device(gboolean loses);
  * that it has mapped goes then, and the process aborts if a call has not returned, or if another comes. */
 void unload_driver_at_exit(void);
 
-/* Before a device is opened. It then claims to be an integrated GPU, or to have no cached memory for the
- * host. */
+/* Before a device is opened. It then claims to be an integrated GPU, to have no cached memory for the
+ * host, or to address only so much as one buffer. */
 void pose_as_integrated_gpu(void);
 void uncache_host_memory(void);
+void limit_bindings(guint32 bytes);
 /* From now on, each timestamp is this much later than the one before it. 0 stops the clock. */
 void set_clock_step(int microseconds);
 

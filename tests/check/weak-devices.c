@@ -1,5 +1,6 @@
 /* What is done for a GPU that is slow, or whose clock or memory falls short. The device's times are made up.
  */
+#include "infer/batch-sizes.h"
 #include "ir/build.h"
 #include "model/compile.h"
 #include "model/workspace.h"
@@ -81,6 +82,29 @@ GST_START_TEST(uncached_memory_is_not_offered_upstream)
 }
 GST_END_TEST;
 
+/* The largest tensor of one frame is the output, and so many of those fit in a binding. */
+GST_START_TEST(automatic_batches_end_where_splitting_would_begin)
+{
+  enum { OUTPUT_BYTES = 24 * 32 * 8 * 4, FRAMES = 4 };
+  pose_as_integrated_gpu();
+  limit_bindings(FRAMES * OUTPUT_BYTES);
+  g_autoptr(XpuDevice) device = xpu_device_open(NULL, NULL);
+  g_autofree char *path = g_build_filename(g_getenv("XPU_TEST_MODELS"), "mixer.onnx", NULL);
+  g_autoptr(XpuNetwork) network = xpu_network_open(path, NULL);
+  fail_unless(xpu_network_specialise_as_declared(network, 0, NULL, NULL));
+  XpuModelSpec *spec = xpu_model_spec_new(device, network, XPU_PRECISION_FP32);
+  XpuBatchSizes *sizes = xpu_batch_sizes_new(spec, network, NULL);
+  fail_unless_equals_int(xpu_batch_sizes_limit(sizes), FRAMES);
+  g_autoptr(XpuModel) largest = xpu_model_cache_acquire(spec, NULL, FRAMES, NULL),
+                      too_large = xpu_model_cache_acquire(spec, NULL, FRAMES + 1, NULL);
+  guint n_kernels = xpu_batch_sizes_single(sizes)->workspace->model->n_kernels;
+  fail_unless_equals_int(largest->n_kernels, n_kernels);
+  fail_unless(too_large->n_kernels > n_kernels);
+  xpu_batch_sizes_free(sizes);
+  xpu_model_spec_free(spec);
+}
+GST_END_TEST;
+
 static Suite *weak_devices_suite(void)
 {
   Suite *suite = suite_create("weak devices");
@@ -88,6 +112,7 @@ static Suite *weak_devices_suite(void)
   suite_add_tcase(suite, cases);
   tcase_add_loop_test(cases, jobs_follow_the_measured_speed, 0, 2);
   tcase_add_loop_test(cases, uncached_memory_is_not_offered_upstream, 0, 2);
+  tcase_add_test(cases, automatic_batches_end_where_splitting_would_begin);
   return suite;
 }
 
