@@ -30,6 +30,12 @@ GST_START_TEST(a_sound_family_passes)
                                 is_portable && !plan.limits.fragment_m ? "inconclusive" : "right");
   }
   fail_unless_equals_int(verdicts->len, XPU_N_FAMILIES - 1);
+
+  /* As GST_XPU_DISABLE=fp16-arithmetic would in another process. Winograd's kernels are then other code. */
+  ((XpuGpuInfo *)xpu_device_info(device))->limits.fp16_arithmetic ^= TRUE;
+  g_autoptr(GArray) others = xpu_families_list_verdicts(device);
+  for (guint i = 0; i < others->len; i++)
+    fail_unless_equals_int(g_array_index(others, XpuFamilyVerdict, i).verdict, XPU_VERDICT_UNCHECKED);
   remove_own_cache(folder);
 }
 GST_END_TEST;

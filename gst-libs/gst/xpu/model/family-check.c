@@ -58,8 +58,10 @@ static gboolean is_faulty(XpuVerdict verdict)
 static char *verdict_key(const XpuDevice *device, XpuFamily family, gboolean fp16)
 {
   g_assert(FAMILIES[family].name);
+  /* A switch can turn that arithmetic off, and a family's kernels are then other code. */
+  const char *sums = xpu_device_info(device)->limits.fp16_arithmetic ? "half sums" : "float sums";
   return xpu_cache_key("family", XPU_VERSION, XPU_SHADERC_VERSION, xpu_gpu_identity(device->gpu),
-                       FAMILIES[family].name, fp16 ? "fp16" : "fp32", NULL);
+                       FAMILIES[family].name, fp16 ? "fp16" : "fp32", sums, NULL);
 }
 
 static XpuVerdict recall(const XpuDevice *device, XpuFamily family, gboolean fp16)
@@ -193,7 +195,7 @@ void xpu_families_warn(XpuDevice *device, guint faulty)
   const XpuGpuInfo *info = xpu_device_info(device);
   g_autofree char *warning = g_strdup_printf(
       "%s (%s) failed the check of the %s kernels, so slower ones are used instead. Another version of its "
-      "driver, %s, may mend that. Please report it, with the output of `gst-xpu-1.0 doctor`.",
+      "driver, %s, may mend that. Please report it, with the file that `gst-xpu-1.0 doctor --report` writes.",
       info->name, info->description, names->str, info->driver);
   GST_WARNING("%s", warning);
   xpu_device_add_warning(device, warning);
