@@ -39,8 +39,8 @@ static int count_registers(const XpuGemm *gemm, const XpuTile *tile, const XpuTi
   gint64 lanes = limits->matrix_subgroup_size, turns = shape->slices / tile->wk;
   gint64 sums = (gint64)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / lanes;
   gint64 pairs_for_each_line = limits->fragment_k / 2, operand_lanes = xpu_operand_lanes(limits);
-  gint64 a = MIN(tile->tm, 4) * limits->fragment_m * pairs_for_each_line / operand_lanes;
-  gint64 b = tile->tn * limits->fragment_n * pairs_for_each_line / operand_lanes;
+  gint64 a = (gint64)MIN(tile->tm, 4) * limits->fragment_m * pairs_for_each_line / operand_lanes;
+  gint64 b = (gint64)tile->tn * limits->fragment_n * pairs_for_each_line / operand_lanes;
   gboolean is_intel = limits->matrices == XPU_MATRICES_INTEL;
   /* Intel's compiler loads the next column of taps while it works on this one. */
   gint64 operands = a * (is_intel && shape->bands > 1 ? 2 : 1) + b * (tile->prefetches_weights ? turns : 1);

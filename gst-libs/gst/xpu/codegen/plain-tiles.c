@@ -121,7 +121,7 @@ static void list_split_sums(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
   if (gemm->groups * gemm->m * xpu_div_up(gemm->n, XPU_LANES) >
       (gint64)INVOCATIONS_THAT_FILL_A_UNIT * xpu_limits_units(limits))
     return;
-  for (int wk = 2; wk <= MOST_PARTS && wk * RUN_TERMS < 2 * gemm->k; wk *= 2)
+  for (int wk = 2; wk <= MOST_PARTS && (gint64)wk * RUN_TERMS < 2 * gemm->k; wk *= 2)
     for (int threads = 128; threads <= XPU_MAX_STAGING_THREADS; threads *= 2)
       for (int wn = 2; wn <= 8; wn *= 2)
         for (int shape = 0; shape < 4; shape++) {

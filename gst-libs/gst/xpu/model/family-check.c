@@ -14,7 +14,7 @@ enum { ONE_STEP, MANY_STEPS, HUGE_VALUES, TINY_VALUES, N_LAYERS };
 
 /* fp16 arithmetic must overflow to infinity, and keep subnormal numbers or be spared them. */
 #define EXTREMES(side, channels)                                                                             \
-  {.window = side, .depth = channels, .size = 6e4}, {.window = side, .depth = channels, .size = 2e-4}
+  {.window = (side), .depth = (channels), .size = 6e4}, {.window = (side), .depth = (channels), .size = 2e-4}
 
 static const struct {
   const char *name;
