@@ -1,12 +1,13 @@
 // softmax(scores of queries and keys) times values, through shared memory. A workgroup has BM queries, and takes the
-// keys BN at a time. It weights the values by powers relative to the highest score so far, and scales its sums down when
-// that rises. For the softmax, a TEAM of invocations shares TM rows, and each member takes every TEAM-th vector of 8.
+// keys BN at a time. It weights the values by powers relative to the highest score so far, and scales its sums down
+// when that rises. For the softmax, a TEAM of invocations shares TM rows, and each member takes every TEAM-th vector of
+// 8.
 //
 // The two products are in attention-matrix.glsl or attention-plain.glsl, one of which follows this text.
 //
 // Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), BM, BN, TM, TEAM, SHARED_VECTORS, PREFETCHES;
-// DEPTH_VECTORS and WIDTH_VECTORS, which include padding. load_query(), load_key() and load_value() give 8 packed halves;
-// score() applies the elementwise operations before the softmax; store() finishes and writes 8 results.
+// DEPTH_VECTORS and WIDTH_VECTORS, which include padding. load_query(), load_key() and load_value() give 8 packed
+// halves; score() applies the elementwise operations before the softmax; store() finishes and writes 8 results.
 
 const uint BLOCKS = DIV_UP(KEYS, BN), KEY_VECTORS = BN / 8u, TEAMS = THREADS / TEAM;
 const uint OWN_SCORES = DIV_UP(KEY_VECTORS, TEAM), OWN_RESULTS = DIV_UP(DIV_UP(WIDTH, 8u), TEAM);

@@ -33,7 +33,7 @@ layout(local_size_x = THREADS) in;
 
 #define vec8 mat2x4
 #define UNROLL [[unroll]]
-// For the loop along a step's terms. Some compilers gather an unrolled loop's loads at its top, and run out of registers.
+// For the loop along a step's terms. Some compilers gather an unrolled loop's loads at its top, and then spill.
 #ifdef ROLLED
 #define SLICE_LOOP [[dont_unroll]]
 #else

@@ -40,7 +40,10 @@ Held held[TM][PASSES];
 
 uint item_of(uint pass) { return (pass * WK + part_of_sum()) * SUBGROUP + gl_SubgroupInvocationID; }
 uint item_row(uint i, uint item) { return result_row(first_row_fragment() + i, item / ROW_VECTORS); }
-uint item_vector(uint first_column, uint item) { return (first_column + first_column_fragment() * FN) / 8u + item % ROW_VECTORS; }
+uint item_vector(uint first_column, uint item)
+{
+  return (first_column + first_column_fragment() * FN) / 8u + item % ROW_VECTORS;
+}
 
 void hold_row(uint g, uint first_column, uint i)
 {

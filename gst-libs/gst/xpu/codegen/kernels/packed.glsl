@@ -1,6 +1,7 @@
-// An implicit GEMM in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN x WK invocations makes
-// BM x BN of the result; each sums TM rows, WM apart, of 8 columns, in runs of 16 terms, and takes every WK-th run. Each
-// step stages BK of both operands in shared memory, and with PREFETCHES fetches the next step's into registers.
+// An implicit GEMM in packed fp16 arithmetic, for GPUs with no matrix units. A workgroup of WM x WN x WK invocations
+// makes BM x BN of the result; each sums TM rows, WM apart, of 8 columns, in runs of 16 terms, and takes every WK-th
+// run. Each step stages BK of both operands in shared memory, and with PREFETCHES fetches the next step's into
+// registers.
 //
 // Generated: M, K, TM, WM, WN, WK, BM, BK, COLUMN_TILES. load_a() gives 8 terms of a row; store()
 // finishes and writes 8 results. It follows runs.glsl.

@@ -1,11 +1,11 @@
-// What packed.glsl and winograd.glsl share. Each invocation sums OWN_ROWS rows of 8 columns, a run of terms at a time. A
-// run is summed in packed fp16 arithmetic if IN_HALVES, and else in fp32, where none of what follows can go wrong.
+// What packed.glsl and winograd.glsl share. Each invocation sums OWN_ROWS rows of 8 columns, a run of terms at a time.
+// A run is summed in packed fp16 arithmetic if IN_HALVES, and else in fp32, where none of what follows can go wrong.
 //
-// Only short runs of terms are summed in fp16. Each column's weights are scaled so that the largest is from 2 to 4, which
-// keeps products as far from underflow as their operands are. If a run overflows, the workgroup starts again with smaller
-// operands, and at last with ones so small that none can. Where the GPU FLUSHES subnormal numbers to zero, the first try
-// has operands 64 times as large, so that nothing is lost above 2^-20. The weights lie as [group][TERMS][N / 8], and then
-// come the scales.
+// Only short runs of terms are summed in fp16. Each column's weights are scaled so that the largest is from 2 to 4,
+// which keeps products as far from underflow as their operands are. If a run overflows, the workgroup starts again with
+// smaller operands, and at last with ones so small that none can. Where the GPU FLUSHES subnormal numbers to zero, the
+// first try has operands 64 times as large, so that nothing is lost above 2^-20. The weights lie as [group][TERMS][N /
+// 8], and then come the scales.
 //
 // Generated: N, WM, WN, OWN_ROWS, TERMS, STEP_TERMS, STEPS, PREFETCHES, IN_HALVES, FLUSHES, EMULATES_FLUSHING,
 // WEIGHTS (the array), FIRST_SCALE (in it).
@@ -60,7 +60,10 @@ const uint VECTOR_TERMS = 4u;
 #define Weights vec8
 shared vec4 staged_b[2][B_VECTORS];
 
-vec4 half_of(uvec4 halves, uint which) { return vec4(unpackHalf2x16(halves[2u * which]), unpackHalf2x16(halves[2u * which + 1u])); }
+vec4 half_of(uvec4 halves, uint which)
+{
+  return vec4(unpackHalf2x16(halves[2u * which]), unpackHalf2x16(halves[2u * which + 1u]));
+}
 
 void put_weights(uint at, uvec4 weights)
 {
@@ -68,7 +71,10 @@ void put_weights(uint at, uvec4 weights)
   staged_b[1][at] = half_of(weights, 1u);
 }
 
-Weights weights_of(uint term) { return vec8(staged_b[0][term * WN + own_vector()], staged_b[1][term * WN + own_vector()]); }
+Weights weights_of(uint term)
+{
+  return vec8(staged_b[0][term * WN + own_vector()], staged_b[1][term * WN + own_vector()]);
+}
 
 void add_products(inout Run run, uvec4 operands, uint k, Weights weights, bool starts)
 {

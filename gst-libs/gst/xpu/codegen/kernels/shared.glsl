@@ -2,8 +2,8 @@
 // of the result; each invocation sums TM rows, WM apart, of 8 columns. Each step stages BK of both operands in
 // shared memory, and with PREFETCHES fetches the next step's into registers.
 //
-// Generated: M, N, K, TM, WM, WN, BM, BN, BK, STEPS, COLUMN_TILES, SHARED_VECTORS, PREFETCHES. load_a() gives 8 terms of a
-// row; store() finishes and writes 8 results. load_b() is generated or is in weights.glsl.
+// Generated: M, N, K, TM, WM, WN, BM, BN, BK, STEPS, COLUMN_TILES, SHARED_VECTORS, PREFETCHES. load_a() gives 8 terms
+// of a row; store() finishes and writes 8 results. load_b() is generated or is in weights.glsl.
 
 const uint STEP_VECTORS = BK / 8u, ITEMS = (BM + BN) * STEP_VECTORS;
 const uint PITCH = BK / 4u + 1u; // the spare vector spreads a column over the banks

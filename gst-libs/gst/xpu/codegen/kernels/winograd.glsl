@@ -8,8 +8,8 @@
 //
 // Each invocation sums 8 channels of a strip, which is TM such pairs below one another, so a line that it loads serves
 // three rows of weights. A workgroup has WM strips and WN vectors of channels. Each step stages the four factors of BK
-// channels, and with PREFETCHES fetches the next step's pixels into registers. A run is one factor's 3 rows of 8 channels,
-// and the weights' terms lie in that order: [DEPTH / 8][factor][row][8].
+// channels, and with PREFETCHES fetches the next step's pixels into registers. A run is one factor's 3 rows of 8
+// channels, and the weights' terms lie in that order: [DEPTH / 8][factor][row][8].
 //
 // Generated: OUT_H, OUT_W, STRIPS, DEPTH, TM, WM, WN, BK, COLUMN_TILES. load_pixel() gives 8 channels;
 // store() finishes and writes 8 results. It follows runs.glsl.
