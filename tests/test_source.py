@@ -88,10 +88,12 @@ class SourceTest(support.TestCase):
         self.assertGreater(len(list(graphlib.TopologicalSorter(calls).static_order())), 100)
 
     def test_templates_list_the_macros_that_they_need(self):
-        shared = "common", "fragments", "matrix-layout"
+        shared = "common", "fragment-types", "fragments", "matrix-layout"
+        follows = {"attention-matrix": "attention-staged", "attention-plain": "attention-staged"}
+        follows |= {"packed": "runs", "winograd": "runs"}
         for path in (LIBRARY / "codegen" / "kernels").glob("*.glsl"):
             with self.subTest(path.name):
-                known = "".join(map(glsl_code, (path.stem, *shared)))
+                known = "".join(map(glsl_code, (path.stem, follows.get(path.stem, "common"), *shared)))
                 defined = set(re.findall(r"(?<=#define )\w+|\w+(?= =)", known)) | {"THREADS", "WORKGROUPS"}
                 needed = set(re.findall(r"\b[A-Z][A-Z_]*\b", glsl_code(path.stem))) - defined
                 listed = re.search(r"// Generated:.*\n(//.*\n)*", path.read_text())[0]

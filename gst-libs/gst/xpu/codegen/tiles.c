@@ -51,16 +51,6 @@ char *xpu_tile_describe(const XpuTile *tile)
                          tile->prefetches_weights ? " weights" : "", tile->holds_early ? " early" : "");
 }
 
-XpuFamily xpu_tile_family(const XpuTile *tile)
-{
-  static const XpuFamily families[] = {
-      [XPU_TILE_PACKED] = XPU_FAMILY_PACKED,     [XPU_TILE_WINOGRAD] = XPU_FAMILY_WINOGRAD,
-      [XPU_TILE_GATHER] = XPU_FAMILY_GATHER,     [XPU_TILE_PATCH] = XPU_FAMILY_PATCH,
-      [XPU_TILE_REGISTER] = XPU_FAMILY_REGISTER, [XPU_TILE_ROWS] = XPU_FAMILY_REGISTER,
-  };
-  return families[tile->kind];
-}
-
 XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits)
 {
   if (xpu_tile_is_in_registers(tile))

@@ -72,7 +72,15 @@ static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
   return tile->kind >= XPU_TILE_GATHER;
 }
 
-XpuFamily xpu_tile_family(const XpuTile *tile);
+static inline XpuFamily xpu_tile_family(const XpuTile *tile)
+{
+  static const XpuFamily families[] = {
+      [XPU_TILE_PACKED] = XPU_FAMILY_PACKED,     [XPU_TILE_WINOGRAD] = XPU_FAMILY_WINOGRAD,
+      [XPU_TILE_GATHER] = XPU_FAMILY_GATHER,     [XPU_TILE_PATCH] = XPU_FAMILY_PATCH,
+      [XPU_TILE_REGISTER] = XPU_FAMILY_REGISTER, [XPU_TILE_ROWS] = XPU_FAMILY_REGISTER,
+  };
+  return families[tile->kind];
+}
 
 /* What follows from a tile. The templates get these numbers and work none of them out again. */
 typedef struct {

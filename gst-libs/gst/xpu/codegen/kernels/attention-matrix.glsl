@@ -1,7 +1,7 @@
 // The products of attention-staged.glsl on cooperative matrices whose layout is hidden. Each subgroup has FM of the
 // queries. WN subgroups share out their keys in the first product, and the values' columns in the second.
 //
-// Generated: WN, FM, FN, FK, SUBGROUP.
+// Generated: BM, BN, WN, TEAM, FM, FN, FK, DEPTH_VECTORS, WIDTH_VECTORS.
 
 const uint OWN_KEYS = BN / FN / WN, OWN_COLUMNS = WIDTH_VECTORS * 8u / FN / WN; // in fragments
 // The scores pass through the memory that the weights then take. A row's scale is repeated to fill a fragment's row, so

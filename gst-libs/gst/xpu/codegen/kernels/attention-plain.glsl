@@ -1,5 +1,7 @@
 // The products of attention-staged.glsl in fp32 arithmetic. Each invocation makes the scores that it then weighs, which
 // are one vector of each of its rows, and keeps the sums that it will store.
+//
+// Generated: TM, TEAM, DEPTH_VECTORS, WIDTH_VECTORS.
 
 vec8 sums[TM][OWN_RESULTS];
 

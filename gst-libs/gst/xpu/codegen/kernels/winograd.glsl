@@ -11,7 +11,7 @@
 // channels, and with PREFETCHES fetches the next step's pixels into registers. A run is one factor's 3 rows of 8
 // channels, and the weights' terms lie in that order: [DEPTH / 8][factor][row][8].
 //
-// Generated: OUT_H, OUT_W, STRIPS, DEPTH, TM, WM, WN, BK, COLUMN_TILES. load_pixel() gives 8 channels;
+// Generated: OUT_H, OUT_W, STRIPS, OWN_ROWS, TM, WM, WN, BK, COLUMN_TILES. load_pixel() gives 8 channels;
 // store() finishes and writes 8 results. It follows runs.glsl.
 
 const uint LINES = TM + 2u, PAIRS = DIV_UP(OUT_W, 2u), STRIPS_DOWN = DIV_UP(OUT_H, TM);
