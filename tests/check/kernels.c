@@ -63,16 +63,16 @@ static const Subject SUBJECTS[] = {
     {make_grouped_conv, "strips", XPU_TILE_ROWS, KNOWN_LAYOUT, 8},
     {make_matmul, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 6},
     {make_tangle, "stream", ANY_TILE, KNOWN_LAYOUT, 4},
-    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 6},
-    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, STORED_HALVES, 4},
-    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 4},
-    {make_attention, "shared attention", ANY_TILE, STORED_HALVES, 4},
+    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 4},
+    {make_dense_conv, "winograd", XPU_TILE_WINOGRAD, STORED_HALVES, 2},
+    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, HALVES, 2},
+    {make_attention, "shared attention", ANY_TILE, STORED_HALVES, 3},
     {make_attention, "staged attention", ANY_TILE, COOPERATIVE, 5},
     {make_mobile_block, "after depthwise", ANY_TILE, HALVES, 2},
     {make_mobile_block, "after depthwise", XPU_TILE_SHARED, STORED_HALVES, 2},
     {make_mobile_block, "after depthwise", ANY_TILE, COOPERATIVE, 3},
-    {make_extreme_conv, "packed", XPU_TILE_PACKED, FLUSHED_HALVES, 3},
-    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, FLUSHED_HALVES, 3},
+    {make_extreme_conv, "packed", XPU_TILE_PACKED, FLUSHED_HALVES, 2},
+    {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, FLUSHED_HALVES, 2},
 };
 
 static double n_rounds = 1;
