@@ -27,15 +27,6 @@ static Recipe *const RECIPES[] = {make_conv,        make_grouped_conv, make_matm
                                   make_row,         make_scalar_ops,   make_tangle, make_sort,
                                   make_suppression, make_lookup};
 
-static XpuIr *make(Recipe *recipe, guint seed)
-{
-  g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-  Maker maker = {xpu_ir_new(), random};
-  recipe(&maker);
-  g_assert_no_error(maker.ir->error);
-  return maker.ir;
-}
-
 static XpuTensor *one_frame(const XpuTensor *all, const XpuShape *shape, gint64 frame)
 {
   XpuTensor *tensor = xpu_tensor_new(all->type, shape);
@@ -73,7 +64,7 @@ GST_START_TEST(each_frame_gets_its_own_result)
 {
   guint n_batched = 0;
   for (guint seed = 0; seed < SEEDS; seed++) {
-    g_autoptr(XpuIr) single = make(RECIPES[__i__], seed), batched = make(RECIPES[__i__], seed);
+    g_autoptr(XpuIr) single = make_graph(RECIPES[__i__], seed), batched = make_graph(RECIPES[__i__], seed);
     g_autoptr(GError) error = NULL;
     if (!xpu_pass_batch(batched, FRAMES, &error)) {
       fail_unless(strstr(error->message, "depend on the frame"), "%s", error->message);

@@ -460,3 +460,12 @@ void make_tangle(Maker *maker)
   xpu_ir_add_output(maker->ir, "last", values->pdata[values->len - 1]);
   xpu_ir_add_output(maker->ir, "other", pick_value(maker, values, 6));
 }
+
+XpuIr *make_graph(Recipe *recipe, guint seed)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+  Maker maker = {xpu_ir_new(), random};
+  recipe(&maker);
+  g_assert_no_error(maker.ir->error);
+  return maker.ir;
+}

@@ -23,3 +23,5 @@ typedef void Recipe(Maker *maker);
 Recipe make_conv, make_dense_conv, make_grouped_conv, make_matmul, make_window, make_row, make_scalar_ops,
     make_tangle, make_sort, make_scatter, make_suppression, make_extreme_conv, make_normalisation,
     make_siblings, make_attention, make_mobile_block;
+
+XpuIr *make_graph(Recipe *recipe, guint seed);

@@ -74,15 +74,6 @@ static void make_picked_rows(Maker *maker)
   xpu_ir_add_output(maker->ir, "y", xpu_build_gather(maker->ir, x, xpu_build_constant(maker->ir, rows), 2));
 }
 
-static XpuIr *make(Recipe *recipe, guint seed)
-{
-  g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-  Maker maker = {xpu_ir_new(), random};
-  recipe(&maker);
-  g_assert_no_error(maker.ir->error);
-  return maker.ir;
-}
-
 static GPtrArray *make_inputs(const XpuIr *ir)
 {
   g_autoptr(GRand) random = g_rand_new_with_seed(0);
@@ -115,7 +106,7 @@ GST_START_TEST(every_kind_of_node_keeps_its_meaning)
 {
   guint n_split = 0;
   for (guint seed = 0; seed < SEEDS; seed++) {
-    g_autoptr(XpuIr) whole = make(RANDOM[__i__], seed), split = make(RANDOM[__i__], seed);
+    g_autoptr(XpuIr) whole = make_graph(RANDOM[__i__], seed), split = make_graph(RANDOM[__i__], seed);
     g_autoptr(GError) error = NULL;
     g_autoptr(XpuPlan) first = xpu_passes_run(whole, &ADRENO, &(XpuPlanOptions){0}, NULL);
     XpuLimits limits = ADRENO;
@@ -150,7 +141,7 @@ static const struct {
 static XpuTensor *infer(XpuDevice *device, int network, const XpuLimits *limits, guint *n_kernels)
 {
   g_autoptr(GError) error = NULL;
-  g_autoptr(XpuIr) ir = make(NETWORKS[network].make, 0);
+  g_autoptr(XpuIr) ir = make_graph(NETWORKS[network].make, 0);
   g_autoptr(GPtrArray) inputs = make_inputs(ir);
   g_autoptr(XpuModel) model = xpu_model_new(
       device, ir, &(XpuModelOptions){.precision = NETWORKS[network].precision, .limits = limits}, &error);
