@@ -65,35 +65,30 @@ static guint recall_faulty(const XpuDevice *device, const XpuModelOptions *optio
 }
 
 /* Those of every tile of every GEMM, and of attention. */
-static gboolean list_possible_families(const XpuPlan *plan, guint *families, GError **error)
+static guint list_possible_families(const XpuPlan *plan)
 {
-  *families = 0;
+  guint families = 0;
   for (guint i = 0; i < plan->steps->len; i++) {
     const XpuStep *step = plan->steps->pdata[i];
     XpuGemm gemm;
     if (xpu_gemm_of(plan, step, &gemm)) {
       g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &plan->limits);
       for (guint j = 0; j < tiles->len; j++)
-        *families |= 1U << xpu_tile_family(&g_array_index(tiles, XpuTile, j));
+        families |= 1U << xpu_tile_family(&g_array_index(tiles, XpuTile, j));
     } else if (step->anchor && xpu_plan_value(plan, step->anchor)->attends) {
-      g_autoptr(XpuShader) shader = xpu_codegen(plan, step, NULL, error);
-      if (!shader)
-        return FALSE;
-      *families |= 1U << shader->family;
+      families |= 1U << xpu_limits_attention(&plan->limits);
     }
   }
-  return TRUE;
+  return families;
 }
 
 XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, GError **error)
 {
   for (guint faulty = recall_faulty(device, options), found = 0;; faulty |= found) {
     g_autoptr(XpuPlan) plan = make_plan(device, ir, options, faulty, error);
-    guint families;
     if (!plan || options->limits)
       return g_steal_pointer(&plan);
-    if (!list_possible_families(plan, &families, error) ||
-        !xpu_families_check(device, plan, families, &found, error))
+    if (!xpu_families_check(device, plan, list_possible_families(plan), &found, error))
       return NULL;
     if (!(found & ~faulty)) {
       xpu_families_warn(device, faulty);
