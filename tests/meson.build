@@ -202,6 +202,9 @@ foreach version : ['1.24', '1.28']
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
 subdir('drivers')
+subdir('footage')
+subdir('formats')
+subdir('memory')
 subdir('multi-camera')
 subdir('npu')
 subdir('vm')

@@ -1,0 +1,1 @@
+# Frames that are turned, cropped or shrunk.

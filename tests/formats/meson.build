@@ -1,0 +1,1 @@
+# Pixel formats, HDR and interlaced frames.

@@ -1,0 +1,1 @@
+# Frames in the memory of CUDA, of GStreamer's Vulkan device, and of strict consumers.
