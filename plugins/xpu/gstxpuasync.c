@@ -2,6 +2,7 @@
 
 #include "gstxpuerror.h"
 #include "gstxpupacing.h"
+#include "gstxputopology.h"
 
 #include "base/error.h"
 #include "frames/allocation.h"
@@ -44,6 +45,8 @@ typedef struct {
 
   /* Under the sink's stream lock: */
   gboolean negotiated;
+  gboolean has_had_caps,
+      is_broken; /* since it started; the second when it could not start on another device */
   GstSegment segment;
   gboolean is_paced; /* the frame at hand, which came so: */
   XpuArrival arrival;
@@ -449,7 +452,11 @@ static gboolean set_caps(GstXpuAsync *self, GstEvent *event)
   priv->frame_duration = frame_duration_of(caps);
   g_mutex_unlock(&priv->lock);
   GST_INFO_OBJECT(self, "its input is %" GST_PTR_FORMAT, caps);
-  priv->negotiated = GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
+  if (!priv->has_had_caps && !gst_xpu_async_drain(self))
+    return FALSE;
+  priv->is_broken |= !priv->has_had_caps && !gst_xpu_element_settle(self, &error);
+  priv->has_had_caps = TRUE;
+  priv->negotiated = !priv->is_broken && GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
   if (error)
     gst_xpu_post_error(GST_ELEMENT(self), error);
   return priv->negotiated;
@@ -514,7 +521,7 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
   if (!GST_EVENT_IS_SERIALIZED(event))
     return gst_pad_event_default(pad, parent, event);
   Item item = {.object = GST_MINI_OBJECT(event), .kind = ITEM_UNCOUNTED, .live_time = -1};
-  if (GST_XPU_ASYNC_GET_CLASS(self)->see_event)
+  if (GST_XPU_ASYNC_GET_CLASS(self)->see_event && !priv->is_broken)
     GST_XPU_ASYNC_GET_CLASS(self)->see_event(self, type);
   if (!wait_for_room(self, &item) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
     gst_event_unref(event);
@@ -555,16 +562,39 @@ static GstCaps *pass_caps(GstXpuAsync *self, GstPad *pad, GstCaps *filter)
   return gst_caps_intersect_full(peer, own, GST_CAPS_INTERSECT_FIRST);
 }
 
+/* A decoder gives a device's memory wherever that is allowed, and a sink that takes anything has not allowed
+ * it. Where there is no other way, someone has asked for that memory. Takes @caps. */
+static GstCaps *spare_plain_readers(GstXpuAsync *self, GstCaps *caps)
+{
+  GstXpuAsyncPrivate *priv = PRIVATE(self);
+  g_autoptr(GstCaps) system = gst_caps_new_empty_simple("video/x-raw");
+  g_autoptr(GstCaps) plain = gst_caps_intersect_full(caps, system, GST_CAPS_INTERSECT_FIRST);
+  gboolean passes_frames = !GST_XPU_ASYNC_GET_CLASS(self)->changes_frames;
+  if (gst_pad_is_active(priv->sink) && !gst_caps_is_empty(plain) &&
+      gst_caps_get_size(plain) < gst_caps_get_size(caps) &&
+      ((passes_frames && gst_xpu_topology_feeds_plain_reader(priv->source)) ||
+       gst_xpu_topology_shares_with_plain_reader(priv->sink))) {
+    GST_INFO_OBJECT(self,
+                    "it takes only system memory, since the frames reach a sink that has asked for no other");
+    gst_caps_replace(&caps, plain);
+  }
+  return caps;
+}
+
 static gboolean answer_query(GstPad *pad, GstXpuAsync *self, GstQuery *query)
 {
   GstXpuAsyncClass *klass = GST_XPU_ASYNC_GET_CLASS(self);
   GstCaps *filter;
   if (GST_QUERY_TYPE(query) != GST_QUERY_CAPS)
-    return gst_xpu_element_answer_context(self, query) || gst_pad_query_default(pad, GST_OBJECT(self), query);
+    return gst_xpu_element_answer_context(self, pad, query) ||
+           gst_pad_query_default(pad, GST_OBJECT(self), query);
   gst_query_parse_caps(query, &filter);
+  gst_xpu_element_find_next_device(self);
   g_autoptr(GstCaps) all = klass->query_caps ? klass->query_caps(self, pad) : pass_caps(self, pad, filter);
   g_autoptr(GstCaps) caps =
       filter ? gst_caps_intersect_full(filter, all, GST_CAPS_INTERSECT_FIRST) : gst_caps_ref(all);
+  if (GST_PAD_IS_SINK(pad))
+    caps = spare_plain_readers(self, caps);
   gst_query_set_caps_result(query, caps);
   return TRUE;
 }
@@ -609,7 +639,9 @@ static void propose_allocation(GstXpuAsync *self, GstQuery *query)
     guint needed = xpu_pacer_frames_to_hold(priv->pacing.pacer, (gint64)frame_duration_of(caps));
     wanted = CLAMP(needed, LEAST_HELD, MOST_HELD);
   }
-  guint granted = xpu_allocation_propose(gst_xpu_element_device(self), query, wanted + downstream);
+  guint granted = xpu_allocation_propose(
+      &(XpuPoolOwner){.device = gst_xpu_element_device(self), .element = GST_ELEMENT(self)}, query,
+      wanted + downstream);
   GST_INFO_OBJECT(self, "it wants to hold %u frames and downstream %u, and the pool allows %u", wanted,
                   downstream, granted);
   XPU_LOCKED(&priv->lock);
@@ -669,7 +701,7 @@ static gboolean activate_sink(GstPad *pad, GstObject *parent, GstPadMode mode, g
     return mode == GST_PAD_MODE_PUSH;
   GST_PAD_STREAM_LOCK(pad);
   discard_items(self);
-  priv->negotiated = FALSE;
+  priv->negotiated = priv->has_had_caps = priv->is_broken = FALSE;
   gst_segment_init(&priv->segment, GST_FORMAT_UNDEFINED);
   GST_PAD_STREAM_UNLOCK(pad);
   XPU_LOCKED(&priv->lock);

@@ -1,6 +1,7 @@
 #include "gstxpuelement.h"
 
 #include "gstxpucontext.h"
+#include "gstxpudevice.h"
 #include "gstxpuelements.h"
 #include "gstxpuerror.h"
 
@@ -11,7 +12,10 @@ typedef struct {
   GstXpuRuntime *runtime;
   XpuDevice *device;
   XpuStream *stream;
-  GstCaps *caps[2]; /* that it can read, and write */
+  gboolean is_named;   /* the user chose the device, for this element or a neighbour */
+  gboolean is_settled; /* it looks for no other device */
+  XpuDevice *next;     /* the one that it moves to at the first caps, or NULL */
+  GstCaps *caps[2];    /* that the device, or the next one, can read and write */
 } Opened;
 
 /* Under the object lock, though the streaming threads may read @open without it. */
@@ -46,24 +50,48 @@ static char *copy_device_name(GstXpuElement *self)
   return g_strdup(PRIVATE(self)->device_name);
 }
 
-gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
+static void opened_clear(Opened *open)
 {
-  g_autofree char *name = gst_element_get_name(self), *wanted = copy_device_name(self);
+  gst_clear_caps(&open->caps[0]);
+  gst_clear_caps(&open->caps[1]);
+  if (open->stream)
+    xpu_stream_close(open->stream);
+  xpu_device_unref(open->device);
+  xpu_device_unref(open->next);
+  gst_clear_object(&open->runtime);
+}
+
+/* Takes what @open has, and gives it its stream and caps. */
+static void use_device(GstXpuElement *self, Opened open)
+{
+  g_autofree char *name = gst_element_get_name(self);
   g_autoptr(GstElement) top = gst_xpu_context_top(GST_ELEMENT(self));
-  g_autoptr(GstXpuRuntime) runtime = gst_xpu_context_find_runtime(GST_ELEMENT(self));
-  XpuDevice *device = gst_xpu_context_open_device(GST_ELEMENT(self), runtime, wanted, error);
-  if (!device)
-    return FALSE;
-  Opened open = {.runtime = g_steal_pointer(&runtime),
-                 .device = device,
-                 .stream = xpu_stream_new(device, name, top),
-                 .caps = {xpu_caps_for_device(device, FALSE), xpu_caps_for_device(device, TRUE)}};
-  GST_INFO_OBJECT(self, "device=%s is %s, in %" GST_PTR_FORMAT, GST_STR_NULL(wanted), device->member.name,
-                  open.runtime);
+  open.stream = xpu_stream_new(open.device, name, top);
+  for (int writes = 0; writes < 2; writes++)
+    open.caps[writes] = xpu_caps_for_device(open.device, writes);
   GST_DEBUG_OBJECT(self, "it can read %" GST_PTR_FORMAT, open.caps[FALSE]);
   GST_DEBUG_OBJECT(self, "it can write %" GST_PTR_FORMAT, open.caps[TRUE]);
   swap_state(self, &open);
-  GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, device);
+  GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, PRIVATE(self)->open.device);
+}
+
+gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
+{
+  if (PRIVATE(self)->open.device) /* It has moved. */
+    return TRUE;
+  g_autofree char *wanted = copy_device_name(self);
+  g_autoptr(GstXpuRuntime) runtime = gst_xpu_context_find_runtime(GST_ELEMENT(self));
+  gboolean is_named;
+  XpuDevice *device =
+      gst_xpu_device_open_for(GST_ELEMENT(self), xpu_runtime_of(runtime), wanted, &is_named, error);
+  if (!device)
+    return FALSE;
+  GST_INFO_OBJECT(self, "device=%s is %s, in %" GST_PTR_FORMAT, GST_STR_NULL(wanted), device->member.name,
+                  runtime);
+  use_device(self, (Opened){.runtime = g_steal_pointer(&runtime),
+                            .device = device,
+                            .is_named = is_named,
+                            .is_settled = is_named});
   return TRUE;
 }
 
@@ -73,12 +101,55 @@ static void stop(GstXpuElement *self)
   GST_XPU_ELEMENT_GET_CLASS(self)->stop(self);
   GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, NULL);
   swap_state(self, &old);
-  gst_clear_caps(&old.caps[0]);
-  gst_clear_caps(&old.caps[1]);
-  if (old.stream)
-    xpu_stream_close(old.stream);
-  xpu_device_unref(old.device);
-  gst_clear_object(&old.runtime);
+  opened_clear(&old);
+}
+
+static XpuDevice *get_unsettled_device(GstXpuElement *self)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  const Opened *open = &PRIVATE(self)->open;
+  return open->device && !open->is_settled ? xpu_device_ref(open->device) : NULL;
+}
+
+void gst_xpu_element_find_next_device(gpointer self)
+{
+  g_autoptr(XpuDevice) device = get_unsettled_device(self);
+  gboolean is_named = FALSE;
+  g_autofree char *name = device ? gst_xpu_device_find_required(self, &is_named) : NULL;
+  if (!name)
+    return;
+  gboolean moves = !g_str_equal(name, xpu_device_info(device)->name);
+  g_autoptr(XpuDevice) next = moves ? xpu_runtime_open_device(device->runtime, name, NULL) : NULL;
+  g_autoptr(GstCaps) readable = next ? xpu_caps_for_device(next, FALSE) : NULL;
+  g_autoptr(GstCaps) writable = next ? xpu_caps_for_device(next, TRUE) : NULL;
+  GST_XPU_OBJECT_LOCKED(self);
+  Opened *open = &PRIVATE(self)->open;
+  if (open->device != device || open->is_settled)
+    return;
+  open->is_settled = TRUE;
+  open->is_named = is_named;
+  if (next) {
+    gst_caps_replace(&open->caps[FALSE], readable);
+    gst_caps_replace(&open->caps[TRUE], writable);
+    open->next = g_steal_pointer(&next);
+  }
+}
+
+gboolean gst_xpu_element_settle(gpointer self, GError **error)
+{
+  Opened *open = &PRIVATE(self)->open;
+  gst_xpu_element_find_next_device(self);
+  GST_OBJECT_LOCK(self);
+  open->is_settled = TRUE;
+  Opened next = {.device = g_steal_pointer(&open->next), .is_named = open->is_named, .is_settled = TRUE};
+  GST_OBJECT_UNLOCK(self);
+  if (!next.device)
+    return TRUE;
+  GST_INFO_OBJECT(self, "moves from %s to %s", open->device->member.name, next.device->member.name);
+  next.runtime = gst_object_ref(open->runtime);
+  stop(self);
+  use_device(self, next);
+  return GST_XPU_ELEMENT_GET_CLASS(self)->start(self, error);
 }
 
 static gboolean start(GstXpuElement *self)
@@ -113,11 +184,17 @@ GstCaps *gst_xpu_element_caps(gpointer self, gboolean writes)
   return caps ? gst_caps_ref(caps) : gst_pad_template_get_caps(gst_element_get_pad_template(self, "sink"));
 }
 
-gboolean gst_xpu_element_answer_context(gpointer self, GstQuery *query)
+gboolean gst_xpu_element_answer_context(gpointer self, GstPad *pad, GstQuery *query)
 {
-  GST_XPU_OBJECT_LOCKED(self);
-  return PRIVATE(self)->open.device &&
-         gst_xpu_context_answer(query, PRIVATE(self)->open.runtime, PRIVATE(self)->open.device);
+  const Opened *open = &PRIVATE(self)->open;
+  if (GST_QUERY_TYPE(query) != GST_QUERY_CONTEXT)
+    return FALSE;
+  GST_OBJECT_LOCK(self);
+  const XpuDevice *device = open->next ? open->next : open->device;
+  gboolean is_answered = device && gst_xpu_context_answer(query, open->runtime, device, open->is_named);
+  g_autofree char *name = g_strdup(device ? xpu_device_info(device)->name : PRIVATE(self)->device_name);
+  GST_OBJECT_UNLOCK(self);
+  return is_answered || (GST_PAD_IS_SINK(pad) && gst_xpu_device_answer_vulkan(self, name, query));
 }
 
 void gst_xpu_element_set_ended(gpointer self, gboolean has_ended)

@@ -27,6 +27,11 @@ struct _GstXpuElementClass {
 void gst_xpu_element_class_add_pads(gpointer klass);
 
 gboolean gst_xpu_element_open(GstXpuElement *self, GError **error);
+/* With device=auto, a decoder that is plugged after the start decides on the GPU. The first function looks
+ * for one, from any thread, and makes the element's caps that GPU's. The second is for the streaming thread,
+ * before the first caps and with nothing queued: it stops the element and starts it there. */
+void gst_xpu_element_find_next_device(gpointer self);
+gboolean gst_xpu_element_settle(gpointer self, GError **error);
 /* These two are for the time between opening and stopping. */
 XpuDevice *gst_xpu_element_device(gpointer self);
 XpuStream *gst_xpu_element_stream(gpointer self);
@@ -34,7 +39,7 @@ XpuStream *gst_xpu_element_stream(gpointer self);
 /* From any thread, at any time: what the device can read or write, or the templates' caps while there is
  * none. */
 GstCaps *gst_xpu_element_caps(gpointer self, gboolean writes);
-gboolean gst_xpu_element_answer_context(gpointer self, GstQuery *query);
+gboolean gst_xpu_element_answer_context(gpointer self, GstPad *pad, GstQuery *query);
 /* Notes that the stream has ended, or goes on again. The last to end has the final statistics posted. */
 void gst_xpu_element_set_ended(gpointer self, gboolean has_ended);
 /* An XpuDownloadCheck, which posts an error when it refuses. */

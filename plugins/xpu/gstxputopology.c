@@ -1,5 +1,7 @@
 #include "gstxputopology.h"
 
+enum { MOST_STEPS = 1000 }; /* A pipeline may have a loop. */
+
 gboolean gst_xpu_topology_find_liveness(GstPad *sink, gboolean *is_live)
 {
   g_autoptr(GstQuery) query = gst_query_new_latency();
@@ -26,8 +28,8 @@ static GPtrArray *list_linked_pads(GstPad *pad)
   return pads;
 }
 
-/* @element is NULL for a pad that has none. */
-typedef void Visitor(GstElement *element, gboolean is_end, gpointer data);
+/* @element is NULL for a pad that has none. Returns whether to go on beyond it. */
+typedef gboolean Visitor(GstPad *pad, GstElement *element, gboolean is_end, gpointer data);
 
 /* Visits each pad that data reaches from the peer of @first on, or comes from, once. */
 static void walk(GstPad *first, Visitor *visit, gpointer data)
@@ -40,9 +42,9 @@ static void walk(GstPad *first, Visitor *visit, gpointer data)
     if (!peer || !g_hash_table_add(seen, peer))
       continue;
     g_autoptr(GstObject) parent = gst_pad_get_parent(peer);
-    GPtrArray *next = list_linked_pads(peer);
-    visit(GST_IS_ELEMENT(parent) ? GST_ELEMENT(parent) : NULL, !next->len, data);
-    g_ptr_array_extend_and_steal(open, next);
+    g_autoptr(GPtrArray) next = list_linked_pads(peer);
+    if (visit(peer, GST_IS_ELEMENT(parent) ? GST_ELEMENT(parent) : NULL, !next->len, data))
+      g_ptr_array_extend_and_steal(open, g_steal_pointer(&next));
   }
 }
 
@@ -50,7 +52,7 @@ typedef struct {
   guint all, displays;
 } Sinks;
 
-static void count_sink(GstElement *element, gboolean is_end, gpointer data)
+static gboolean count_sink(GstPad *pad, GstElement *element, gboolean is_end, gpointer data)
 {
   Sinks *sinks = data;
   const GParamSpec *qos = element ? g_object_class_find_property(G_OBJECT_GET_CLASS(element), "qos") : NULL;
@@ -59,6 +61,7 @@ static void count_sink(GstElement *element, gboolean is_end, gpointer data)
     g_object_get(element, "qos", &is_display, NULL);
   sinks->all += is_end;
   sinks->displays += is_display;
+  return TRUE;
 }
 
 gboolean gst_xpu_topology_feeds_only_displays(GstPad *source)
@@ -77,7 +80,6 @@ static gboolean has_raw_video(GstPad *pad)
 
 gboolean gst_xpu_topology_is_fed_only_for_displays(GstPad *sink)
 {
-  enum { MOST_STEPS = 1000 }; /* A pipeline may have a loop. */
   g_autoptr(GstPad) top = gst_pad_get_peer(sink);
   for (int i = 0; top && i < MOST_STEPS; i++) {
     g_autoptr(GPtrArray) inputs = list_linked_pads(top);
@@ -91,12 +93,80 @@ gboolean gst_xpu_topology_is_fed_only_for_displays(GstPad *sink)
   return !top || gst_xpu_topology_feeds_only_displays(top);
 }
 
+static gboolean names_no_memory(const GstCaps *caps)
+{
+  gboolean is_any = gst_caps_is_any(caps);
+  for (guint i = 0; i < gst_caps_get_size(caps); i++)
+    is_any |= gst_caps_features_is_any(gst_caps_get_features(caps, i));
+  return is_any;
+}
+
+/* By its template, and by a capsfilter's property. Only a sink can be asked: another's query may come back to
+ * us. */
+static gboolean takes_any_memory(GstPad *pad, GstElement *element)
+{
+  const GParamSpec *spec = element ? g_object_class_find_property(G_OBJECT_GET_CLASS(element), "caps") : NULL;
+  g_autoptr(GstCaps) all = gst_pad_get_pad_template_caps(pad), wanted = NULL;
+  if (spec && spec->value_type == GST_TYPE_CAPS && spec->flags & G_PARAM_READABLE)
+    g_object_get(element, "caps", &wanted, NULL);
+  return names_no_memory(all) && (!wanted || names_no_memory(wanted));
+}
+
+/* Unlike xpujson's pad for its lines. */
+static gboolean may_carry_video(GstPad *pad)
+{
+  g_autoptr(GstCaps) all = gst_pad_get_pad_template_caps(pad),
+                     video = gst_caps_from_string("video/x-raw(ANY)");
+  return gst_caps_can_intersect(all, video);
+}
+
+static gboolean ignores_pixels(GstElement *element)
+{
+  gboolean hands_off = FALSE, dumps = FALSE;
+  if (!element || !g_str_equal(G_OBJECT_TYPE_NAME(element), "GstFakeSink"))
+    return FALSE;
+  g_object_get(element, "signal-handoffs", &hands_off, "dump", &dumps, NULL);
+  return !hands_off && !dumps;
+}
+
+static gboolean note_plain_reader(GstPad *pad, GstElement *element, gboolean is_end, gpointer found)
+{
+  g_autoptr(GstPad) from = gst_pad_get_peer(pad);
+  gboolean takes_any = from && may_carry_video(from) && takes_any_memory(pad, element);
+  g_autoptr(GstCaps) caps =
+      is_end && takes_any && !ignores_pixels(element) ? gst_pad_query_caps(pad, NULL) : NULL;
+  *(gboolean *)found |= caps && names_no_memory(caps);
+  return takes_any;
+}
+
+gboolean gst_xpu_topology_feeds_plain_reader(GstPad *source)
+{
+  gboolean found = FALSE;
+  walk(source, note_plain_reader, &found);
+  return found;
+}
+
+gboolean gst_xpu_topology_shares_with_plain_reader(GstPad *sink)
+{
+  g_autoptr(GstPad) top = gst_pad_get_peer(sink);
+  for (int i = 0; top && i < MOST_STEPS; i++) {
+    g_autoptr(GstElement) element = gst_pad_get_parent_element(top);
+    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
+    GstPad *above = inputs->len && takes_any_memory(top, element) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
+    if (!above)
+      break;
+    gst_object_unref(top);
+    top = above;
+  }
+  return top && gst_xpu_topology_feeds_plain_reader(top);
+}
+
 /* An application's source may bring objects, and so may any element that is not from a plugin. */
-static void note_analyser(GstElement *element, gboolean is_end, gpointer found)
+static gboolean note_analyser(GstPad *pad, GstElement *element, gboolean is_end, gpointer found)
 {
   if (!element || GST_IS_BIN(element)) {
     *(gboolean *)found |= is_end;
-    return;
+    return TRUE;
   }
   GstElementFactory *factory = gst_element_get_factory(element);
   const char *plugin = factory ? gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)) : NULL;
@@ -104,6 +174,7 @@ static void note_analyser(GstElement *element, gboolean is_end, gpointer found)
   if (g_strcmp0(plugin, "xpu") != 0)
     *(gboolean *)found |= !plugin || !kind || strstr(kind, "Analy") || strstr(kind, "Tensordecoder") ||
                           (is_end && strstr(kind, "Generic"));
+  return TRUE;
 }
 
 gboolean gst_xpu_topology_has_other_analysers(GstPad *sink)

@@ -69,6 +69,7 @@ GST_START_TEST(caps_list_what_the_device_imports)
 {
   GstHarness *harness =
       make_harness_in(NULL, __i__ ? "xpufilter" : "xpuinfer model-file=%s/level.onnx " ANY_DECODER);
+  gst_harness_set_sink_caps_str(harness, "video/x-raw(memory:DMABuf); video/x-raw");
   g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(harness->srcpad, NULL),
                      linear = gst_caps_from_string(DMA_DRM);
   g_autoptr(GstCaps) tiled =

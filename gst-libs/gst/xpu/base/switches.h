@@ -13,6 +13,7 @@ typedef enum {
   XPU_SWITCH_TUNING = 1 << 6,
   XPU_SWITCH_MATRIX_LAYOUT = 1 << 7,
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
+  XPU_SWITCH_CUDA = 1 << 9,
 } XpuSwitch;
 
 static inline const GDebugKey *xpu_switch_names(guint *count)
@@ -27,6 +28,7 @@ static inline const GDebugKey *xpu_switch_names(guint *count)
       {"tuning", XPU_SWITCH_TUNING},
       {"matrix-order", XPU_SWITCH_MATRIX_LAYOUT},
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
+      {"cuda", XPU_SWITCH_CUDA},
   };
   *count = G_N_ELEMENTS(keys);
   return keys;

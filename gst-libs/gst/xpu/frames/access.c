@@ -7,6 +7,8 @@
 
 #include <drm_fourcc.h>
 
+#define DECODEBIN_ADVICE "Under decodebin a hardware decoder gives system memory, so use decodebin3."
+
 typedef struct {
   gint64 offset, stride, size; /* within the GstBuffer */
 } Plane;
@@ -86,7 +88,8 @@ typedef struct {
   GstBuffer *buffer;
   gboolean writes;
   Picture picture;
-  const XpuMemoryType *type; /* of the last plane */
+  const XpuMemoryType *type;        /* of the last plane */
+  const XpuMemoryType *copied_type; /* of the frame, when @buffer is a copy of it */
 } Attempt;
 
 /* An error here is the reason for a copy. */
@@ -106,7 +109,8 @@ static gboolean reach_plane(Attempt *attempt, guint index, GError **error)
   image.modifier = attempt->video->modifier;
   image.offset = (gint64)(memory->offset + skip);
   image.stride = plane->stride;
-  attempt->type = xpu_memory_type_of(memory, attempt->video->memory);
+  attempt->type =
+      attempt->copied_type ? attempt->copied_type : xpu_memory_type_of(memory, attempt->video->memory);
   XpuBuffer *buffer = xpu_imports_find(attempt->device, memory, attempt->type,
                                        frame->format.as_images ? &image : NULL, error);
   attempt->access->held[index] = buffer;
@@ -166,12 +170,15 @@ static gboolean copy_planes(const XpuFrame *staged, const Picture *picture, GstB
 
 static const char *advise(const Attempt *attempt)
 {
+  if (attempt->type && attempt->type->advice && !attempt->writes)
+    return attempt->type->advice;
   if (attempt->writes)
     return "Let the next element take the frames that this one allocates.";
   return xpu_device_info(attempt->device)->caches_host_memory
-             ? "Have the element before it give dma-bufs, or use the pool that it is offered."
+             ? "Have the element before it give dma-bufs, or use the pool that it is "
+               "offered. " DECODEBIN_ADVICE
              : "Have the element before it give dma-bufs. It is offered no pool, since this device's is "
-               "uncached.";
+               "uncached. " DECODEBIN_ADVICE;
 }
 
 static gboolean stage(const Attempt *attempt, const GError *reason, GError **error)
@@ -180,6 +187,7 @@ static gboolean stage(const Attempt *attempt, const GError *reason, GError **err
   const Picture *picture = &attempt->picture;
   XpuFrameFormat format = access->frame.format;
   gint64 bytes = count_bytes(picture);
+  gboolean is_on_device = attempt->type && attempt->type->is_on_device; /* so it crosses the bus twice */
   xpu_frame_access_end(access);
   if (attempt->video->modifier != DRM_FORMAT_MOD_LINEAR)
     return xpu_fail(error, reason->code, "a tiled frame cannot be used, since %s", reason->message);
@@ -191,10 +199,38 @@ static gboolean stage(const Attempt *attempt, const GError *reason, GError **err
   access->transfer = (XpuTransfer){.path = "copy",
                                    .reason = g_intern_string(reason->message),
                                    .advice = advise(attempt),
-                                   .uploaded = attempt->writes ? 0 : bytes,
-                                   .downloaded = attempt->writes ? bytes : 0,
+                                   .uploaded = !attempt->writes || is_on_device ? bytes : 0,
+                                   .downloaded = attempt->writes || is_on_device ? bytes : 0,
                                    .cpu_copied = bytes};
   return attempt->writes || copy_planes(&access->frame, picture, attempt->buffer, FALSE, error);
+}
+
+static gboolean remove_meta(GstBuffer *buffer, GstMeta **meta, gpointer data)
+{
+  *meta = NULL;
+  return TRUE;
+}
+
+/* Has the type of the frame's memory copy it, if that is its way, and goes on with the copy. */
+static gboolean take_copy(Attempt *attempt, GError **error)
+{
+  GstBuffer *frame = attempt->buffer, **copy = &attempt->access->copy;
+  const XpuMemoryType *type =
+      gst_buffer_n_memory(frame) ? xpu_memory_type_of(gst_buffer_peek_memory(frame, 0), NULL) : NULL;
+  if (!type || !type->copy)
+    return TRUE;
+  if (*copy)
+    gst_buffer_foreach_meta(*copy, remove_meta, NULL);
+  if (!type->copy(attempt->device, attempt->video, frame, copy, error))
+    return FALSE;
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(frame);
+  if (crop)
+    crop->meta.info->transform_func(*copy, (GstMeta *)crop, frame, g_quark_from_static_string("gst-copy"),
+                                    &(GstMetaTransformCopy){0});
+  gst_buffer_copy_into(*copy, frame, GST_BUFFER_COPY_FLAGS, 0, -1);
+  attempt->buffer = *copy;
+  attempt->copied_type = type;
+  return TRUE;
 }
 
 gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const XpuVideo *video,
@@ -203,7 +239,7 @@ gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const
   Attempt attempt = {.access = access, .device = device, .video = video, .buffer = buffer, .writes = writes};
   g_autoptr(GError) reason = NULL;
   xpu_frame_access_end(access);
-  if (!read_picture(&attempt.picture, video, buffer, error))
+  if (!take_copy(&attempt, error) || !read_picture(&attempt.picture, video, attempt.buffer, error))
     return FALSE;
   if (writes && (attempt.picture.visible.x || attempt.picture.visible.y))
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
@@ -269,6 +305,7 @@ void xpu_frame_access_end(XpuFrameAccess *access)
 void xpu_frame_access_clear(XpuFrameAccess *access)
 {
   xpu_frame_access_end(access);
+  gst_clear_buffer(&access->copy);
   g_clear_pointer(&access->staging, xpu_buffer_unref);
   g_clear_pointer(&access->linear, xpu_buffer_unref);
 }

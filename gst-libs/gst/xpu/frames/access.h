@@ -13,6 +13,7 @@ typedef struct {
 
   XpuBuffer *held[XPU_MAX_PLANES];
   XpuBuffer *staging, *linear; /* on the host, and on the device */
+  GstBuffer *copy;             /* see XpuMemoryType's copy() */
   gboolean is_staged;
   XpuFrame tiled; /* where a written frame is copied to, if it has any planes */
 } XpuFrameAccess;

@@ -12,7 +12,8 @@ struct _XpuFramePool {
   XpuDevice *device;
   const XpuMemoryType *type;
   GstAllocator *allocator;
-  GstAllocationParams params;
+  XpuConsumer consumer;
+  gboolean is_padded; /* as the consumer asked */
   GstVideoInfo layout;
   GError *error; /* of the last failure, under the object lock */
 };
@@ -36,7 +37,7 @@ static void note_failure(XpuFramePool *self, GError *error)
 static void report_failure(GstBufferPool *pool, GError **error)
 {
   XPU_LOCKED(GST_OBJECT_GET_LOCK(pool));
-  const GError *cause = XPU_FRAME_POOL(pool)->error;
+  const GError *cause = XPU_IS_FRAME_POOL(pool) ? XPU_FRAME_POOL(pool)->error : NULL;
   xpu_fail(error, cause ? cause->code : XPU_ERROR_DEVICE, "a frame cannot be allocated: %s",
            cause ? cause->message : "there is no memory");
 }
@@ -47,7 +48,17 @@ static gboolean lay_out(XpuFramePool *self, const GstCaps *caps, gboolean may_pa
   if (!xpu_video_parse(&video, self->type, caps, error))
     return FALSE;
   self->layout = video.info;
-  return !self->type->lay_out || self->type->lay_out(self->device, &video, may_pad, &self->layout, error);
+  GstVideoAlignment padding = self->consumer.padding;
+  self->is_padded =
+      self->consumer.has_ring && !video.modifier &&
+      (padding.padding_right || padding.padding_bottom || padding.padding_left || padding.padding_top);
+  if (self->is_padded && !gst_video_info_align(&self->layout, &padding))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "downstream asks for more padding than a frame can have");
+  if (self->type->lay_out &&
+      !self->type->lay_out(self->device, &video, may_pad && !self->consumer.has_ring, &self->layout, error))
+    return FALSE;
+  self->layout.size = MAX(self->layout.size, self->consumer.least_size);
+  return TRUE;
 }
 
 static gboolean set_config(GstBufferPool *pool, GstStructure *config)
@@ -75,15 +86,18 @@ static GstFlowReturn alloc_buffer(GstBufferPool *pool, GstBuffer **buffer, GstBu
   GstVideoInfo *layout = &self->layout;
   GError *error = NULL;
   GstMemory *memory =
-      self->type->allocate(self->device, self->allocator, layout->size, &self->params, &error);
+      self->type->allocate(self->device, self->allocator, layout->size, &self->consumer, &error);
   if (!memory) {
     note_failure(self, error);
     return GST_FLOW_ERROR;
   }
   *buffer = gst_buffer_new();
   gst_buffer_append_memory(*buffer, memory);
-  gst_buffer_add_video_meta_full(*buffer, GST_VIDEO_FRAME_FLAG_NONE, layout->finfo->format, layout->width,
-                                 layout->height, layout->finfo->n_planes, layout->offset, layout->stride);
+  GstVideoMeta *meta =
+      gst_buffer_add_video_meta_full(*buffer, GST_VIDEO_FRAME_FLAG_NONE, layout->finfo->format, layout->width,
+                                     layout->height, layout->finfo->n_planes, layout->offset, layout->stride);
+  if (self->is_padded)
+    gst_video_meta_set_alignment(meta, self->consumer.padding);
   return GST_FLOW_OK;
 }
 
@@ -109,18 +123,17 @@ static void xpu_frame_pool_init(XpuFramePool *self)
 }
 
 GstBufferPool *xpu_frame_pool_new(const XpuMemoryType *type, const XpuPoolOwner *owner, GstCaps *caps,
-                                  const GstAllocationParams *params, gboolean may_pad, GError **error)
+                                  const XpuConsumer *consumer, GError **error)
 {
   g_autoptr(XpuFramePool) self = gst_object_ref_sink(g_object_new(xpu_frame_pool_get_type(), NULL));
   GstBufferPool *pool = GST_BUFFER_POOL(self);
   self->type = type;
   self->device = xpu_device_ref(owner->device);
   self->allocator = type->new_allocator(owner);
-  if (params)
-    self->params = *params;
+  self->consumer = *consumer;
   GstStructure *config = gst_buffer_pool_get_config(pool);
   gst_buffer_pool_config_set_params(config, caps, 0, 0, 0);
-  if (may_pad)
+  if (consumer->takes_video_meta)
     gst_buffer_pool_config_add_option(config, GST_BUFFER_POOL_OPTION_VIDEO_META);
   if (gst_buffer_pool_set_config(pool, config))
     return GST_BUFFER_POOL(g_steal_pointer(&self));

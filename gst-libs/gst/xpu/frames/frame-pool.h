@@ -3,8 +3,8 @@
 
 #include "frames/memory-type.h"
 
-/* It is configured, and not yet active. @params may be NULL. @may_pad is as for the type's lay_out(). */
+/* It is configured, and not yet active. */
 GstBufferPool *xpu_frame_pool_new(const XpuMemoryType *type, const XpuPoolOwner *owner, GstCaps *caps,
-                                  const GstAllocationParams *params, gboolean may_pad, GError **error);
-/* Unlike GStreamer's function, it says why it fails. */
+                                  const XpuConsumer *consumer, GError **error);
+/* Unlike GStreamer's function, it says why it fails. It takes any pool. */
 GstFlowReturn xpu_frame_pool_acquire(GstBufferPool *pool, GstBuffer **buffer, GError **error);

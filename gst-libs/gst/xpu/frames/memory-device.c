@@ -40,7 +40,7 @@ static GstMemory *wrap(GstAllocator *allocator, GstMemory *parent, XpuBuffer *bu
 }
 
 static GstMemory *allocate(XpuDevice *device, GstAllocator *allocator, gsize size,
-                           const GstAllocationParams *params, GError **error)
+                           const XpuConsumer *consumer, GError **error)
 {
   g_autoptr(XpuBuffer) buffer =
       xpu_buffer_new(device, xpu_round_up((gint64)size, 4), XPU_PLACE_DEVICE, error);
@@ -53,7 +53,7 @@ static GstMemory *allocate(XpuDevice *device, GstAllocator *allocator, gsize siz
 static GstMemory *allocate_for_others(GstAllocator *allocator, gsize size, GstAllocationParams *params)
 {
   g_autoptr(GError) error = NULL;
-  GstMemory *memory = allocate(XPU_DEVICE_ALLOCATOR(allocator)->device, allocator, size, params, &error);
+  GstMemory *memory = allocate(XPU_DEVICE_ALLOCATOR(allocator)->device, allocator, size, NULL, &error);
   if (memory)
     return memory;
   /* Plain memory still works, through a copy that is counted. */

@@ -9,7 +9,19 @@
 #include <gst/allocators/allocators.h>
 
 /* What displays, encoders and other GPUs ask of a linear frame, and drivers of a tiled plane. */
-enum { STRIDE_ALIGNMENT = 256, TILED_PLANE_ALIGNMENT = 65536 };
+enum { STRIDE_ALIGNMENT = 256, TILED_PLANE_ALIGNMENT = 65536, TILE_ROWS = 32 };
+
+/* Intel's Xe2, in a processor and on a card. They are newer than some distributions' headers. */
+#define LUNAR_LAKE_COMPRESSED fourcc_mod_code(INTEL, 16)
+#define BATTLEMAGE_COMPRESSED fourcc_mod_code(INTEL, 17)
+
+/* These have no auxiliary plane. Their state lies beside the memory, which must have been allocated for that,
+ * and ours is a plain buffer's. */
+static gboolean is_compressed(guint64 modifier)
+{
+  return modifier == LUNAR_LAKE_COMPRESSED || modifier == BATTLEMAGE_COMPRESSED ||
+         (IS_AMD_FMT_MOD(modifier) && AMD_FMT_MOD_GET(DCC, modifier));
+}
 
 static gboolean needs_images(guint64 modifier)
 {
@@ -55,7 +67,8 @@ static void list_drm_formats(XpuDevice *device, gboolean writes, GValue *list)
       append_drm_format(list, fourcc, DRM_FORMAT_MOD_LINEAR);
     for (guint j = 0; j < modifiers->len; j++) {
       guint64 modifier = g_array_index(modifiers, guint64, j);
-      if (needs_images(modifier) && all_planes_have(device, xpu_nth_frame_format(i), modifier, writes))
+      if (needs_images(modifier) && !(writes && is_compressed(modifier)) &&
+          all_planes_have(device, xpu_nth_frame_format(i), modifier, writes))
         append_drm_format(list, fourcc, modifier);
     }
   }
@@ -105,6 +118,17 @@ static XpuBuffer *import(XpuDevice *device, GstMemory *memory, const XpuGpuImage
                           TRUE);
 }
 
+/* Intel's media and display drivers take a plane's offset as a number of whole rows of the first plane's
+ * tiles.
+ */
+static gint64 place_tiled_plane(gint64 least, gint64 first_stride)
+{
+  gint64 row_of_tiles = first_stride * TILE_ROWS, offset = xpu_round_up(least, row_of_tiles);
+  while (offset % TILED_PLANE_ALIGNMENT)
+    offset += row_of_tiles;
+  return offset;
+}
+
 static gboolean lay_out(XpuDevice *device, const XpuVideo *video, gboolean may_pad, GstVideoInfo *layout,
                         GError **error)
 {
@@ -122,18 +146,24 @@ static gboolean lay_out(XpuDevice *device, const XpuVideo *video, gboolean may_p
         video->as_images ? xpu_gpu_image_measure(device->gpu, &image, error) : image.stride * image.height;
     if (!size)
       return FALSE;
-    layout->offset[i] = xpu_round_up((gint64)layout->size, video->modifier ? TILED_PLANE_ALIGNMENT : 1);
     layout->stride[i] = (int)image.stride;
+    layout->offset[i] =
+        video->modifier ? place_tiled_plane((gint64)layout->size, layout->stride[0]) : (gint64)layout->size;
     layout->size = layout->offset[i] + size;
   }
   return TRUE;
 }
 
 static GstMemory *allocate(XpuDevice *device, GstAllocator *allocator, gsize size,
-                           const GstAllocationParams *params, GError **error)
+                           const XpuConsumer *consumer, GError **error)
 {
   int fd = -1;
-  g_autoptr(XpuBuffer) buffer = xpu_buffer_new_dma_buf(device, xpu_round_up((gint64)size, 4), &fd, error);
+  gint64 room = xpu_round_up((gint64)size, 4);
+  /* AMD's own memory cannot be mapped at all, and any other card's is slow to read. A driver that exports
+   * nothing else still serves a consumer that imports. */
+  g_autoptr(XpuBuffer) buffer =
+      consumer->has_ring ? xpu_buffer_new_dma_buf(device, room, XPU_PLACE_MAPPED_DMA_BUF, &fd, NULL) : NULL;
+  buffer = buffer ? buffer : xpu_buffer_new_dma_buf(device, room, XPU_PLACE_EXPORTED, &fd, error);
   if (!buffer)
     return NULL;
   GstMemory *memory = gst_dmabuf_allocator_alloc(allocator, fd, size);
@@ -146,13 +176,14 @@ static GstAllocator *new_allocator(const XpuPoolOwner *owner)
   return gst_dmabuf_allocator_new();
 }
 
-static GstBufferPool *offer(XpuDevice *device, GstQuery *query, GstCaps *caps, guint size)
+static GstBufferPool *offer(const XpuPoolOwner *owner, const XpuConsumer *consumer, GstQuery *query,
+                            GstCaps *caps, guint size)
 {
   g_autoptr(GstCaps) writable = gst_caps_from_string(XPU_MEMORY_DMA_BUF.caps);
-  if (!narrow_caps(device, TRUE, gst_caps_get_structure(writable, 0)) ||
+  if (!narrow_caps(owner->device, TRUE, gst_caps_get_structure(writable, 0)) ||
       !gst_caps_can_intersect(caps, writable))
     return NULL;
-  return xpu_frame_pool_new(&XPU_MEMORY_DMA_BUF, &(XpuPoolOwner){.device = device}, caps, NULL, FALSE, NULL);
+  return xpu_frame_pool_new(&XPU_MEMORY_DMA_BUF, owner, caps, consumer, NULL);
 }
 
 const XpuMemoryType XPU_MEMORY_DMA_BUF = {

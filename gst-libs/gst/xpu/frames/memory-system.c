@@ -16,8 +16,9 @@ G_DEFINE_TYPE(XpuHostAllocator, xpu_host_allocator, GST_TYPE_ALLOCATOR)
 
 /* The result is wrapped system memory, so every element can map, share and copy it. */
 static GstMemory *allocate(XpuDevice *device, GstAllocator *allocator, gsize size,
-                           const GstAllocationParams *params, GError **error)
+                           const XpuConsumer *consumer, GError **error)
 {
+  const GstAllocationParams *params = &consumer->params;
   gsize slack = params->align < (gsize)xpu_pool_alignment(device->pool) ? 0 : params->align;
   gsize room = slack + params->prefix + size + params->padding;
   XpuBuffer *buffer = xpu_buffer_new(device, xpu_round_up((gint64)room, 64), XPU_PLACE_HOST, error);
@@ -35,7 +36,8 @@ static GstMemory *allocate(XpuDevice *device, GstAllocator *allocator, gsize siz
 static GstMemory *allocate_for_others(GstAllocator *allocator, gsize size, GstAllocationParams *params)
 {
   g_autoptr(GError) error = NULL;
-  GstMemory *memory = allocate(XPU_HOST_ALLOCATOR(allocator)->device, allocator, size, params, &error);
+  GstMemory *memory = allocate(XPU_HOST_ALLOCATOR(allocator)->device, allocator, size,
+                               &(XpuConsumer){.params = *params}, &error);
   if (memory)
     return memory;
   /* Plain memory still works, through a copy that is counted. */
@@ -79,9 +81,10 @@ static void put_allocator_first(GstAllocator *allocator, GstQuery *query, GstAll
 }
 
 /* The pool is GStreamer's own, which has the options that software decoders need. */
-static GstBufferPool *offer(XpuDevice *device, GstQuery *query, GstCaps *caps, guint size)
+static GstBufferPool *offer(const XpuPoolOwner *owner, const XpuConsumer *consumer, GstQuery *query,
+                            GstCaps *caps, guint size)
 {
-  g_autoptr(GstAllocator) allocator = new_allocator(&(XpuPoolOwner){.device = device});
+  g_autoptr(GstAllocator) allocator = new_allocator(owner);
   GstBufferPool *pool = gst_video_buffer_pool_new();
   GstStructure *config = gst_buffer_pool_get_config(pool);
   GstAllocationParams params;

@@ -1,8 +1,9 @@
 #include "frames/memory-types.h"
 
 /* The best first. System memory is last, and owns whatever the others do not. */
-static const XpuMemoryType *const TYPES[] = {&XPU_MEMORY_DEVICE, &XPU_MEMORY_DMA_BUF, &XPU_MEMORY_SHARED,
-                                             &XPU_MEMORY_SYSTEM};
+static const XpuMemoryType *const TYPES[] = {&XPU_MEMORY_DEVICE,  &XPU_MEMORY_CUDA,
+                                             &XPU_MEMORY_DMA_BUF, &XPU_MEMORY_VULKAN_IMAGE,
+                                             &XPU_MEMORY_SHARED,  &XPU_MEMORY_SYSTEM};
 enum { N_TYPES = G_N_ELEMENTS(TYPES) };
 G_STATIC_ASSERT((int)N_TYPES <= (int)XPU_MEMORY_RANKS);
 
@@ -42,8 +43,10 @@ GstCaps *xpu_caps_for_device(XpuDevice *device, gboolean writes)
   GstCaps *all = gst_caps_new_empty();
   for (guint i = 0; i < N_TYPES; i++) {
     g_autoptr(GstCaps) caps = TYPES[i]->caps ? gst_caps_from_string(TYPES[i]->caps) : NULL;
-    gboolean narrows = device && TYPES[i]->narrow_caps;
-    if (caps && (!narrows || TYPES[i]->narrow_caps(device, writes, gst_caps_get_structure(caps, 0))))
+    gboolean narrows = device && TYPES[i]->narrow_caps,
+             can_be_written = TYPES[i]->allocate || TYPES[i]->new_pool;
+    if (caps && (can_be_written || !writes) &&
+        (!narrows || TYPES[i]->narrow_caps(device, writes, gst_caps_get_structure(caps, 0))))
       gst_caps_append(all, g_steal_pointer(&caps));
   }
   return all;

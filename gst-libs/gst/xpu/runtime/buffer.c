@@ -71,9 +71,9 @@ XpuBuffer *xpu_buffer_new_staging(XpuDevice *device, gint64 size, GError **error
   return memory ? wrap(device, &(XpuBlock){.memory = memory, .size = size}) : NULL;
 }
 
-XpuBuffer *xpu_buffer_new_dma_buf(XpuDevice *device, gint64 size, int *fd, GError **error)
+XpuBuffer *xpu_buffer_new_dma_buf(XpuDevice *device, gint64 size, XpuPlace place, int *fd, GError **error)
 {
-  g_autoptr(XpuBuffer) buffer = allocate(device, size, XPU_PLACE_EXPORTED, TRUE, error);
+  g_autoptr(XpuBuffer) buffer = allocate(device, size, place, TRUE, error);
   if (!buffer || (*fd = xpu_buffer_export(buffer, error)) < 0)
     return NULL;
   buffer->is_foreign = TRUE;

@@ -26,8 +26,8 @@ typedef struct {
 XpuBuffer *xpu_buffer_new(XpuDevice *device, gint64 size, XpuPlace place, GError **error);
 /* Host memory for the runtime's own use, for a moment. It is neither charged nor counted. */
 XpuBuffer *xpu_buffer_new_staging(XpuDevice *device, gint64 size, GError **error);
-/* One that is all of a new dma-buf, on a device that exports them. */
-XpuBuffer *xpu_buffer_new_dma_buf(XpuDevice *device, gint64 size, int *fd, GError **error);
+/* One that is all of a new dma-buf, on a device that exports them. @place is one that has an fd. */
+XpuBuffer *xpu_buffer_new_dma_buf(XpuDevice *device, gint64 size, XpuPlace place, int *fd, GError **error);
 /* One that the NPU and the host can use, and the GPU too if it is @for_gpu. It starts as @contents, or as
  * zeros. */
 XpuBuffer *xpu_buffer_new_for_npu(XpuDevice *device, gint64 size, gboolean for_gpu, const void *contents,

@@ -43,7 +43,7 @@ static gboolean share_from_gpu(XpuBuffer *buffer)
   XpuDevice *device = buffer->device;
   if (imports_are_useless(device) || xpu_gpu_export_kind(device->gpu) != XPU_FD_DMA_BUF)
     return FALSE;
-  XpuGpuMemory *memory = xpu_gpu_memory_new_mapped_dma_buf(device->gpu, whole_pages(buffer), NULL);
+  XpuGpuMemory *memory = xpu_gpu_memory_new(device->gpu, whole_pages(buffer), XPU_PLACE_MAPPED_DMA_BUF, NULL);
   int fd = memory ? xpu_gpu_memory_export(memory, NULL) : -1;
   XpuNpuMemory *imported = fd >= 0 ? xpu_npu_memory_import(device->npu->npu, fd, NULL) : NULL;
   if (fd >= 0)

@@ -280,15 +280,19 @@ void xpu_gpu_barrier(XpuGpuCommands *commands, XpuBarrier barrier)
 
 void xpu_gpu_transfer_ownership(XpuGpuCommands *commands, const XpuGpuMemory *memory, gboolean takes)
 {
-  g_autoptr(XpuDriverGuard) guard = memory->handle_type == XPU_VK_DMA_BUF ? resume(commands) : NULL;
+  g_autoptr(XpuDriverGuard) guard =
+      memory->handle_type & (XPU_VK_DMA_BUF | XPU_VK_OPAQUE_FD) ? resume(commands) : NULL;
   if (!guard)
     return;
   guint32 own = commands->gpu->adapter.queue_family;
+  /* An opaque fd never leaves its GPU and driver. */
+  guint32 other =
+      memory->handle_type == XPU_VK_DMA_BUF ? VK_QUEUE_FAMILY_FOREIGN_EXT : VK_QUEUE_FAMILY_EXTERNAL;
   VkBufferMemoryBarrier buffer = {VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
                                   .srcAccessMask = takes ? 0 : ALL_WRITES,
                                   .dstAccessMask = takes ? ALL_READS | ALL_WRITES : 0,
-                                  .srcQueueFamilyIndex = takes ? VK_QUEUE_FAMILY_FOREIGN_EXT : own,
-                                  .dstQueueFamilyIndex = takes ? own : VK_QUEUE_FAMILY_FOREIGN_EXT,
+                                  .srcQueueFamilyIndex = takes ? other : own,
+                                  .dstQueueFamilyIndex = takes ? own : other,
                                   .buffer = memory->buffer,
                                   .size = VK_WHOLE_SIZE};
   /* Other drivers know only the general layout. */

@@ -42,7 +42,7 @@ static GPtrArray *list_extensions(const XpuAdapter *adapter)
   } extensions[] = {
       {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, adapter->info.limits.fragment_m > 0},
       {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, adapter->has_statistics},
-      {VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, adapter->has_memory_fds},
+      {VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, adapter->info.imports_opaque_fds},
       {VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME, adapter->info.imports_dma_bufs},
       {VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME, adapter->info.imports_dma_bufs},
       {VK_EXT_IMAGE_DRM_FORMAT_MODIFIER_EXTENSION_NAME, adapter->info.imports_images},

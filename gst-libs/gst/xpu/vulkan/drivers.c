@@ -28,6 +28,7 @@ static const struct {
       .unrolled_products = 400,
       .matrix_subgroup_size = USUAL_SIZE,
       .unloads_at_exit = TRUE,
+      .shares_with_cuda = TRUE,
       .quirk = "it unloads itself in exit()"}},
     {VK_DRIVER_ID_MESA_NVK, {.registers = 255, .unrolled_products = 64, .matrix_subgroup_size = USUAL_SIZE}},
     {VK_DRIVER_ID_MESA_RADV, {AMD_FACTS}},

@@ -19,7 +19,8 @@ typedef struct {
   gboolean is_discrete; /* so host memory lies across a bus */
   gboolean has_timestamps;
   gboolean caches_host_memory; /* otherwise the CPU reads XPU_PLACE_HOST very slowly */
-  gboolean imports_dma_bufs, imports_images;
+  gboolean imports_dma_bufs, imports_images, imports_opaque_fds;
+  gboolean shares_with_cuda;
   gint64 host_import_alignment; /* 0 when it cannot import the host's memory */
   dev_t drm_node;               /* 0 when the driver does not tell */
   guint8 uuid[16];
@@ -57,7 +58,8 @@ typedef enum {
   XPU_PLACE_DEVICE,
   XPU_PLACE_HOST,     /* mapped, coherent, and cached where the device allows; the device uses it too */
   XPU_PLACE_EXPORTED, /* on the device, with an fd if it can give one */
-  XPU_N_PLACES
+  /* On the host, where the kind is XPU_FD_DMA_BUF: for those who reach only what the CPU can map. */
+  XPU_PLACE_MAPPED_DMA_BUF,
 } XpuPlace;
 
 XpuGpuMemory *xpu_gpu_memory_new(XpuGpu *gpu, gint64 size, XpuPlace place, GError **error);
@@ -70,12 +72,12 @@ typedef enum { XPU_FD_NONE, XPU_FD_DMA_BUF, XPU_FD_OPAQUE } XpuFdKind;
 
 /* What XPU_PLACE_EXPORTED gives. Drivers advertise more than they can do, so the first call tries it. */
 XpuFdKind xpu_gpu_export_kind(XpuGpu *gpu);
-/* On the host, where the kind is XPU_FD_DMA_BUF: for a device that reaches only what the CPU can map. */
-XpuGpuMemory *xpu_gpu_memory_new_mapped_dma_buf(XpuGpu *gpu, gint64 size, GError **error);
 /* A new fd, or -1. */
 int xpu_gpu_memory_export(const XpuGpuMemory *memory, GError **error);
 /* These borrow @fd. */
 XpuGpuMemory *xpu_gpu_import_dma_buf(XpuGpu *gpu, int fd, GError **error);
+/* All of an allocation of @size that CUDA or another Vulkan device has made in this GPU's own memory. */
+XpuGpuMemory *xpu_gpu_import_opaque(XpuGpu *gpu, int fd, gint64 size, GError **error);
 /* @data and @size are multiples of host_import_alignment, and stay mapped. */
 XpuGpuMemory *xpu_gpu_import_host(XpuGpu *gpu, void *data, gint64 size, GError **error);
 
@@ -163,7 +165,7 @@ typedef enum {
 } XpuBarrier;
 
 void xpu_gpu_barrier(XpuGpuCommands *commands, XpuBarrier barrier);
-/* Takes a dma-buf from the other devices that use it, or gives it back. Does nothing to other memory. */
+/* Takes memory that has an fd from the others who use it, or gives it back. Does nothing to other memory. */
 void xpu_gpu_transfer_ownership(XpuGpuCommands *commands, const XpuGpuMemory *memory, gboolean takes);
 
 /* Timestamps, on a device that has them. Reset the clock before each submission that writes to it. */

@@ -117,7 +117,7 @@ XpuGpuMemory *xpu_gpu_import_image(XpuGpu *gpu, int fd, const XpuGpuImage *image
   g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
   VkResult result = guard ? create_image(gpu, image, &tiling, &memory->image, &needs) : VK_ERROR_DEVICE_LOST;
   if (result == VK_SUCCESS)
-    result = xpu_memory_import_fd(memory, fd, needs);
+    result = xpu_memory_import_dma_buf(memory, fd, needs);
   if (result == VK_SUCCESS)
     result = vkBindImageMemory(gpu->device, memory->image, memory->memory, 0);
   VkImageViewCreateInfo view = {VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO, .image = memory->image,

@@ -17,7 +17,7 @@ static const VkBufferUsageFlags USAGE = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                                         VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT;
 static const VkExternalMemoryHandleTypeFlagBits HANDLE_TYPES[] = {
-    [XPU_FD_DMA_BUF] = XPU_VK_DMA_BUF, [XPU_FD_OPAQUE] = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    [XPU_FD_DMA_BUF] = XPU_VK_DMA_BUF, [XPU_FD_OPAQUE] = XPU_VK_OPAQUE_FD};
 
 gboolean xpu_adapter_caches_host_memory(const XpuAdapter *adapter)
 {
@@ -129,13 +129,10 @@ XpuGpuMemory *xpu_gpu_memory_new(XpuGpu *gpu, gint64 size, XpuPlace place, GErro
       place == XPU_PLACE_HOST && gpu->adapter.unloads_at_exit ? make_lasting_memory(gpu, size) : NULL;
   if (lasting)
     return lasting;
+  if (place == XPU_PLACE_MAPPED_DMA_BUF)
+    return make_memory(gpu, size, TRUE, XPU_FD_DMA_BUF, error);
   return make_memory(gpu, size, place == XPU_PLACE_HOST,
                      place == XPU_PLACE_EXPORTED ? xpu_gpu_export_kind(gpu) : XPU_FD_NONE, error);
-}
-
-XpuGpuMemory *xpu_gpu_memory_new_mapped_dma_buf(XpuGpu *gpu, gint64 size, GError **error)
-{
-  return make_memory(gpu, size, TRUE, XPU_FD_DMA_BUF, error);
 }
 
 void xpu_gpu_memory_free(XpuGpuMemory *memory)
@@ -197,7 +194,7 @@ static gboolean can_export(XpuGpu *gpu, XpuFdKind kind)
 XpuFdKind xpu_gpu_export_kind(XpuGpu *gpu)
 {
   XPU_LOCKED(&gpu->export_lock);
-  if (!gpu->knows_export_kind && gpu->adapter.has_memory_fds)
+  if (!gpu->knows_export_kind && gpu->adapter.info.imports_opaque_fds)
     gpu->export_kind = gpu->adapter.info.imports_dma_bufs && can_export(gpu, XPU_FD_DMA_BUF) ? XPU_FD_DMA_BUF
                        : can_export(gpu, XPU_FD_OPAQUE)                                      ? XPU_FD_OPAQUE
                                                                                              : XPU_FD_NONE;
@@ -205,7 +202,20 @@ XpuFdKind xpu_gpu_export_kind(XpuGpu *gpu)
   return gpu->export_kind;
 }
 
-VkResult xpu_memory_import_fd(XpuGpuMemory *memory, int fd, VkMemoryRequirements needs)
+static VkResult import_fd(XpuGpuMemory *memory, int fd, const VkMemoryRequirements *needs, const void *next)
+{
+  /* A successful import consumes the fd. */
+  VkImportMemoryFdInfoKHR import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, next, memory->handle_type,
+                                    fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+  if (import.fd < 0)
+    return VK_ERROR_TOO_MANY_OBJECTS;
+  VkResult result = allocate(memory, needs, FALSE, &import);
+  if (result != VK_SUCCESS && xpu_same_file(fd, import.fd)) /* Some drivers close it when they fail, too. */
+    close(import.fd);
+  return result;
+}
+
+VkResult xpu_memory_import_dma_buf(XpuGpuMemory *memory, int fd, VkMemoryRequirements needs)
 {
   XpuGpu *gpu = memory->gpu;
   VkMemoryFdPropertiesKHR allowed = {VK_STRUCTURE_TYPE_MEMORY_FD_PROPERTIES_KHR};
@@ -216,16 +226,21 @@ VkResult xpu_memory_import_fd(XpuGpuMemory *memory, int fd, VkMemoryRequirements
     return VK_ERROR_INVALID_EXTERNAL_HANDLE;
   VkMemoryDedicatedAllocateInfo dedicated = {VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO, NULL,
                                              memory->image, memory->buffer};
-  /* A successful import consumes the fd. */
-  VkImportMemoryFdInfoKHR import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, &dedicated, XPU_VK_DMA_BUF,
-                                    fcntl(fd, F_DUPFD_CLOEXEC, 0)};
-  if (import.fd < 0)
-    return VK_ERROR_TOO_MANY_OBJECTS;
   needs.memoryTypeBits &= allowed.memoryTypeBits;
-  result = allocate(memory, &needs, FALSE, &import);
-  if (result != VK_SUCCESS && xpu_same_file(fd, import.fd)) /* Some drivers close it when they fail, too. */
-    close(import.fd);
-  return result;
+  return import_fd(memory, fd, &needs, &dedicated);
+}
+
+/* The driver cannot be asked about such an fd. The size and the type of memory must be the exporter's. */
+XpuGpuMemory *xpu_gpu_import_opaque(XpuGpu *gpu, int fd, gint64 size, GError **error)
+{
+  XpuGpuMemory *memory = xpu_memory_begin(gpu, XPU_VK_OPAQUE_FD);
+  VkMemoryRequirements needs;
+  g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
+  VkResult result = guard ? create_buffer(memory, size, &needs) : VK_ERROR_DEVICE_LOST;
+  if (result == VK_SUCCESS)
+    result =
+        (gint64)needs.size == size ? import_fd(memory, fd, &needs, NULL) : VK_ERROR_INVALID_EXTERNAL_HANDLE;
+  return xpu_memory_end(memory, result, "import memory by its fd", error);
 }
 
 XpuGpuMemory *xpu_gpu_import_dma_buf(XpuGpu *gpu, int fd, GError **error)
@@ -238,7 +253,7 @@ XpuGpuMemory *xpu_gpu_import_dma_buf(XpuGpu *gpu, int fd, GError **error)
                     : size > 0 ? create_buffer(memory, size, &needs)
                                : VK_ERROR_INVALID_EXTERNAL_HANDLE;
   if (result == VK_SUCCESS)
-    result = xpu_memory_import_fd(memory, fd, needs);
+    result = xpu_memory_import_dma_buf(memory, fd, needs);
   return xpu_memory_end(memory, result, "import a dma-buf", error);
 }
 

@@ -15,7 +15,6 @@ typedef struct {
   VkPhysicalDeviceMemoryProperties memory;
   gint64 max_allocation;
   guint32 queue_family, timestamp_bits, subgroup_operations;
-  gboolean has_memory_fds;
   gboolean has_statistics;      /* of its compiler */
   gboolean takes_subgroup_size; /* a kernel may ask for one; where not, there is only one */
   gboolean unloads_at_exit;     /* exit() unmaps the driver's code, and the memory that it mapped */
@@ -96,6 +95,7 @@ typedef struct {
   XpuMatrices matrices;
   gboolean unpacks_halves; /* so its fp16 arithmetic is no faster */
   gboolean unloads_at_exit;
+  gboolean shares_with_cuda;
 } XpuDriverFacts;
 
 typedef struct {
@@ -144,7 +144,7 @@ int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline);
 gboolean xpu_adapter_caches_host_memory(const XpuAdapter *adapter);
 /* Making memory: the last binds a buffer, and frees everything unless all went well. */
 XpuGpuMemory *xpu_memory_begin(XpuGpu *gpu, VkExternalMemoryHandleTypeFlagBits handle_type);
-VkResult xpu_memory_import_fd(XpuGpuMemory *memory, int fd, VkMemoryRequirements needs);
+VkResult xpu_memory_import_dma_buf(XpuGpuMemory *memory, int fd, VkMemoryRequirements needs);
 XpuGpuMemory *xpu_memory_end(XpuGpuMemory *memory, VkResult result, const char *doing, GError **error);
 
 static inline VkDescriptorType xpu_binding_type(const XpuGpuPipeline *pipeline, guint binding)
@@ -154,6 +154,7 @@ static inline VkDescriptorType xpu_binding_type(const XpuGpuPipeline *pipeline, 
 }
 
 #define XPU_VK_DMA_BUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
+#define XPU_VK_OPAQUE_FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 #define XPU_VK_WHOLE_IMAGE {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}
 #define XPU_VK_DEVICE_FUNCTION(gpu, name) ((PFN_##name)vkGetDeviceProcAddr((gpu)->device, #name))
 #define XPU_VK_FUNCTION(instance, name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))

@@ -189,6 +189,7 @@ static void read_limits(const Probe *probe)
                                          !facts.unpacks_halves &&
                                          !xpu_switched_off(XPU_SWITCH_FP16_ARITHMETIC);
   adapter->unloads_at_exit = facts.unloads_at_exit;
+  adapter->info.shares_with_cuda = facts.shares_with_cuda && !xpu_switched_off(XPU_SWITCH_CUDA);
   adapter->takes_subgroup_size = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   gboolean knows_subgroup_size =
       adapter->takes_subgroup_size || sizes.minSubgroupSize == sizes.maxSubgroupSize;
@@ -220,9 +221,9 @@ static void read_sharing(const Probe *probe)
   VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
   VkPhysicalDeviceDrmPropertiesEXT drm = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRM_PROPERTIES_EXT};
-  probe->adapter->has_memory_fds = has(probe, VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME);
+  info->imports_opaque_fds = has(probe, VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME);
   info->imports_dma_bufs =
-      probe->adapter->has_memory_fds && has(probe, VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME) &&
+      info->imports_opaque_fds && has(probe, VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME) &&
       has(probe, VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME) && !xpu_switched_off(XPU_SWITCH_DMA_BUF);
   info->imports_images =
       info->imports_dma_bufs && has(probe, VK_EXT_IMAGE_DRM_FORMAT_MODIFIER_EXTENSION_NAME);
