@@ -58,7 +58,7 @@ class Device:
             }
             done = subprocess.run(list(map(str, command)), env=os.environ | environment, capture_output=True, text=True)
         if done.returncode:
-            raise RuntimeError(f"{command[0]} ended with status {done.returncode} on {self}:\n{done.stderr}")
+            raise RuntimeError(f"{command[0]} ended with status {done.returncode} on {self}:\n{done.stdout}{done.stderr}")
         return done.stdout
 
     def compile(self, model, batch=1, assembly=False):
