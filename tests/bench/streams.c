@@ -2,7 +2,8 @@
  * JSON.
  *
  * Each frame comes from the pool that the elements offer, and is mapped for writing as a decoder would, so it
- * has to be uploaded every time. It is filled only once, so that no time goes into making it. */
+ * has to be uploaded every time. It is filled only once, so that no time goes into making it. With
+ * --source, the frames come from elements instead, such as a decoder. */
 #include <gst/analytics/analytics.h>
 #include <gst/video/video.h>
 #include <gst/xpu/xpu.h>
@@ -11,7 +12,7 @@
 static int n_streams = 1, fps, max_batch;
 static double seconds = 3, warm_up = 1;
 static gboolean one_at_a_time, reads, ignores_pool, prints_weakest;
-static char *extra;
+static char *extra, *source;
 
 typedef struct {
   GstPad *pad;
@@ -91,8 +92,9 @@ static gpointer produce(gpointer data)
   return NULL;
 }
 
-static void consume(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointer data)
+static GstPadProbeReturn consume(GstPad *pad, GstPadProbeInfo *probe, gpointer data)
 {
+  GstBuffer *frame = probe->data;
   Stream *stream = data;
   GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
   gsize count = meta ? gst_analytics_relation_get_length(meta) : 0;
@@ -110,32 +112,45 @@ static void consume(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointer da
     gst_analytics_od_mtd_get_confidence_lvl(&object, &stream->weakest);
   if (one_at_a_time)
     g_async_queue_push(stream->arrivals, stream);
+  return GST_PAD_PROBE_OK;
 }
 
 static void add_stream(GstElement *pipeline, Stream *stream, guint index, const char *elements)
 {
-  g_autofree char *line = g_strconcat(
-      elements, " ! fakesink name=out signal-handoffs=true sync=false async=false enable-last-sample=false",
-      NULL);
+  g_autofree char *line =
+      g_strconcat(source ? source : "", source ? " ! " : "", elements,
+                  " ! fakesink name=out sync=false async=false enable-last-sample=false", NULL);
   g_autoptr(GError) error = NULL;
   GstElement *bin =
-      gst_parse_bin_from_description_full(line, TRUE, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &error);
+      gst_parse_bin_from_description_full(line, !source, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &error);
   if (!bin)
     g_error("%s", error->message);
   *stream = (Stream){gst_pad_new("src", GST_PAD_SRC), .arrivals = g_async_queue_new(), .index = index,
                      .latencies = g_array_new(FALSE, FALSE, sizeof(double))};
   g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(bin), "out");
   g_autoptr(GstPad) pad = gst_element_get_static_pad(bin, "sink");
-  g_signal_connect(sink, "handoff", G_CALLBACK(consume), stream);
+  gst_pad_add_probe(sink->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, consume, stream, NULL);
   gst_bin_add(GST_BIN(pipeline), bin);
+  if (source)
+    return;
   gst_pad_link_full(stream->pad, pad, GST_PAD_LINK_CHECK_NOTHING);
   gst_pad_set_active(stream->pad, TRUE);
 }
 
 typedef struct {
   double time, cpu;
+  int n_fds;
   GstStructure *stats;
 } Moment;
+
+static int count_fds(void)
+{
+  g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
+  int count = 0;
+  while (folder && g_dir_read_name(folder))
+    count++;
+  return count;
+}
 
 static Moment now(GstXpuRuntime *runtime)
 {
@@ -144,7 +159,7 @@ static Moment now(GstXpuRuntime *runtime)
   return (Moment){(double)gst_util_get_timestamp() / GST_SECOND,
                   (double)(GST_TIMEVAL_TO_TIME(usage.ru_utime) + GST_TIMEVAL_TO_TIME(usage.ru_stime)) /
                       GST_SECOND,
-                  gst_xpu_runtime_get_stats(runtime)};
+                  count_fds(), gst_xpu_runtime_get_stats(runtime)};
 }
 
 static int ascending(gconstpointer a, gconstpointer b)
@@ -184,13 +199,17 @@ static void report(const Stream *streams, const Moment *from, const Moment *to, 
     g_error("no frame came out");
   g_array_sort(all, ascending);
   double frames = all->len, *latencies = (double *)all->data;
-  g_print("{\"streams\":%d,\"frames-per-second\":%.0f,\"slowest-stream-fps\":%.1f,\"p50-ms\":%.3f,\"p99-ms\":"
-          "%.3f,\"objects\":%.1f,"
-          "\"cpu-us-per-frame\":%.0f,\"resident-mb\":%.0f,\"frames-mb\":%.0f",
-          n_streams, frames / (to->time - from->time), fewest / (to->time - from->time),
-          latencies[all->len / 2], latencies[all->len * 99UL / 100], (double)objects / frames,
-          (to->cpu - from->cpu) / frames * 1e6, resident_mb,
-          g_atomic_int_get(&n_frames_made) * (double)info.size / 1e6);
+  g_print(
+      "{\"streams\":%d,\"frames\":%u,\"frames-per-second\":%.0f,\"slowest-stream-fps\":%.1f,\"objects\":%.1f,"
+      "\"cpu-us-per-frame\":%.0f,\"resident-mb\":%.0f",
+      n_streams, all->len, frames / (to->time - from->time), fewest / (to->time - from->time),
+      (double)objects / frames, (to->cpu - from->cpu) / frames * 1e6, resident_mb);
+  if (source) /* Its timestamps do not say when a frame was made. */
+    g_print(",\"imports\":[%.0f,%.0f],\"fds\":[%d,%d]", number(from->stats, "imports"),
+            number(to->stats, "imports"), from->n_fds, to->n_fds);
+  else
+    g_print(",\"p50-ms\":%.3f,\"p99-ms\":%.3f,\"frames-mb\":%.0f", latencies[all->len / 2],
+            latencies[all->len * 99UL / 100], g_atomic_int_get(&n_frames_made) * (double)info.size / 1e6);
   for (const char *const *name =
            (const char *[]){"uploaded-bytes", "downloaded-bytes", "cpu-copied-bytes", NULL};
        *name; name++)
@@ -216,8 +235,9 @@ static void run(GstElement *pipeline, GstXpuRuntime *runtime, Stream *streams)
 {
   if (gst_element_set_state(pipeline, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)
     g_error("the pipeline does not start; GST_DEBUG=2 says why");
+  gst_structure_free(gst_xpu_runtime_get_stats(runtime)); /* The first time opens the sensors' files. */
   started = gst_util_get_timestamp();
-  for (int i = 0; i < n_streams; i++)
+  for (int i = 0; !source && i < n_streams; i++)
     streams[i].thread = g_thread_new("source", produce, &streams[i]);
   g_usleep((gulong)(warm_up * G_USEC_PER_SEC));
   Moment from = now(runtime);
@@ -227,7 +247,7 @@ static void run(GstElement *pipeline, GstXpuRuntime *runtime, Stream *streams)
   Moment to = now(runtime);
   double resident_mb = read_resident_mb();
   g_atomic_int_set(&is_over, TRUE);
-  for (int i = 0; i < n_streams; i++)
+  for (int i = 0; !source && i < n_streams; i++)
     g_thread_join(streams[i].thread);
   gst_element_set_state(pipeline, GST_STATE_NULL);
   if (prints_weakest)
@@ -247,6 +267,7 @@ int main(int argc, char **argv)
       {"read", 0, 0, G_OPTION_ARG_NONE, &reads, "Map each frame that comes out"},
       {"no-pool", 0, 0, G_OPTION_ARG_NONE, &ignores_pool, "Use plain memory, whatever is offered"},
       {"max-batch-size", 0, 0, G_OPTION_ARG_INT, &max_batch, "As xpuruntime's"},
+      {"source", 0, 0, G_OPTION_ARG_STRING, &source, "Elements that make each stream's frames, without end"},
       {"also", 0, 0, G_OPTION_ARG_STRING, &extra, "One more element for the pipeline"},
       {"weakest", 0, 0, G_OPTION_ARG_NONE, &prints_weakest,
        "Only print the confidence of a frame's last object"},
