@@ -69,7 +69,7 @@ def classify(media: Path, model: Path, labels: Path) -> None:
     annotated = RESULTS / f"{media.stem}-annotated{suffix}"
     RESULTS.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("r", suffix=".jsonl", encoding="utf-8") as lines:
-        command = ["gst-launch-1.0", "-q", "filesrc", f"location={media}", "!", "decodebin", "!", "videoconvert", "!"]
+        command = ["gst-launch-1.0", "-q", "filesrc", f"location={media}", "!", "decodebin3", "!", "videoconvert", "!"]
         command += ["xpuinfer", f"model-file={model}", f"labels-file={labels}", "threshold=0.02", "max-detections=3"]
         command += ["!", "xpujson", f"location={lines.name}", "!", "xpuoverlay"]
         command += ["!", *encoder, "!", "filesink", f"location={annotated}"]

@@ -38,8 +38,8 @@ spec:
             - {name: XDG_CACHE_HOME, value: /cache}
             # With no GPU the pod fails and says why, and does not crawl on the CPU.
             - {name: VK_LOADER_DRIVERS_DISABLE, value: "*lvp*"}
-            # NVIDIA's container toolkit brings its Vulkan driver only when asked.
-            - {name: NVIDIA_DRIVER_CAPABILITIES, value: "graphics,utility"}
+            # NVIDIA's container toolkit brings its Vulkan driver and its video decoders only when asked.
+            - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,graphics,utility,video"}
           ports:
             - {name: metrics, containerPort: 9464}
           resources:

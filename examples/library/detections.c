@@ -6,9 +6,10 @@
 #include <gst/analytics/analytics.h>
 #include <gst/xpu/xpu.h>
 
-static void print_objects(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointer unused)
+/* A probe leaves the frames on the GPU. A sink that hands them to the application would not. */
+static GstPadProbeReturn print_objects(GstPad *pad, GstPadProbeInfo *probe, gpointer data)
 {
-  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
+  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(probe->data);
   GstAnalyticsODMtd object;
   for (gpointer state = NULL; meta && gst_analytics_relation_meta_iterate(
                                           meta, &state, gst_analytics_od_mtd_get_mtd_type(), &object);) {
@@ -18,6 +19,7 @@ static void print_objects(GstElement *sink, GstBuffer *frame, GstPad *pad, gpoin
     g_print("%s %.0f%%: %dx%d at %d,%d\n", g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&object)),
             confidence * 100, width, height, x, y);
   }
+  return GST_PAD_PROBE_OK;
 }
 
 static void print_statistics(GstXpuRuntime *runtime)
@@ -40,11 +42,13 @@ static void play(GstElement *pipeline, char **arguments, GError **error)
 {
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   g_autoptr(GstContext) context = gst_xpu_runtime_to_context(runtime);
-  g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
+  g_autoptr(GstElement) infer = gst_bin_get_by_name(GST_BIN(pipeline), "infer");
+  g_autoptr(GstPad) results = gst_element_get_static_pad(infer, "src");
+  g_autofree char *uri = gst_filename_to_uri(arguments[2], NULL);
   gst_element_set_context(pipeline, context);
   gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "infer::model-file", arguments[0], "infer::labels-file",
-                      arguments[1], "source::location", arguments[2], NULL);
-  g_signal_connect(sink, "handoff", G_CALLBACK(print_objects), NULL);
+                      arguments[1], "source::uri", uri, NULL);
+  gst_pad_add_probe(results, GST_PAD_PROBE_TYPE_BUFFER, print_objects, NULL, NULL);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);
   g_autoptr(GstMessage) end = gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
                                                          GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
@@ -63,9 +67,8 @@ int main(int argc, char **argv)
     return 2;
   }
   g_autoptr(GError) error = NULL;
-  g_autoptr(GstElement) pipeline = gst_parse_launch(
-      "filesrc name=source ! decodebin ! xpuinfer name=infer ! fakesink name=sink signal-handoffs=true",
-      &error);
+  g_autoptr(GstElement) pipeline =
+      gst_parse_launch("uridecodebin3 name=source ! xpuinfer name=infer ! fakesink", &error);
   if (!error)
     play(pipeline, argv + 1, &error);
   if (error)

@@ -9,13 +9,15 @@ gi.require_versions({"Gst": "1.0", "GstAnalytics": "1.0", "GstXpu": "1.0"})
 from gi.repository import GLib, Gst, GstAnalytics, GstXpu
 
 
-def print_objects(sink: Gst.Element, frame: Gst.Buffer, pad: Gst.Pad) -> None:
-    meta = GstAnalytics.buffer_get_analytics_relation_meta(frame)
+def print_objects(pad: Gst.Pad, probe: Gst.PadProbeInfo) -> Gst.PadProbeReturn:
+    """A probe leaves the frames on the GPU. A sink that hands them to the application would not."""
+    meta = GstAnalytics.buffer_get_analytics_relation_meta(probe.get_buffer())
     for index in range(GstAnalytics.relation_get_length(meta) if meta else 0):
         is_object, found = meta.get_od_mtd(index)
         if is_object:
             _, x, y, width, height, confidence = found.get_location()
             print(f"{GLib.quark_to_string(found.get_obj_type())} {confidence:.0%}: {width}x{height} at {x},{y}")
+    return Gst.PadProbeReturn.OK
 
 
 def print_statistics(stats: Gst.Structure) -> None:
@@ -26,14 +28,12 @@ def print_statistics(stats: Gst.Structure) -> None:
 
 
 def main(model: str, labels: str, path: str) -> None:
-    pipeline = Gst.parse_launch(
-        "filesrc name=source ! decodebin ! xpuinfer name=infer ! fakesink name=sink signal-handoffs=true"
-    )
+    pipeline = Gst.parse_launch("uridecodebin3 name=source ! xpuinfer name=infer ! fakesink")
     runtime = GstXpu.Runtime.new()
     pipeline.set_context(runtime.to_context())
-    pipeline.get_by_name("source").set_property("location", path)
+    pipeline.get_by_name("source").set_property("uri", Gst.filename_to_uri(path))
     pipeline.get_by_name("infer").set_properties(model_file=model, labels_file=labels)
-    pipeline.get_by_name("sink").connect("handoff", print_objects)
+    pipeline.get_by_name("infer").get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, print_objects)
     pipeline.set_state(Gst.State.PLAYING)
     try:
         end = None
