@@ -4,80 +4,9 @@
 #include "base/numbers.h"
 #include "frames/imports.h"
 #include "frames/memory-types.h"
+#include "frames/planes.h"
 
 #include <drm_fourcc.h>
-
-typedef struct {
-  gint64 offset, stride, size; /* within the GstBuffer */
-} Plane;
-
-typedef struct {
-  const GstVideoFormatInfo *pixels;
-  int width, height;
-  Plane planes[XPU_MAX_PLANES];
-  GstVideoRectangle visible;
-} Picture;
-
-/* A plane ends with its last sample: a producer need not pad the last row. Only the driver knows the size of
- * a tiled one. */
-static gboolean measure_planes(Picture *picture, gboolean is_tiled, gsize buffer_size, GError **error)
-{
-  const GstVideoFormatInfo *pixels = picture->pixels;
-  for (guint i = 0; i < pixels->n_planes; i++) {
-    Plane *plane = &picture->planes[i];
-    gint64 row_bytes = xpu_plane_row_bytes(pixels, i, picture->width);
-    if (plane->stride < row_bytes)
-      return xpu_fail(error, XPU_ERROR_INVALID,
-                      "a frame's stride of %" G_GINT64_FORMAT " bytes is too small for %d pixels of %s",
-                      plane->stride, picture->width, pixels->name);
-    plane->size = is_tiled ? 1 : (xpu_plane_rows(pixels, i, picture->height) - 1) * plane->stride + row_bytes;
-    if (plane->offset < 0 || plane->offset > (gint64)buffer_size - plane->size)
-      return xpu_fail(error, XPU_ERROR_INVALID,
-                      "a frame of %" G_GSIZE_FORMAT " bytes is too small for %dx%d %s", buffer_size,
-                      picture->width, picture->height, pixels->name);
-  }
-  return TRUE;
-}
-
-static gboolean find_visible(Picture *picture, const GstVideoInfo *info, GstBuffer *buffer, GError **error)
-{
-  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
-  gint64 x = crop ? crop->x : 0, y = crop ? crop->y : 0;
-  gint64 width = crop ? crop->width : (guint)info->width, height = crop ? crop->height : (guint)info->height;
-  picture->visible = (GstVideoRectangle){(int)x, (int)y, (int)width, (int)height};
-  return (width > 0 && height > 0 && x + width <= picture->width && y + height <= picture->height) ||
-         xpu_fail(error, XPU_ERROR_INVALID, "a frame of %dx%d does not hold its visible part, %ux%u at %u,%u",
-                  picture->width, picture->height, (guint)width, (guint)height, (guint)x, (guint)y);
-}
-
-static gboolean read_picture(Picture *picture, const XpuVideo *video, GstBuffer *buffer, GError **error)
-{
-  const GstVideoInfo *info = &video->info;
-  const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-  gboolean is_tiled = video->modifier != DRM_FORMAT_MOD_LINEAR;
-  *picture = (Picture){info->finfo, meta ? (int)MIN(meta->width, G_MAXINT16) : info->width,
-                       meta ? (int)MIN(meta->height, G_MAXINT16) : info->height};
-  if (meta && ((meta->format != info->finfo->format && meta->format != GST_VIDEO_FORMAT_DMA_DRM) ||
-               meta->n_planes != info->finfo->n_planes || !meta->width || !meta->height))
-    return xpu_fail(error, XPU_ERROR_INVALID, "a frame's video metadata does not describe %s, as its caps do",
-                    info->finfo->name);
-  if (is_tiled && !meta)
-    return xpu_fail(error, XPU_ERROR_INVALID, "a tiled frame has no video metadata to give its layout");
-  for (guint i = 0; i < info->finfo->n_planes; i++)
-    picture->planes[i] =
-        (Plane){(gint64)(meta ? meta->offset[i] : info->offset[i]), meta ? meta->stride[i] : info->stride[i]};
-  return measure_planes(picture, is_tiled, gst_buffer_get_size(buffer), error) &&
-         find_visible(picture, info, buffer, error);
-}
-
-static gint64 count_bytes(const Picture *picture)
-{
-  gint64 bytes = 0;
-  for (guint i = 0; i < picture->pixels->n_planes; i++)
-    bytes += xpu_plane_row_bytes(picture->pixels, i, picture->width) *
-             xpu_plane_rows(picture->pixels, i, picture->height);
-  return bytes;
-}
 
 typedef struct {
   XpuFrameAccess *access;
@@ -85,15 +14,15 @@ typedef struct {
   const XpuVideo *video;
   GstBuffer *buffer;
   gboolean writes;
-  Picture picture;
+  XpuPlanes picture;
   const XpuMemoryType *type; /* of the last plane */
 } Attempt;
 
 /* An error here is the reason for a copy. */
 static gboolean reach_plane(Attempt *attempt, guint index, GError **error)
 {
-  const Picture *picture = &attempt->picture;
-  const Plane *plane = &picture->planes[index];
+  const XpuPlanes *picture = &attempt->picture;
+  const XpuPlane *plane = &picture->planes[index];
   XpuFrame *frame = &attempt->access->frame;
   guint first, count;
   gsize skip;
@@ -120,6 +49,8 @@ static gboolean reach_planes(Attempt *attempt, GError **error)
 {
   XpuFrame *frame = &attempt->access->frame;
   *frame = xpu_video_expected_frame(attempt->video, FALSE);
+  frame->format.scan = attempt->picture.scan;
+  frame->fields = attempt->picture.fields;
   frame->visible = attempt->picture.visible;
   for (guint i = 0; i < attempt->picture.pixels->n_planes; i++)
     if (!reach_plane(attempt, i, error))
@@ -128,13 +59,12 @@ static gboolean reach_planes(Attempt *attempt, GError **error)
          xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the frame's rows do not begin at multiples of 4 bytes");
 }
 
-static gboolean copy_plane(const XpuFrame *staged, const Picture *picture, guint index, GstBuffer *buffer,
+static gboolean copy_plane(const XpuFrame *staged, const XpuPlanes *picture, guint index, GstBuffer *buffer,
                            gboolean to_buffer)
 {
-  const Plane *plane = &picture->planes[index];
+  const XpuPlane *plane = &picture->planes[index];
   const XpuView *view = &staged->planes[index];
-  gint64 rows = xpu_plane_rows(picture->pixels, index, picture->height), stride = staged->strides[index];
-  gint64 row_bytes = xpu_plane_row_bytes(picture->pixels, index, picture->width);
+  gint64 stride = staged->strides[index];
   char *own = (char *)view->buffer->data + view->offset + staged->offsets[index];
   guint first, count;
   gsize skip;
@@ -146,15 +76,15 @@ static gboolean copy_plane(const XpuFrame *staged, const Picture *picture, guint
       !gst_memory_map(memory, &map, to_buffer ? GST_MAP_WRITE : GST_MAP_READ))
     return FALSE;
   gboolean is_whole = plane->stride == stride;
-  for (gint64 row = 0; row < (is_whole ? 1 : rows); row++) {
+  for (gint64 row = 0; row < (is_whole ? 1 : plane->rows); row++) {
     char *ours = own + row * stride, *theirs = (char *)map.data + skip + row * plane->stride;
-    memcpy(to_buffer ? theirs : ours, to_buffer ? ours : theirs, is_whole ? plane->size : row_bytes);
+    memcpy(to_buffer ? theirs : ours, to_buffer ? ours : theirs, is_whole ? plane->size : plane->row_bytes);
   }
   gst_memory_unmap(memory, &map);
   return TRUE;
 }
 
-static gboolean copy_planes(const XpuFrame *staged, const Picture *picture, GstBuffer *buffer,
+static gboolean copy_planes(const XpuFrame *staged, const XpuPlanes *picture, GstBuffer *buffer,
                             gboolean to_buffer, GError **error)
 {
   for (guint i = 0; i < picture->pixels->n_planes; i++)
@@ -174,19 +104,30 @@ static const char *advise(const Attempt *attempt)
                "uncached.";
 }
 
+/* Gives the frame memory of our own. Tiles stay as they are, and rows become whole words. */
+static gboolean allocate(const Attempt *attempt, XpuPlace place, XpuBuffer **buffer, GError **error)
+{
+  const XpuPlanes *picture = &attempt->picture;
+  gboolean is_tiled = GST_VIDEO_FORMAT_INFO_IS_TILED(picture->pixels);
+  gint64 sizes[XPU_MAX_PLANES] = {0}, strides[XPU_MAX_PLANES] = {0};
+  for (guint i = 0; i < picture->pixels->n_planes; i++) {
+    const XpuPlane *plane = &picture->planes[i];
+    strides[i] = is_tiled ? plane->stride : xpu_round_up(plane->row_bytes, 4);
+    sizes[i] = is_tiled ? plane->size : strides[i] * plane->rows;
+  }
+  return xpu_frame_allocate(&attempt->access->frame, sizes, strides, attempt->device, place, buffer, error);
+}
+
 static gboolean stage(const Attempt *attempt, const GError *reason, GError **error)
 {
   XpuFrameAccess *access = attempt->access;
-  const Picture *picture = &attempt->picture;
-  XpuFrameFormat format = access->frame.format;
-  gint64 bytes = count_bytes(picture);
+  const XpuPlanes *picture = &attempt->picture;
+  gint64 bytes = xpu_planes_bytes(picture);
   xpu_frame_access_end(access);
   if (attempt->video->modifier != DRM_FORMAT_MOD_LINEAR)
     return xpu_fail(error, reason->code, "a tiled frame cannot be used, since %s", reason->message);
-  if (!xpu_frame_init(&access->frame, &format, picture->width, picture->height, attempt->device,
-                      XPU_PLACE_HOST, &access->staging, error))
+  if (!allocate(attempt, XPU_PLACE_HOST, &access->staging, error))
     return FALSE;
-  access->frame.visible = picture->visible;
   access->is_staged = TRUE;
   access->transfer = (XpuTransfer){.path = "copy",
                                    .reason = g_intern_string(reason->message),
@@ -203,24 +144,27 @@ gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const
   Attempt attempt = {.access = access, .device = device, .video = video, .buffer = buffer, .writes = writes};
   g_autoptr(GError) reason = NULL;
   xpu_frame_access_end(access);
-  if (!read_picture(&attempt.picture, video, buffer, error))
+  if (!xpu_planes_find(&attempt.picture, video, buffer, error))
     return FALSE;
   if (writes && (attempt.picture.visible.x || attempt.picture.visible.y))
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                     "a frame that is written cannot be cropped at its left or top");
+  if (writes && xpu_format_is_only_read(attempt.picture.pixels))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s can be read, but not written",
+                    attempt.picture.pixels->name);
   if (!reach_planes(&attempt, &reason))
     return stage(&attempt, reason, error);
   access->transfer =
       (XpuTransfer){.path = access->frame.format.as_images ? attempt.type->image_path : attempt.type->path};
   if (access->held[0]->data && xpu_device_info(device)->is_discrete) {
     access->transfer.reason = "the frame is in system memory, across a bus from the device";
-    *(writes ? &access->transfer.downloaded : &access->transfer.uploaded) = count_bytes(&attempt.picture);
+    *(writes ? &access->transfer.downloaded : &access->transfer.uploaded) =
+        xpu_planes_bytes(&attempt.picture);
   }
   if (!writes || !access->frame.format.as_images)
     return TRUE;
   access->tiled = access->frame;
-  return xpu_frame_init(&access->frame, &access->tiled.format, attempt.picture.width, attempt.picture.height,
-                        device, XPU_PLACE_DEVICE, &access->linear, error);
+  return allocate(&attempt, XPU_PLACE_DEVICE, &access->linear, error);
 }
 
 gboolean xpu_frame_access_upload(XpuFrameAccess *access, XpuGraph *graph, GError **error)
@@ -253,8 +197,8 @@ void xpu_frame_access_add_output(const XpuFrameAccess *access, XpuGraph *graph)
 gboolean xpu_frame_access_deliver(const XpuFrameAccess *access, const XpuVideo *video, GstBuffer *buffer,
                                   GError **error)
 {
-  Picture picture;
-  return !access->is_staged || (read_picture(&picture, video, buffer, error) &&
+  XpuPlanes picture;
+  return !access->is_staged || (xpu_planes_find(&picture, video, buffer, error) &&
                                 copy_planes(&access->frame, &picture, buffer, TRUE, error));
 }
 

@@ -55,10 +55,11 @@ void xpu_assembly_array(XpuAssembly *assembly, const char *type, const char *nam
 guint32 xpu_assembly_view(XpuAssembly *assembly, const char *type, gint64 element_bytes, const char *name,
                           XpuView view, XpuUse use);
 
-/* Declares the functions of kernels/read.glsl, beginning with @name. */
+/* Declares the functions of kernels/read.glsl, beginning with @name, and "vec3 xpu_NAME_from_graphics(vec3)",
+ * which makes an SDR colour fit to be mixed with those that are read. */
 void xpu_assembly_read_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame);
 /* For a scratch frame: those of kernels/write.glsl. */
 void xpu_assembly_write_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame);
-/* Ends the kernel with a main() that fills @frame, of any format, from "vec4 xpu_produce(ivec2 at)". Sets the
- * grid. */
+/* Ends the kernel with a main() that fills @frame, in one of XPU_FRAME_FORMATS, from "vec4 xpu_produce(ivec2
+ * at)". Sets the grid. */
 void xpu_assembly_store_frame(XpuAssembly *assembly, const XpuFrame *frame);

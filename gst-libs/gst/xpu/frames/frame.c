@@ -9,9 +9,11 @@ XpuFrameFormat xpu_frame_format(const GstVideoInfo *info)
   GstVideoColorRange range = info->colorimetry.range;
   if (range == GST_VIDEO_COLOR_RANGE_UNKNOWN)
     range = is_yuv ? GST_VIDEO_COLOR_RANGE_16_235 : GST_VIDEO_COLOR_RANGE_0_255;
-  return (XpuFrameFormat){info->finfo->format, range,
-                          is_yuv ? info->colorimetry.matrix : GST_VIDEO_COLOR_MATRIX_UNKNOWN,
-                          is_yuv ? info->chroma_site : GST_VIDEO_CHROMA_SITE_UNKNOWN};
+  return (XpuFrameFormat){.pixels = info->finfo->format,
+                          .range = range,
+                          .matrix = is_yuv ? info->colorimetry.matrix : GST_VIDEO_COLOR_MATRIX_UNKNOWN,
+                          .chroma_site = is_yuv ? info->chroma_site : GST_VIDEO_CHROMA_SITE_UNKNOWN,
+                          .light = xpu_light_from_colorimetry(&info->colorimetry)};
 }
 
 void xpu_frame_colour_matrix(const XpuFrameFormat *format, gboolean to_samples, double rows[3][4])
@@ -45,35 +47,11 @@ void xpu_frame_colour_matrix(const XpuFrameFormat *format, gboolean to_samples, 
     }
 }
 
-/* The component that takes the widest step. */
-static guint component_of(const GstVideoFormatInfo *pixels, guint plane)
+void xpu_frame_match_light(XpuFrame *input, XpuFrame *output)
 {
-  guint found = 0;
-  for (guint i = 0; i < pixels->n_components; i++)
-    if (pixels->plane[i] == plane &&
-        (pixels->plane[found] != plane || pixels->pixel_stride[i] > pixels->pixel_stride[found]))
-      found = i;
-  return found;
-}
-
-gint64 xpu_plane_row_bytes(const GstVideoFormatInfo *pixels, guint plane, int width)
-{
-  guint component = component_of(pixels, plane);
-  return (gint64)GST_VIDEO_FORMAT_INFO_SCALE_WIDTH(pixels, component, width) *
-         pixels->pixel_stride[component];
-}
-
-gint64 xpu_plane_rows(const GstVideoFormatInfo *pixels, guint plane, int height)
-{
-  return GST_VIDEO_FORMAT_INFO_SCALE_HEIGHT(pixels, component_of(pixels, plane), height);
-}
-
-XpuGpuImage xpu_plane_image(const GstVideoFormatInfo *pixels, guint plane, int width, int height)
-{
-  int texel_bytes = pixels->pixel_stride[component_of(pixels, plane)];
-  return (XpuGpuImage){texel_bytes, (int)xpu_div_up(pixels->bits, 8),
-                       (int)(xpu_plane_row_bytes(pixels, plane, width) / texel_bytes),
-                       (int)xpu_plane_rows(pixels, plane, height)};
+  /* SDR is not converted to other SDR, so HDR is mapped straight to the primaries that are stored. */
+  gboolean keeps = !input->format.light.curve || output->format.light.curve;
+  input->format.working = output->format.working = keeps ? input->format.light : output->format.light;
 }
 
 gboolean xpu_frame_set_plane(XpuFrame *frame, guint plane, XpuBuffer *buffer, gint64 offset, gint64 size,
@@ -92,7 +70,25 @@ gboolean xpu_frame_set_plane(XpuFrame *frame, guint plane, XpuBuffer *buffer, gi
   frame->planes[plane] = (XpuView){buffer, start, end - start};
   frame->offsets[plane] = offset - start;
   frame->strides[plane] = stride;
-  frame->format.is_unaligned |= offset % 4 != 0 || stride % 4 != 0;
+  /* A format that is only read is read byte by byte anyway. */
+  frame->format.is_unaligned |=
+      (offset % 4 != 0 || stride % 4 != 0) && !xpu_format_is_only_read(xpu_frame_pixels(&frame->format));
+  return TRUE;
+}
+
+gboolean xpu_frame_allocate(XpuFrame *frame, const gint64 *sizes, const gint64 *strides, XpuDevice *device,
+                            XpuPlace place, XpuBuffer **buffer, GError **error)
+{
+  guint n_planes = xpu_frame_pixels(&frame->format)->n_planes;
+  gint64 offsets[XPU_MAX_PLANES + 1] = {0};
+  frame->format.as_images = frame->format.is_unaligned = FALSE;
+  for (guint i = 0; i < n_planes; i++)
+    offsets[i + 1] = offsets[i] + xpu_round_up(sizes[i], xpu_pool_alignment(device->pool));
+  if (!xpu_buffer_reserve(buffer, device, offsets[n_planes], place, error))
+    return FALSE;
+  for (guint i = 0; i < n_planes; i++)
+    if (!xpu_frame_set_plane(frame, i, *buffer, offsets[i], sizes[i], strides[i], error))
+      return FALSE;
   return TRUE;
 }
 
@@ -100,19 +96,11 @@ gboolean xpu_frame_init(XpuFrame *frame, const XpuFrameFormat *format, int width
                         XpuDevice *device, XpuPlace place, XpuBuffer **buffer, GError **error)
 {
   const GstVideoFormatInfo *pixels = xpu_frame_pixels(format);
-  gint64 offsets[XPU_MAX_PLANES + 1] = {0}, strides[XPU_MAX_PLANES] = {0};
+  gint64 sizes[XPU_MAX_PLANES] = {0}, strides[XPU_MAX_PLANES] = {0};
   *frame = (XpuFrame){*format, .visible = {0, 0, width, height}};
-  frame->format.as_images = frame->format.is_unaligned = FALSE;
   for (guint i = 0; i < pixels->n_planes; i++) {
     strides[i] = xpu_round_up(xpu_plane_row_bytes(pixels, i, width), 4);
-    offsets[i + 1] = offsets[i] + xpu_round_up(strides[i] * xpu_plane_rows(pixels, i, height),
-                                               xpu_pool_alignment(device->pool));
+    sizes[i] = strides[i] * xpu_plane_rows(pixels, i, height);
   }
-  if (!xpu_buffer_reserve(buffer, device, offsets[pixels->n_planes], place, error))
-    return FALSE;
-  for (guint i = 0; i < pixels->n_planes; i++)
-    if (!xpu_frame_set_plane(frame, i, *buffer, offsets[i], strides[i] * xpu_plane_rows(pixels, i, height),
-                             strides[i], error))
-      return FALSE;
-  return TRUE;
+  return xpu_frame_allocate(frame, sizes, strides, device, place, buffer, error);
 }

@@ -1,15 +1,21 @@
 frames_glsl = custom_target(command: embed, output: 'frames-glsl.h', input: files(
+  'kernels/fields.glsl',
   'kernels/read.glsl',
-  'kernels/samples.glsl',
+  'kernels/rows.glsl',
   'kernels/store.glsl',
   'kernels/write.glsl',
 ))
+samples_glsl = custom_target(command: embed, output: 'samples-glsl.h',
+  input: files('kernels/samples.glsl', 'kernels/unpack.glsl'))
+light_glsl = custom_target(command: embed, output: 'light-glsl.h', input: files('kernels/light.glsl'))
 
 frames_lib = static_library('xpuframes',
   files('access.c', 'allocation.c', 'assembly.c', 'decode.c', 'frame-pool.c', 'frame.c', 'imports.c',
     'memory-device.c', 'memory-dma-buf.c', 'memory-shared.c', 'memory-system.c', 'memory-types.c', 'negotiation.c',
-    'pixels.c', 'video.c'),
+    'formats.c', 'light.c', 'pixels.c', 'planes.c', 'samples.c', 'video.c'),
   frames_glsl,
+  light_glsl,
+  samples_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,
   dependencies: [base_dep, gst_deps, drm_dep],

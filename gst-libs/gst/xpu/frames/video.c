@@ -4,34 +4,19 @@
 #include "base/maxima.h"
 #include "frames/memory-type.h"
 
-static const GValue *list_formats(void)
+/* A format that is only read cannot be a texture. Where it is tiled, it stands for the caps' modifier. */
+static gboolean settle_modifier(XpuVideo *video, GError **error)
 {
-  static GstStaticCaps all = GST_STATIC_CAPS("video/x-raw, format=" XPU_FRAME_FORMATS);
-  g_autoptr(GstCaps) caps = gst_static_caps_get(&all);
-  return gst_structure_get_value(gst_caps_get_structure(caps, 0), "format");
-}
-
-GstVideoFormat xpu_nth_frame_format(guint index)
-{
-  return index < gst_value_list_get_size(list_formats())
-             ? gst_video_format_from_string(
-                   g_value_get_string(gst_value_list_get_value(list_formats(), index)))
-             : GST_VIDEO_FORMAT_UNKNOWN;
-}
-
-static gboolean is_supported(GstVideoFormat format)
-{
-  for (guint i = 0; xpu_nth_frame_format(i); i++)
-    if (xpu_nth_frame_format(i) == format)
-      return TRUE;
-  return FALSE;
-}
-
-GstVideoFormat xpu_drm_format_pixels(const char *drm_format)
-{
-  return drm_format
-             ? gst_video_dma_drm_fourcc_to_format(gst_video_dma_drm_fourcc_from_string(drm_format, NULL))
-             : GST_VIDEO_FORMAT_UNKNOWN;
+  const GstVideoFormatInfo *pixels = video->info.finfo;
+  if (!video->as_images || !xpu_format_is_only_read(pixels))
+    return TRUE;
+  if (video->modifier && !GST_VIDEO_FORMAT_INFO_IS_TILED(pixels))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "%s cannot be read with the modifier 0x%016" G_GINT64_MODIFIER "x", pixels->name,
+                    video->modifier);
+  video->modifier = 0;
+  video->as_images = FALSE;
+  return TRUE;
 }
 
 gboolean xpu_video_parse(XpuVideo *video, const XpuMemoryType *memory, const GstCaps *caps, GError **error)
@@ -49,14 +34,55 @@ gboolean xpu_video_parse(XpuVideo *video, const XpuMemoryType *memory, const Gst
       MAX(video->info.width, video->info.height) > XPU_MAX_FRAME_SIDE)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "a frame cannot be %dx%d: the limit is %d a side",
                     video->info.width, video->info.height, XPU_MAX_FRAME_SIDE);
-  return is_supported(video->info.finfo->format) ||
-         xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the format %s is not one of " XPU_FRAME_FORMATS,
-                  video->info.finfo->name);
+  if (video->info.interlace_mode == GST_VIDEO_INTERLACE_MODE_FIELDS)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "interlace-mode=fields is not supported. Give interleaved frames or alternate fields.");
+  if (!xpu_format_is_read(video->info.finfo->format))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "the format %s is not one of " XPU_READ_FORMATS,
+                    video->info.finfo->name);
+  video->light = xpu_light_from_colorimetry(&video->info.colorimetry);
+  xpu_light_read_peak(&video->light, caps);
+  return settle_modifier(video, error);
+}
+
+gboolean xpu_caps_is_alternate(const GstCaps *caps, guint index)
+{
+  const GstCapsFeatures *features = gst_caps_get_features(caps, index);
+  return !gst_caps_features_is_any(features) &&
+         gst_caps_features_contains(features, GST_CAPS_FEATURE_FORMAT_INTERLACED);
+}
+
+void xpu_caps_set_alternate(GstCaps *caps, guint index)
+{
+  GstCapsFeatures *features = gst_caps_features_copy(gst_caps_get_features(caps, index));
+  /* With another feature, system memory goes without saying. */
+  gst_caps_features_remove(features, GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY);
+  gst_caps_features_add(features, GST_CAPS_FEATURE_FORMAT_INTERLACED);
+  gst_caps_set_features(caps, index, features);
+  gst_structure_set(gst_caps_get_structure(caps, index), "interlace-mode", G_TYPE_STRING, "alternate", NULL);
+}
+
+void xpu_caps_add_alternate(GstCaps *caps)
+{
+  GstCaps *more = gst_caps_copy(caps);
+  for (guint i = 0; i < gst_caps_get_size(more); i++)
+    xpu_caps_set_alternate(more, i);
+  gst_caps_append(caps, more);
+}
+
+XpuScan xpu_video_usual_scan(const GstVideoInfo *info)
+{
+  if (info->interlace_mode == GST_VIDEO_INTERLACE_MODE_ALTERNATE)
+    return XPU_SCAN_ONE_FIELD;
+  return info->interlace_mode == GST_VIDEO_INTERLACE_MODE_INTERLEAVED ? XPU_SCAN_INTERLEAVED
+                                                                      : XPU_SCAN_PROGRESSIVE;
 }
 
 XpuFrame xpu_video_expected_frame(const XpuVideo *video, gboolean is_written)
 {
   XpuFrameFormat format = xpu_frame_format(&video->info);
   format.as_images = !is_written && video->as_images;
+  format.scan = xpu_video_usual_scan(&video->info);
+  format.light = video->light;
   return (XpuFrame){.format = format, .visible = {.w = video->info.width, .h = video->info.height}};
 }

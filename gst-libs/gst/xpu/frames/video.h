@@ -9,16 +9,20 @@ typedef struct XpuMemoryType XpuMemoryType;
 typedef struct {
   GstVideoInfo info;
   const XpuMemoryType *memory; /* that the caps name, which does not promise what each buffer has */
-  guint64 modifier;            /* DRM's, which is 0 for a linear frame */
+  guint64 modifier;            /* DRM's, which is 0 for a linear frame and for a tiled pixel format */
   gboolean as_images;          /* it is read as textures, and not as a buffer */
+  XpuLight light;
 } XpuVideo;
 
 /* For caps that name this type of @memory. xpu_video_from_caps() finds the type too. */
 gboolean xpu_video_parse(XpuVideo *video, const XpuMemoryType *memory, const GstCaps *caps, GError **error);
 /* What kernels will see, but for its memory, unless that turns out to be unusual. */
 XpuFrame xpu_video_expected_frame(const XpuVideo *video, gboolean is_written);
+/* Alternate fields, one in each buffer, have a caps feature. This appends each structure again, with that. */
+void xpu_caps_add_alternate(GstCaps *caps);
+/* Gives a structure that feature. */
+void xpu_caps_set_alternate(GstCaps *caps, guint index);
+gboolean xpu_caps_is_alternate(const GstCaps *caps, guint index);
 
-/* One of XPU_FRAME_FORMATS, or GST_VIDEO_FORMAT_UNKNOWN after the last. */
-GstVideoFormat xpu_nth_frame_format(guint index);
-/* The pixel format of a drm-format, or GST_VIDEO_FORMAT_UNKNOWN. */
-GstVideoFormat xpu_drm_format_pixels(const char *drm_format);
+/* That of frames with no flags. */
+XpuScan xpu_video_usual_scan(const GstVideoInfo *info);
