@@ -78,7 +78,8 @@ GST_START_TEST(caps_list_what_the_device_imports)
   guint least;
   fail_unless(gst_caps_can_intersect(caps, linear) && !gst_caps_can_intersect(caps, tiled) &&
               !gst_caps_can_intersect(caps, legacy));
-  fail_unless(gst_caps_features_contains(gst_caps_get_features(caps, gst_caps_get_size(caps) - 1),
+  /* The second half is the same again, for alternate fields. */
+  fail_unless(gst_caps_features_contains(gst_caps_get_features(caps, gst_caps_get_size(caps) / 2 - 1),
                                          GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY));
   gst_harness_set_src_caps_str(harness, DMA_DRM);
   fail_unless(gst_pad_peer_query(harness->srcpad, query) &&

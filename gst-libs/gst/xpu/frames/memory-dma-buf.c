@@ -67,6 +67,8 @@ static gboolean narrow_caps(XpuDevice *device, gboolean writes, GstStructure *fi
   g_value_init(&list, GST_TYPE_LIST);
   if (writes ? xpu_gpu_export_kind(device->gpu) == XPU_FD_DMA_BUF : xpu_device_info(device)->imports_dma_bufs)
     list_drm_formats(device, writes, &list);
+  if (!writes && xpu_device_info(device)->imports_dma_bufs && !needs_images(DRM_FORMAT_MOD_LINEAR))
+    xpu_drm_formats_add_read_only(&list);
   if (!gst_value_list_get_size(&list))
     return FALSE;
   gst_structure_set_value(fields, "drm-format", &list);

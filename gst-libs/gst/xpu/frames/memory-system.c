@@ -101,6 +101,13 @@ static const char *why_not_offered(XpuDevice *device)
                                                        "which a software decoder would read slowly";
 }
 
+static gboolean narrow_caps(XpuDevice *device, gboolean writes, GstStructure *fields)
+{
+  if (writes)
+    xpu_formats_keep_written(fields);
+  return TRUE;
+}
+
 static gboolean owns(GstMemory *memory, gboolean is_named)
 {
   return TRUE;
@@ -108,7 +115,8 @@ static gboolean owns(GstMemory *memory, gboolean is_named)
 
 const XpuMemoryType XPU_MEMORY_SYSTEM = {
     .path = "host-pool",
-    .caps = "video/x-raw, format=(string)" XPU_FRAME_FORMATS ", " XPU_CAPS_SIZES,
+    .caps = "video/x-raw, format=(string)" XPU_READ_FORMATS ", " XPU_CAPS_SIZES,
+    .narrow_caps = narrow_caps,
     .owns = owns,
     .unreachable = "the frame is in system memory that the device cannot reach",
     .new_allocator = new_allocator,

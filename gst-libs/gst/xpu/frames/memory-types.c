@@ -46,6 +46,7 @@ GstCaps *xpu_caps_for_device(XpuDevice *device, gboolean writes)
     if (caps && (!narrows || TYPES[i]->narrow_caps(device, writes, gst_caps_get_structure(caps, 0))))
       gst_caps_append(all, g_steal_pointer(&caps));
   }
+  xpu_caps_add_alternate(all);
   return all;
 }
 

@@ -6,9 +6,9 @@ enum { MAX_MODIFIERS = 128 };
 
 static VkFormat format_of(const XpuGpuImage *image)
 {
-  static const VkFormat formats[2][5] = {
+  static const VkFormat formats[2][9] = {
       {[1] = VK_FORMAT_R8_UNORM, [2] = VK_FORMAT_R8G8_UNORM, [4] = VK_FORMAT_R8G8B8A8_UNORM},
-      {[2] = VK_FORMAT_R16_UNORM, [4] = VK_FORMAT_R16G16_UNORM},
+      {[2] = VK_FORMAT_R16_UNORM, [4] = VK_FORMAT_R16G16_UNORM, [8] = VK_FORMAT_R16G16B16A16_UNORM},
   };
   return formats[image->sample_bytes - 1][image->texel_bytes];
 }
