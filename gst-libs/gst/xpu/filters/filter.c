@@ -6,6 +6,7 @@
 #include "filters/filters-glsl.h"
 #include "filters/graphfile.h"
 #include "filters/still.h"
+#include "recipes/appearance.h"
 
 /* The frame that goes downstream. No graph file can name it. */
 static const char TARGET[] = "=target";
@@ -138,6 +139,8 @@ gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoIn
     wish->colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_RGB;
     wish->colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
   }
+  if (!xpu_recipe_keeps_hdr(self->builder->recipe))
+    xpu_light_label_as_sdr(wish);
   wish->width = size->w;
   wish->height = size->h;
   return TRUE;

@@ -134,8 +134,9 @@ static gboolean compile(Job *job, XpuInferenceSetup *setup, GError **error)
 }
 
 /* Each run has state of its own. */
-static gboolean add_run(Job *job, const XpuFeed *feed, GError **error)
+static gboolean add_run(Job *job, XpuFeed *feed, GError **error)
 {
+  feed->gives_matte = job->is_matte;
   for (guint i = 0; i < job->inputs.n_states; i++) {
     const char *name = xpu_filter_builder_new_name(job->builder, "state");
     job->names[1 + i] = job->names[job->model->n_inputs + job->inputs.state_outputs[i]] = name;

@@ -5,8 +5,8 @@ recipes_glsl = custom_target(command: embed, output: 'recipes-glsl.h', input: fi
 ))
 
 recipes_lib = static_library('xpurecipes',
-  files('call.c', 'contract.c', 'npu-recipe.c', 'npu-step.c', 'parameters.c', 'program.c', 'recipe.c', 'shader.c',
-    'source.c', 'steps.c', 'write.c'),
+  files('appearance.c', 'call.c', 'contract.c', 'npu-recipe.c', 'npu-step.c', 'parameters.c', 'program.c',
+    'recipe.c', 'shader.c', 'source.c', 'steps.c', 'write.c'),
   recipes_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

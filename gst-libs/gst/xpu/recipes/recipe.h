@@ -52,6 +52,7 @@ typedef struct {
   XpuPreprocessing steps;
   gboolean is_placed; /* else the steps say where */
   XpuPlacement placement;
+  gboolean gives_matte; /* and no colours, so the picture can stay HDR */
 } XpuFeed;
 
 /* @names are its inputs and then its outputs, as row-major buffers of float32 or int32. With a @feed,

@@ -1,6 +1,7 @@
 /* Writes a recipe into a graph. */
 #include "base/switches.h"
 #include "infer/repack.h"
+#include "recipes/appearance.h"
 #include "recipes/steps.h"
 
 enum { MAX_FUSED = 16 };
@@ -22,7 +23,9 @@ static gboolean write_port(XpuRecipe *recipe, const XpuRecipeStep *step, guint i
   }
   const XpuFeed *feed = &step->feed;
   const GstVideoRectangle *visible = &operand->frame.visible;
-  XpuPreprocess job = {.frame = &operand->frame,
+  XpuFrame seen = operand->frame;
+  seen.format.working = (XpuLight){0}; /* Models are trained on SDR. */
+  XpuPreprocess job = {.frame = &seen,
                        .steps = &feed->steps,
                        .placement = feed->placement,
                        .layout = layout,
@@ -81,7 +84,7 @@ static gboolean allocate_outputs(XpuRecipe *recipe, const XpuRecipeStep *step, G
     if (!operand->is_frame || !operand->is_scratch || operand->packed ||
         xpu_recipe_step_use(step, i) != XPU_WRITES)
       continue;
-    if (!xpu_frame_init(&operand->frame, &XPU_SCRATCH_FORMAT, operand->frame.visible.w,
+    if (!xpu_frame_init(&operand->frame, &operand->frame.format, operand->frame.visible.w,
                         operand->frame.visible.h, recipe->device, XPU_PLACE_DEVICE, &operand->view.buffer,
                         error))
       return FALSE;
@@ -108,10 +111,8 @@ static guint write_kernels(XpuRecipe *recipe, guint first, XpuGraph *graph, GErr
              : 0;
 }
 
-gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
+static gboolean write_steps(XpuRecipe *recipe, XpuGraph *graph, GError **error)
 {
-  if (recipe->has_programs && !xpu_recipe_alternate(recipe, error))
-    return FALSE;
   for (guint i = 0; i < recipe->operands->len; i++) {
     XpuOperand *operand = recipe->operands->pdata[i];
     const GstVideoRectangle *like = operand->sized_like ? &operand->sized_like->frame.visible : NULL;
@@ -133,5 +134,16 @@ gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
     if (graph && step->kind == XPU_RECIPE_PROGRAM)
       xpu_recipe_step_write_program(step, graph);
   }
+  return TRUE;
+}
+
+gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
+{
+  if (recipe->has_programs && !xpu_recipe_alternate(recipe, error))
+    return FALSE;
+  xpu_recipe_choose_light(recipe);
+  for (guint i = 0; xpu_recipe_choose_field(recipe, i); i++)
+    if (!write_steps(recipe, graph, error))
+      return FALSE;
   return TRUE;
 }
