@@ -148,6 +148,7 @@ static gboolean submit(GstXpuAsync *self, guint index, GstBuffer *frame, gint64 
   XpuStream *stream = gst_xpu_element_stream(self);
   Job *job = &priv->jobs[index];
   job->graph = job->graph ? job->graph : xpu_graph_new(device);
+  gst_buffer_copy_into(job->buffer, frame, GST_BUFFER_COPY_FLAGS, 0, -1); /* which tell of its fields */
   if (!xpu_frame_access_begin(&job->input, device, &priv->input, frame, FALSE, error) ||
       !xpu_frame_access_begin(&job->output, device, &priv->output, job->buffer, TRUE, error) ||
       !xpu_stream_count_transfer(stream, &job->input.transfer, FALSE, error) ||

@@ -113,9 +113,14 @@ static void assemble_paint(XpuAssembly *assembly, gconstpointer data)
 static gboolean add_kernels(const XpuPainter *painter, const Painting *painting, XpuGraph *graph,
                             GError **error)
 {
+  XpuFrame input = *painting->input, output = *painting->output;
+  xpu_frame_match_light(&input, &output);
+  Painting matched = *painting;
+  matched.input = &input;
+  matched.output = &output;
   XpuAssembly average, paint;
-  if ((painting->blurs && !xpu_assemble(painter->average, assemble_average, painting, &average, error)) ||
-      !xpu_assemble(painter->paint, assemble_paint, painting, &paint, error))
+  if ((painting->blurs && !xpu_assemble(painter->average, assemble_average, &matched, &average, error)) ||
+      !xpu_assemble(painter->paint, assemble_paint, &matched, &paint, error))
     return FALSE;
   if (graph && painting->blurs)
     xpu_graph_add_kernel(graph, &average.launch);

@@ -96,7 +96,7 @@ vec4 paint(vec4 under, uint figure, uvec4 head, vec2 at)
   if (colour.a < 0.002)
     return under;
   float alpha = mix(under.a, 1.0, colour.a);
-  return vec4(mix(under.rgb, colour.rgb, colour.a / alpha), alpha);
+  return vec4(mix(under.rgb, xpu_frame_from_graphics(colour.rgb), colour.a / alpha), alpha);
 }
 #endif
 
