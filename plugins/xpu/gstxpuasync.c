@@ -2,6 +2,7 @@
 
 #include "gstxpuerror.h"
 #include "gstxpupacing.h"
+#include "gstxpurefusal.h"
 
 #include "base/error.h"
 #include "frames/allocation.h"
@@ -449,7 +450,9 @@ static gboolean set_caps(GstXpuAsync *self, GstEvent *event)
   priv->frame_duration = frame_duration_of(caps);
   g_mutex_unlock(&priv->lock);
   GST_INFO_OBJECT(self, "its input is %" GST_PTR_FORMAT, caps);
-  priv->negotiated = GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
+  priv->negotiated =
+      !gst_xpu_refusal_refuses(GST_XPU_ELEMENT(self), event, GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) &&
+      GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
   if (error)
     gst_xpu_post_error(GST_ELEMENT(self), error);
   return priv->negotiated;
@@ -565,6 +568,7 @@ static gboolean answer_query(GstPad *pad, GstXpuAsync *self, GstQuery *query)
   g_autoptr(GstCaps) all = klass->query_caps ? klass->query_caps(self, pad) : pass_caps(self, pad, filter);
   g_autoptr(GstCaps) caps =
       filter ? gst_caps_intersect_full(filter, all, GST_CAPS_INTERSECT_FIRST) : gst_caps_ref(all);
+  caps = gst_xpu_refusal_widen(GST_XPU_ELEMENT(self), pad, filter, caps);
   gst_query_set_caps_result(query, caps);
   return TRUE;
 }
