@@ -149,6 +149,15 @@ static char *drm_format_of(GstVideoFormat format)
   return fourcc == DRM_FORMAT_INVALID ? NULL : gst_video_dma_drm_fourcc_to_string(fourcc, modifier);
 }
 
+static GstCaps *describe_dma_buf(const char *plain, const char *drm_format)
+{
+  GstCaps *caps = gst_caps_from_string(plain);
+  gst_caps_set_simple(caps, "format", G_TYPE_STRING, "DMA_DRM", "drm-format", G_TYPE_STRING, drm_format,
+                      NULL);
+  gst_caps_set_features(caps, 0, gst_caps_features_from_string(GST_CAPS_FEATURE_MEMORY_DMABUF));
+  return caps;
+}
+
 /* As a hardware decoder gives it: cropped, in a dma-buf, and under DMA_DRM caps where there are such. */
 static void convert_cropped(GstHarness *harness, GstXpuRuntime *runtime, const char *name, gsize offset,
                             const char *path)
@@ -163,14 +172,8 @@ static void convert_cropped(GstHarness *harness, GstXpuRuntime *runtime, const c
   GstBuffer *sent = share(noise, offset);
   GstVideoCropMeta *crop = gst_buffer_add_video_crop_meta(sent);
   *crop = (GstVideoCropMeta){crop->meta, CROP.x, CROP.y, CROP.w, CROP.h};
-  GstCaps *caps = gst_caps_from_string(in);
-  if (drm_format) {
-    gst_caps_set_simple(caps, "format", G_TYPE_STRING, "DMA_DRM", "drm-format", G_TYPE_STRING, drm_format,
-                        NULL);
-    gst_caps_set_features(caps, 0, gst_caps_features_from_string(GST_CAPS_FEATURE_MEMORY_DMABUF));
-  }
   gst_harness_set_sink_caps_str(harness, out);
-  gst_harness_set_src_caps(harness, caps);
+  gst_harness_set_src_caps(harness, drm_format ? describe_dma_buf(in, drm_format) : gst_caps_from_string(in));
   compare(harness, &info, noise, sent, CROP);
   g_autoptr(GstStructure) stream = stream_stats(runtime, harness);
   fail_unless_equals_string(gst_structure_get_string(stream, "memory-path"), path);
@@ -233,6 +236,35 @@ GST_START_TEST(tiles_are_counted_from_a_drm_pitch)
 }
 GST_END_TEST;
 
+/* As the Raspberry Pi's decoder lays it out: each column has the luma's rows, the chroma's, and some to
+ * spare. */
+GST_START_TEST(columns_are_read)
+{
+  enum { COLUMN = 128, ROWS = 420, SIZE = 2 * COLUMN * ROWS };
+  g_autofree char *in = describe("NV12", WIDE, TALL), *out = describe("Y444_16LE", WIDE, TALL);
+  GstVideoInfo info = parse_caps(in);
+  GstHarness *harness = make_harness_in(NULL, "xpufilter");
+  g_autoptr(GstBuffer) noise = make_noise(info.size, 4);
+  guint8 *bytes = g_malloc0(SIZE);
+  for (gsize row = 0; row < TALL * 3 / 2; row++) {
+    gst_buffer_extract(noise, row * WIDE, bytes + row * COLUMN, COLUMN);
+    gst_buffer_extract(noise, row * WIDE + COLUMN, bytes + (ROWS + row) * COLUMN, WIDE - COLUMN);
+  }
+  g_autoptr(GstBuffer) columns = gst_buffer_new_wrapped(bytes, SIZE);
+  GstVideoMeta *meta = gst_buffer_add_video_meta_full(columns, 0, GST_VIDEO_FORMAT_DMA_DRM, WIDE, TALL, 2,
+                                                      (gsize[GST_VIDEO_MAX_PLANES]){0, (gsize)TALL * COLUMN},
+                                                      (int[GST_VIDEO_MAX_PLANES]){ROWS, ROWS});
+  gst_harness_set_sink_caps_str(harness, out);
+  gst_harness_set_src_caps(harness, describe_dma_buf(in, "NV12:0x0700000000000004"));
+  compare(harness, &info, noise, share(columns, 0), (GstVideoRectangle){0, 0, WIDE, TALL});
+  compare(harness, &info, noise, gst_buffer_copy(columns), (GstVideoRectangle){0, 0, WIDE, TALL});
+  meta->stride[0] = WIDE;
+  fail_unless_equals_int(gst_harness_push(harness, share(columns, 0)), GST_FLOW_ERROR);
+  expect_one_error(harness->element, "gives its columns 144 rows, which is too few for a height of 270");
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(output_is_the_nearest_that_can_be_written)
 {
   static const char *const CHOICES[][3] = {
@@ -287,8 +319,8 @@ GST_END_TEST;
 
 static const char *const REFUSED[][2] = {
     {"video/x-raw,format=A420", "the pixel format A420 is not supported. Put videoconvert in front of ours"},
-    {"video/x-raw(memory:DMABuf),format=DMA_DRM,drm-format=NV12:0x0700000000000004",
-     "cannot read dma-bufs with the drm-format NV12:0x0700000000000004"},
+    {"video/x-raw(memory:DMABuf),format=DMA_DRM,drm-format=NV12:0x0100000000000004",
+     "cannot read dma-bufs with the drm-format NV12:0x0100000000000004"},
     {"video/x-raw,format=NV12,interlace-mode=fields", "interlace-mode=fields is not supported"},
 };
 
@@ -331,6 +363,7 @@ static Suite *layouts_suite(void)
   if (g_file_test("/dev/udmabuf", G_FILE_TEST_EXISTS)) /* Without it, lavapipe imports no images. */
     tcase_add_test(cases, formats_are_read_as_textures);
   tcase_add_test(cases, tiles_are_counted_from_a_drm_pitch);
+  tcase_add_test(cases, columns_are_read);
   tcase_add_test(cases, output_is_the_nearest_that_can_be_written);
   tcase_add_loop_test(cases, bad_frame_is_one_error, 0, G_N_ELEMENTS(BAD_FRAMES));
   tcase_add_loop_test(cases, refused_caps_of_an_application_are_named, 0, G_N_ELEMENTS(REFUSED));

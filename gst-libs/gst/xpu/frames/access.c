@@ -108,12 +108,11 @@ static const char *advise(const Attempt *attempt)
 static gboolean allocate(const Attempt *attempt, XpuPlace place, XpuBuffer **buffer, GError **error)
 {
   const XpuPlanes *picture = &attempt->picture;
-  gboolean is_tiled = GST_VIDEO_FORMAT_INFO_IS_TILED(picture->pixels);
   gint64 sizes[XPU_MAX_PLANES] = {0}, strides[XPU_MAX_PLANES] = {0};
   for (guint i = 0; i < picture->pixels->n_planes; i++) {
     const XpuPlane *plane = &picture->planes[i];
-    strides[i] = is_tiled ? plane->stride : xpu_round_up(plane->row_bytes, 4);
-    sizes[i] = is_tiled ? plane->size : strides[i] * plane->rows;
+    strides[i] = picture->has_plain_rows ? xpu_round_up(plane->row_bytes, 4) : plane->stride;
+    sizes[i] = picture->has_plain_rows ? strides[i] * plane->rows : plane->size;
   }
   return xpu_frame_allocate(&attempt->access->frame, sizes, strides, attempt->device, place, buffer, error);
 }
@@ -124,7 +123,7 @@ static gboolean stage(const Attempt *attempt, const GError *reason, GError **err
   const XpuPlanes *picture = &attempt->picture;
   gint64 bytes = xpu_planes_bytes(picture);
   xpu_frame_access_end(access);
-  if (attempt->video->modifier != DRM_FORMAT_MOD_LINEAR)
+  if (attempt->video->modifier != DRM_FORMAT_MOD_LINEAR && !attempt->video->in_columns)
     return xpu_fail(error, reason->code, "a tiled frame cannot be used, since %s", reason->message);
   if (!allocate(attempt, XPU_PLACE_HOST, &access->staging, error))
     return FALSE;
@@ -149,9 +148,9 @@ gboolean xpu_frame_access_begin(XpuFrameAccess *access, XpuDevice *device, const
   if (writes && (attempt.picture.visible.x || attempt.picture.visible.y))
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                     "a frame that is written cannot be cropped at its left or top");
-  if (writes && xpu_format_is_only_read(attempt.picture.pixels))
-    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s can be read, but not written",
-                    attempt.picture.pixels->name);
+  if (writes && (video->in_columns || xpu_format_is_only_read(attempt.picture.pixels)))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s%s can be read, but not written",
+                    attempt.picture.pixels->name, video->in_columns ? " in columns" : "");
   if (!reach_planes(&attempt, &reason))
     return stage(&attempt, reason, error);
   access->transfer =

@@ -97,6 +97,14 @@ GstVideoFormat xpu_drm_format_pixels(const char *drm_format)
   return gst_video_dma_drm_fourcc_to_format(fourcc);
 }
 
+static void append_drm_format(GValue *list, guint32 fourcc, guint64 modifier)
+{
+  GValue name = G_VALUE_INIT;
+  g_value_take_string(g_value_init(&name, G_TYPE_STRING),
+                      gst_video_dma_drm_fourcc_to_string(fourcc, modifier));
+  gst_value_list_append_and_take_value(list, &name);
+}
+
 void xpu_drm_formats_add_read_only(GValue *list)
 {
 #if GST_CHECK_VERSION(1, 26, 0) /* Before, none of them has a DRM name. */
@@ -104,14 +112,16 @@ void xpu_drm_formats_add_read_only(GValue *list)
   for (guint i = 0; (format = xpu_nth_read_format(i)); i++) {
     guint64 modifier;
     guint32 fourcc = gst_video_dma_drm_format_from_gst_format(format, &modifier);
-    if (fourcc == DRM_FORMAT_INVALID || !xpu_format_is_only_read(gst_video_format_get_info(format)))
-      continue;
-    GValue name = G_VALUE_INIT;
-    g_value_take_string(g_value_init(&name, G_TYPE_STRING),
-                        gst_video_dma_drm_fourcc_to_string(fourcc, modifier));
-    gst_value_list_append_and_take_value(list, &name);
+    if (fourcc != DRM_FORMAT_INVALID && xpu_format_is_only_read(gst_video_format_get_info(format)))
+      append_drm_format(list, fourcc, modifier);
   }
 #endif
+  append_drm_format(list, DRM_FORMAT_NV12, DRM_FORMAT_MOD_BROADCOM_SAND128);
+}
+
+gboolean xpu_format_is_in_columns(GstVideoFormat format, guint64 modifier)
+{
+  return format == GST_VIDEO_FORMAT_NV12 && modifier == DRM_FORMAT_MOD_BROADCOM_SAND128;
 }
 
 XpuSampleLayout xpu_sample_layout(const GstVideoFormatInfo *pixels)
@@ -165,6 +175,7 @@ XpuGpuImage xpu_plane_image(const GstVideoFormatInfo *pixels, guint plane, int w
   /* A word of bit fields is fetched as four bytes, and put together again. */
   gboolean is_whole = xpu_sample_layout(pixels).kind == XPU_SAMPLES_WHOLE;
   int texel_bytes = (int)xpu_plane_row_bytes(pixels, plane, 1);
+  g_assert(texel_bytes > 0);
   return (XpuGpuImage){texel_bytes, is_whole ? (int)xpu_div_up(pixels->bits, 8) : 1,
                        (int)(xpu_plane_row_bytes(pixels, plane, width) / texel_bytes),
                        (int)xpu_plane_rows(pixels, plane, height)};

@@ -47,9 +47,14 @@ void xpu_formats_keep_written(GstStructure *fields);
 /* The pixel format of a drm-format, or GST_VIDEO_FORMAT_UNKNOWN. Where GStreamer has a format for the
  * modifier's tiles, it is that one. */
 GstVideoFormat xpu_drm_format_pixels(const char *drm_format);
-/* Appends to a @list the drm-formats of the formats that are only read. Such a dma-buf is imported as a
+/* Appends to a @list the drm-formats that are only read. Such a dma-buf is imported as a
  * buffer whatever its modifier, since kernels find its samples themselves. */
 void xpu_drm_formats_add_read_only(GValue *list);
+
+/* The Raspberry Pi's HEVC decoder cuts NV12 into columns, which follow each other in memory. GStreamer has
+ * only a drm-format for that, and gives the rows from one column to the next as the stride. */
+enum { XPU_COLUMN_BYTES = 128 };
+gboolean xpu_format_is_in_columns(GstVideoFormat format, guint64 modifier);
 
 typedef enum {
   XPU_SAMPLES_WHOLE,        /* each in one byte or two */

@@ -70,9 +70,8 @@ gboolean xpu_frame_set_plane(XpuFrame *frame, guint plane, XpuBuffer *buffer, gi
   frame->planes[plane] = (XpuView){buffer, start, end - start};
   frame->offsets[plane] = offset - start;
   frame->strides[plane] = stride;
-  /* A format that is only read is read byte by byte anyway. */
   frame->format.is_unaligned |=
-      (offset % 4 != 0 || stride % 4 != 0) && !xpu_format_is_only_read(xpu_frame_pixels(&frame->format));
+      (offset % 4 != 0 || stride % 4 != 0) && !xpu_frame_is_only_read(&frame->format);
   return TRUE;
 }
 

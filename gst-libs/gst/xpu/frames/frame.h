@@ -20,6 +20,7 @@ typedef struct {
   gboolean is_scratch;   /* RGBA as four fp16, which never leaves the device */
   gboolean as_images;    /* the planes are textures */
   gboolean is_unaligned; /* an offset or stride is no multiple of 4 */
+  gboolean in_columns;   /* see xpu_format_is_in_columns() */
   XpuScan scan;
   XpuLight light;   /* of the samples */
   XpuLight working; /* of the colours that kernels get and give, which is SDR unless it is changed */
@@ -45,6 +46,12 @@ typedef struct {
 static inline const GstVideoFormatInfo *xpu_frame_pixels(const XpuFrameFormat *format)
 {
   return gst_video_format_get_info(format->pixels);
+}
+
+/* Then kernels find its samples byte by byte. */
+static inline gboolean xpu_frame_is_only_read(const XpuFrameFormat *format)
+{
+  return format->in_columns || xpu_format_is_only_read(xpu_frame_pixels(format));
 }
 
 /* Of a frame in plain memory with GStreamer's usual layout. */

@@ -16,7 +16,8 @@ static gboolean measure_rows(const XpuPlanes *self, XpuPlane *plane, gboolean ha
                   plane->stride, self->width, self->pixels->name);
 }
 
-/* With @is_pitch, the stride is DRM's: the bytes that a row of pixels would take. */
+/* GStreamer packs the tiles across and down into the stride. With @is_pitch, it is DRM's instead: the bytes
+ * that a row of pixels would take. */
 static gboolean measure_tiles(const XpuPlanes *self, guint index, XpuPlane *plane, gboolean is_pitch,
                               GError **error)
 {
@@ -41,6 +42,27 @@ static gboolean measure_tiles(const XpuPlanes *self, guint index, XpuPlane *plan
   return TRUE;
 }
 
+static gboolean measure_columns(const XpuPlanes *self, XpuPlane *plane, GError **error)
+{
+  plane->size =
+      ((xpu_div_up(plane->row_bytes, XPU_COLUMN_BYTES) - 1) * plane->stride + plane->rows) * XPU_COLUMN_BYTES;
+  return plane->stride >= plane->rows || xpu_fail(error, XPU_ERROR_INVALID,
+                                                  "a frame's stride gives its columns %" G_GINT64_FORMAT
+                                                  " rows, which is too few for a height of %d",
+                                                  plane->stride, self->height);
+}
+
+static gboolean measure_plane(XpuPlanes *self, guint index, const XpuVideo *video, const GstVideoMeta *meta,
+                              GError **error)
+{
+  XpuPlane *plane = &self->planes[index];
+  if (self->has_plain_rows)
+    return measure_rows(self, plane, video->modifier != DRM_FORMAT_MOD_LINEAR, error);
+  if (video->in_columns)
+    return measure_columns(self, plane, error);
+  return measure_tiles(self, index, plane, meta && meta->format == GST_VIDEO_FORMAT_DMA_DRM, error);
+}
+
 static gboolean measure_planes(XpuPlanes *self, const XpuVideo *video, GstBuffer *buffer, GError **error)
 {
   const GstVideoInfo *info = &video->info;
@@ -52,9 +74,7 @@ static gboolean measure_planes(XpuPlanes *self, const XpuVideo *video, GstBuffer
                         .stride = meta ? meta->stride[i] : info->stride[i],
                         .row_bytes = xpu_plane_row_bytes(self->pixels, i, self->width),
                         .rows = xpu_plane_rows(self->pixels, i, self->height)};
-    if (!(GST_VIDEO_FORMAT_INFO_IS_TILED(self->pixels)
-              ? measure_tiles(self, i, plane, meta && meta->format == GST_VIDEO_FORMAT_DMA_DRM, error)
-              : measure_rows(self, plane, video->modifier != DRM_FORMAT_MOD_LINEAR, error)))
+    if (!measure_plane(self, i, video, meta, error))
       return FALSE;
     if (plane->offset < 0 || plane->offset > (gint64)buffer_size - plane->size)
       return xpu_fail(error, XPU_ERROR_INVALID,
@@ -81,7 +101,7 @@ static gboolean has_spare_row(const XpuPlanes *self, const XpuPlane *plane, GstB
  * progressive frame lacks. GStreamer's layouts of most formats have room for it, and others do not. */
 static void add_last_chroma_row(XpuPlanes *self, GstBuffer *buffer)
 {
-  if (!self->pixels->h_sub[1] || self->height % 4 != 2 || GST_VIDEO_FORMAT_INFO_IS_TILED(self->pixels))
+  if (!self->pixels->h_sub[1] || self->height % 4 != 2 || !self->has_plain_rows)
     return;
   for (guint i = 1; i < self->pixels->n_planes; i++)
     if (!has_spare_row(self, &self->planes[i], buffer))
@@ -139,6 +159,7 @@ gboolean xpu_planes_find(XpuPlanes *self, const XpuVideo *video, GstBuffer *buff
   *self = (XpuPlanes){.pixels = info->finfo,
                       .width = meta ? (int)MIN(meta->width, G_MAXINT16) : info->width,
                       .height = meta ? (int)MIN(meta->height, G_MAXINT16) : info->height,
+                      .has_plain_rows = !video->in_columns && !GST_VIDEO_FORMAT_INFO_IS_TILED(info->finfo),
                       .scan = find_scan(info, buffer)};
   /* GStreamer's pools give a field the height of its frame, and others may give its own. */
   if (self->scan == XPU_SCAN_ONE_FIELD && self->height >= info->height)

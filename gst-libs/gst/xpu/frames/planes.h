@@ -5,7 +5,7 @@
 
 typedef struct {
   gint64 offset, size; /* within the GstBuffer */
-  gint64 stride;       /* in bytes; of a tiled format, its tiles across and down, as GStreamer packs them */
+  gint64 stride;       /* in bytes, if the frame has plain rows */
   gint64 row_bytes, rows;
 } XpuPlane;
 
@@ -14,6 +14,7 @@ typedef struct {
   int width, height; /* of a buffer with one field, the height is that field's */
   XpuPlane planes[XPU_MAX_PLANES];
   GstVideoRectangle visible;
+  gboolean has_plain_rows; /* and neither the tiles of a pixel format nor columns */
   XpuScan scan;
   XpuFields fields;
 } XpuPlanes;

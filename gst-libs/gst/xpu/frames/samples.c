@@ -22,9 +22,10 @@ float xpu_samples_opaque(const XpuFrameFormat *format)
              : (float)((1 << pixels->depth[3]) - 1);
 }
 
-static void declare_unpacking(XpuAssembly *assembly, const char *name, const GstVideoFormatInfo *pixels,
+static void declare_unpacking(XpuAssembly *assembly, const char *name, const XpuFrameFormat *format,
                               int plane)
 {
+  const GstVideoFormatInfo *pixels = xpu_frame_pixels(format);
   XpuHiddenName data = xpu_hidden_name(name, "plane", plane);
   xpu_assembly_print(assembly, "#define XPU_PLANE_WORDS %s\n#define XPU_PLANE_ROWS %s\n", data.text,
                      xpu_hidden_name(name, "rows", plane).text);
@@ -37,6 +38,7 @@ static void declare_unpacking(XpuAssembly *assembly, const char *name, const Gst
                                         {"XPU_KIND", xpu_sample_layout(pixels).kind},
                                         {"XPU_TILE_BYTES", GST_VIDEO_FORMAT_INFO_TILE_STRIDE(pixels, plane)},
                                         {"XPU_TILE_ROWS", GST_VIDEO_FORMAT_INFO_TILE_HEIGHT(pixels, plane)},
+                                        {"XPU_COLUMN_BYTES", format->in_columns ? XPU_COLUMN_BYTES : 0},
                                         {"XPU_ZIGZAGS", pixels->tile_mode == GST_VIDEO_TILE_MODE_ZFLIPZ_2X2},
                                         {0}});
   xpu_assembly_expand(assembly, UNPACK_GLSL, data.text);
@@ -54,7 +56,7 @@ static char *write_load(const char *name, const XpuFrameFormat *format, guint co
   g_autofree char *row = g_strdup_printf("%s.x + at.y * %s.y", rows.text, rows.text);
   g_autofree char *column =
       g_strdup_printf("(at.x * %uu + %uu)", layout.step[component], layout.first[component]);
-  if (xpu_format_is_only_read(pixels))
+  if (xpu_frame_is_only_read(format))
     return g_strdup_printf("%s_unpack(uvec2(%s, at.y))", data.text, column);
   if (layout.kind == XPU_SAMPLES_IN_WORD)
     return format->as_images ? g_strdup_printf("XPU_TEXEL_WORD(%s)", data.text)
@@ -78,7 +80,7 @@ static void print_sample(XpuAssembly *assembly, const char *name, const XpuFrame
   }
   g_autofree char *load = write_load(name, format, component);
   guint depth = pixels->depth[component];
-  if (format->is_scratch || xpu_format_is_only_read(pixels))
+  if (format->is_scratch || xpu_frame_is_only_read(format))
     xpu_assembly_print(assembly, "%s", load);
   else if (layout.kind == XPU_SAMPLES_IN_WORD)
     xpu_assembly_print(assembly, "bitfieldExtract(%s, %u, %u)", load, layout.first[component], depth);
@@ -95,8 +97,8 @@ void xpu_samples_declare(XpuAssembly *assembly, const char *name, const XpuFrame
   static const guint PAIRS[2][2] = {{0, 3}, {1, 2}};
   const GstVideoFormatInfo *pixels = xpu_frame_pixels(format);
   xpu_assembly_print(assembly, "%s", SAMPLES_GLSL);
-  for (int i = 0; i < (int)pixels->n_planes && xpu_format_is_only_read(pixels); i++)
-    declare_unpacking(assembly, name, pixels, i);
+  for (int i = 0; i < (int)pixels->n_planes && xpu_frame_is_only_read(format); i++)
+    declare_unpacking(assembly, name, format, i);
   for (int i = 0; i < 2; i++) {
     xpu_assembly_print(assembly, "vec2 %s(uvec2 at) { return vec2(", xpu_hidden_name(name, "pair", i).text);
     print_sample(assembly, name, format, PAIRS[i][0]);

@@ -8,6 +8,8 @@
 static gboolean settle_modifier(XpuVideo *video, GError **error)
 {
   const GstVideoFormatInfo *pixels = video->info.finfo;
+  video->in_columns = xpu_format_is_in_columns(pixels->format, video->modifier);
+  video->as_images &= !video->in_columns;
   if (!video->as_images || !xpu_format_is_only_read(pixels))
     return TRUE;
   if (video->modifier && !GST_VIDEO_FORMAT_INFO_IS_TILED(pixels))
@@ -82,6 +84,7 @@ XpuFrame xpu_video_expected_frame(const XpuVideo *video, gboolean is_written)
 {
   XpuFrameFormat format = xpu_frame_format(&video->info);
   format.as_images = !is_written && video->as_images;
+  format.in_columns = video->in_columns;
   format.scan = xpu_video_usual_scan(&video->info);
   format.light = video->light;
   return (XpuFrame){.format = format, .visible = {.w = video->info.width, .h = video->info.height}};

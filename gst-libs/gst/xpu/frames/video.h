@@ -11,6 +11,7 @@ typedef struct {
   const XpuMemoryType *memory; /* that the caps name, which does not promise what each buffer has */
   guint64 modifier;            /* DRM's, which is 0 for a linear frame and for a tiled pixel format */
   gboolean as_images;          /* it is read as textures, and not as a buffer */
+  gboolean in_columns;         /* see xpu_format_is_in_columns() */
   XpuLight light;
 } XpuVideo;
 

@@ -1,7 +1,7 @@
 // The samples of one plane whose format is tiled, or packs its samples across bytes. "at" is a sample's place among
 // all those of its row, and the row. The stride of a tiled plane is its tiles across and down, in 16 bits each.
 // Generated: XPU_PLANE_WORDS and XPU_PLANE_ROWS, which name the plane's arguments; XPU_KIND, with the names of the
-// kinds; XPU_TILE_BYTES across, which is 0 with no tiles; XPU_TILE_ROWS; XPU_ZIGZAGS.
+// kinds; XPU_TILE_BYTES across, which is 0 with no tiles; XPU_TILE_ROWS; XPU_ZIGZAGS; XPU_COLUMN_BYTES, or 0.
 
 // Where the byte lies that would be at this column and row without tiles.
 uint $_address(uvec2 at)
@@ -14,6 +14,8 @@ uint $_address(uvec2 at)
   if (XPU_ZIGZAGS == 1 && (tile.y | 1u) < count.y)
     index = (tile.y & ~1u) * count.x + tile.x + (tile.y % 2u == 1u ? 2u + (tile.x & ~3u) : tile.x + 2u & ~3u);
   return XPU_PLANE_ROWS.x + (index * size.y + within.y) * size.x + within.x;
+#elif XPU_COLUMN_BYTES
+  return XPU_PLANE_ROWS.x + (at.x / XPU_COLUMN_BYTES * XPU_PLANE_ROWS.y + at.y) * XPU_COLUMN_BYTES + at.x % XPU_COLUMN_BYTES;
 #else
   return XPU_PLANE_ROWS.x + at.y * XPU_PLANE_ROWS.y + at.x;
 #endif
@@ -45,3 +47,4 @@ uint $_unpack(uvec2 at)
 #undef XPU_TILE_BYTES
 #undef XPU_TILE_ROWS
 #undef XPU_ZIGZAGS
+#undef XPU_COLUMN_BYTES
