@@ -236,6 +236,24 @@ GST_START_TEST(reference_levels_meet)
 }
 GST_END_TEST;
 
+/* Green that only BT.2020 has stays that, and is not taken for BT.709's. */
+GST_START_TEST(wide_sdr_keeps_its_primaries)
+{
+  static const char *const CAPS[] = {SIZE ",format=GBR_10LE,colorimetry=1:1:13:7",
+                                     SIZE ",format=GBR_10LE,colorimetry=1:1:14:7"};
+  GstHarness *harness = make_harness_in(NULL, __i__ / 2 ? "xpuoverlay" : "xpufilter");
+  GstVideoInfo output, info = parse_caps(CAPS[__i__ % 2]);
+  g_auto(Picture) green = picture_new(WIDTH, HEIGHT);
+  green.pixels[0][1] = 0.5;
+  gst_harness_set_caps_str(harness, CAPS[__i__ % 2], CAPS[1 - __i__ % 2]);
+  g_auto(Picture) got = push_frame(harness, pack_frame(&info, &green, 0), &output);
+  double wanted =
+      __i__ % 2 ? pow(eetf(pq_eotf(0.5), 1000, 203) / 203, 1 / 2.4) : pq_inverse_eotf(203 * pow(0.5, 2.4));
+  fail_unless(!got.pixels[0][0] && fabs(got.pixels[0][1] - wanted) < 0.003 && !got.pixels[0][2]);
+  free_harness(harness);
+}
+GST_END_TEST;
+
 /* The brightest colour that the element draws on a black frame. */
 static double find_brightest(const char *line, const char *caps)
 {
@@ -283,6 +301,7 @@ static Suite *hdr_suite(void)
   tcase_add_loop_test(cases, hdr_output_is_unchanged, 0, G_N_ELEMENTS(KEEP_HDR));
   tcase_add_loop_test(cases, matte_comes_of_sdr_and_is_not_mapped, 0, 2);
   tcase_add_test(cases, reference_levels_meet);
+  tcase_add_loop_test(cases, wide_sdr_keeps_its_primaries, 0, 4);
   tcase_add_loop_test(cases, graphics_are_no_brighter_than_reference_white, 0, 2);
   return suite;
 }

@@ -51,8 +51,10 @@ gboolean xpu_recipe_keeps_hdr(const XpuRecipe *recipe)
 static XpuLight find_working_light(const XpuRecipe *recipe)
 {
   const XpuFrame *input = find_frame(recipe, XPU_READS, is_hdr);
-  if (!input)
-    return (XpuLight){0};
+  if (!input) { /* Then the primaries matter only on the way to HDR. */
+    input = find_frame(recipe, XPU_WRITES, is_hdr) ? find_frame(recipe, XPU_READS, is_sdr) : NULL;
+    return input ? input->format.light : (XpuLight){0};
+  }
   const XpuFrame *sdr_output = find_frame(recipe, XPU_WRITES, is_sdr);
   gboolean keeps = !sdr_output && find_frame(recipe, XPU_WRITES, is_hdr) && xpu_recipe_keeps_hdr(recipe);
   GST_LOG("kernels see the HDR frame %s", keeps ? "as it is" : "tone-mapped");
