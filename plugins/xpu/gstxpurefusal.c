@@ -125,7 +125,10 @@ static void explain_input(GstXpuElement *self, GstCaps *caps, GError **error)
 static void check_output(GstXpuElement *self, GError **error)
 {
   g_autoptr(GstPad) source = gst_element_get_static_pad(GST_ELEMENT(self), "src");
-  g_autoptr(GstCaps) own = gst_xpu_element_caps(self, TRUE), taken = gst_pad_peer_query_caps(source, NULL);
+  g_autoptr(GstCaps) own = gst_xpu_element_caps(self, TRUE),
+                     taken = gst_caps_make_writable(gst_pad_peer_query_caps(source, NULL));
+  for (guint i = 0; i < gst_caps_get_size(taken); i++) /* so that a size is not taken for a format's fault */
+    gst_structure_remove_fields(gst_caps_get_structure(taken, i), "width", "height", NULL);
   if (gst_caps_is_empty(taken) || gst_caps_can_intersect(taken, own))
     return;
   const GstStructure *fields = gst_caps_get_structure(taken, 0);
