@@ -28,9 +28,9 @@ class RefusalTest(support.TestCase):
             self.assertRegex(done.stderr, rf"\AERROR: from element \S+:ours: .*{message}")
             self.assertEqual(done.stderr.count(":ours: "), 1, done.stderr)
 
-    def assert_taken(self, line):
+    def assert_taken(self, line, count=3):
         with self.subTest(line):
-            self.assertEqual([len(frame["objects"]) for frame in self.frames(line)], [1, 1, 1])
+            self.assertEqual([len(frame["objects"]) for frame in self.frames(line)], [1] * count)
 
     def test_caps_of_a_source(self):
         message = "format YUV9 is not supported. Put videoconvert in front of ours"
@@ -44,6 +44,11 @@ class RefusalTest(support.TestCase):
         self.assert_taken(f"{source} ! videoconvert ! {INFER}")
         self.assert_taken(f"{source} ! videoconvert ! queue ! xpufilter ! {INFER}")
         self.assert_taken(f"{SOURCE} ! video/x-raw,format={{YUV9,NV16}},{SIZE} ! {INFER}")
+
+    def test_alternate_fields_pass_through_all_elements(self):
+        fields = "interlace field-pattern=2:2 ! video/x-raw(format:Interlaced)"
+        line = f"{SOURCE} ! video/x-raw,format=NV12,{SIZE} ! {fields} ! xpufilter ! {INFER} ! xpuoverlay"
+        self.assert_taken(line, 6)
 
     def test_output_that_is_only_read(self):
         line = f"{SOURCE} ! xpufilter name=ours ! video/x-raw,format=NV12_4L4"
