@@ -2,6 +2,7 @@
 
 #include "gstxpuerror.h"
 #include "gstxpupacing.h"
+#include "gstxpurefusal.h"
 #include "gstxputopology.h"
 
 #include "base/error.h"
@@ -456,7 +457,10 @@ static gboolean set_caps(GstXpuAsync *self, GstEvent *event)
     return FALSE;
   priv->is_broken |= !priv->has_had_caps && !gst_xpu_element_settle(self, &error);
   priv->has_had_caps = TRUE;
-  priv->negotiated = !priv->is_broken && GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
+  priv->negotiated =
+      !priv->is_broken &&
+      !gst_xpu_refusal_refuses(GST_XPU_ELEMENT(self), event, GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) &&
+      GST_XPU_ASYNC_GET_CLASS(self)->set_caps(self, caps, &error);
   if (error)
     gst_xpu_post_error(GST_ELEMENT(self), error);
   return priv->negotiated;
@@ -567,8 +571,7 @@ static GstCaps *pass_caps(GstXpuAsync *self, GstPad *pad, GstCaps *filter)
 static GstCaps *spare_plain_readers(GstXpuAsync *self, GstCaps *caps)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  g_autoptr(GstCaps) system = gst_caps_new_empty_simple("video/x-raw");
-  g_autoptr(GstCaps) plain = gst_caps_intersect_full(caps, system, GST_CAPS_INTERSECT_FIRST);
+  g_autoptr(GstCaps) plain = xpu_caps_in_system_memory(caps);
   gboolean passes_frames = !GST_XPU_ASYNC_GET_CLASS(self)->changes_frames;
   if (gst_pad_is_active(priv->sink) && !gst_caps_is_empty(plain) &&
       gst_caps_get_size(plain) < gst_caps_get_size(caps) &&
@@ -595,6 +598,7 @@ static gboolean answer_query(GstPad *pad, GstXpuAsync *self, GstQuery *query)
       filter ? gst_caps_intersect_full(filter, all, GST_CAPS_INTERSECT_FIRST) : gst_caps_ref(all);
   if (GST_PAD_IS_SINK(pad))
     caps = spare_plain_readers(self, caps);
+  caps = gst_xpu_refusal_widen(GST_XPU_ELEMENT(self), pad, filter, caps);
   gst_query_set_caps_result(query, caps);
   return TRUE;
 }

@@ -49,7 +49,17 @@ GstCaps *xpu_caps_for_device(XpuDevice *device, gboolean writes)
         (!narrows || TYPES[i]->narrow_caps(device, writes, gst_caps_get_structure(caps, 0))))
       gst_caps_append(all, g_steal_pointer(&caps));
   }
+  xpu_caps_add_alternate(all);
   return all;
+}
+
+GstCaps *xpu_caps_in_system_memory(const GstCaps *caps)
+{
+  GstCaps *kept = gst_caps_new_empty();
+  for (guint i = 0; i < gst_caps_get_size(caps); i++)
+    if (xpu_memory_type_of_caps(caps, i) == &XPU_MEMORY_SYSTEM)
+      gst_caps_append(kept, gst_caps_copy_nth(caps, i));
+  return kept;
 }
 
 gboolean xpu_memory_wait(GstBuffer *buffer, gboolean writes, XpuGivesUp *gives_up, gpointer data)

@@ -14,6 +14,7 @@ enum { XPU_MEMORY_RANKS = 16 };
 gboolean xpu_video_from_caps(XpuVideo *video, const GstCaps *caps, GError **error);
 /* What @device can read, or can allocate and write, the best first. With no @device: what any may. */
 GstCaps *xpu_caps_for_device(XpuDevice *device, gboolean writes);
+GstCaps *xpu_caps_in_system_memory(const GstCaps *caps);
 
 /* Waits for each memory of @buffer, as XpuMemoryType's wait() says. */
 gboolean xpu_memory_wait(GstBuffer *buffer, gboolean writes, XpuGivesUp *gives_up, gpointer data);
