@@ -79,9 +79,10 @@ GST_START_TEST(caps_list_what_the_device_imports)
   guint least;
   fail_unless(gst_caps_can_intersect(caps, linear) && !gst_caps_can_intersect(caps, tiled) &&
               !gst_caps_can_intersect(caps, legacy));
-  /* The second half is the same again, for alternate fields. */
-  fail_unless(gst_caps_features_contains(gst_caps_get_features(caps, gst_caps_get_size(caps) / 2 - 1),
-                                         GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY));
+  guint place = 0;
+  while (!gst_caps_features_contains(gst_caps_get_features(caps, place), "memory:DMABuf"))
+    fail_if(gst_caps_features_contains(gst_caps_get_features(caps, place++),
+                                       GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY));
   gst_harness_set_src_caps_str(harness, DMA_DRM);
   fail_unless(gst_pad_peer_query(harness->srcpad, query) &&
               gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL));
