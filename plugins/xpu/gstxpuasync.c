@@ -515,7 +515,7 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     return gst_pad_event_default(pad, parent, event);
   Item item = {.object = GST_MINI_OBJECT(event), .kind = ITEM_UNCOUNTED, .live_time = -1};
   if (GST_XPU_ASYNC_GET_CLASS(self)->see_event)
-    GST_XPU_ASYNC_GET_CLASS(self)->see_event(self, type);
+    GST_XPU_ASYNC_GET_CLASS(self)->see_event(self, event);
   if (!wait_for_room(self, &item) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
     gst_event_unref(event);
     return FALSE;

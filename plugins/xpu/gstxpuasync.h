@@ -33,7 +33,7 @@ struct _GstXpuAsyncClass {
   /* On the streaming thread, while earlier jobs may still run. */
   gboolean (*set_caps)(GstXpuAsync *self, GstCaps *caps, GError **error);
   /* Optional: a serialised event comes. */
-  void (*see_event)(GstXpuAsync *self, GstEventType type);
+  void (*see_event)(GstXpuAsync *self, GstEvent *event);
   /* Optional: the jobs so far are being waited for, and no more will come until they have ended. */
   void (*hurry)(GstXpuAsync *self);
   /* For every frame: whether to do no work on it, and why. It may change its metadata. */

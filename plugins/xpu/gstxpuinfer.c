@@ -295,9 +295,10 @@ static void hurry(GstXpuAsync *base)
   set_draining(GST_XPU_INFER(base), TRUE);
 }
 
-static void see_event(GstXpuAsync *base, GstEventType type)
+static void see_event(GstXpuAsync *base, GstEvent *event)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
+  GstEventType type = GST_EVENT_TYPE(event);
   if (type == GST_EVENT_SEGMENT ||
       type == GST_EVENT_CAPS) /* The last results say nothing of what comes now. */
     self->since_inferred = 0;
