@@ -1,6 +1,7 @@
 /* Video frames as kernels see them. */
 #pragma once
 
+#include "base/orientation.h"
 #include "runtime/buffer.h"
 
 #include <gst/video/video.h>
@@ -29,6 +30,7 @@ typedef struct {
   XpuView planes[XPU_MAX_PLANES];
   guint32 offsets[XPU_MAX_PLANES], strides[XPU_MAX_PLANES]; /* in bytes, within each view */
   GstVideoRectangle visible;                                /* what the crop metadata leaves */
+  XpuOrientation orientation; /* All else here is as it is stored: see upright.h. */
 } XpuFrame;
 
 static inline const GstVideoFormatInfo *xpu_frame_pixels(const XpuFrameFormat *format)

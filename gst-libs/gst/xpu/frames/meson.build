@@ -1,14 +1,17 @@
 frames_glsl = custom_target(command: embed, output: 'frames-glsl.h', input: files(
+  'kernels/antialias.glsl',
+  'kernels/orientation.glsl',
   'kernels/read.glsl',
   'kernels/samples.glsl',
   'kernels/store.glsl',
+  'kernels/upright.glsl',
   'kernels/write.glsl',
 ))
 
 frames_lib = static_library('xpuframes',
-  files('access.c', 'allocation.c', 'assembly.c', 'decode.c', 'frame-pool.c', 'frame.c', 'imports.c',
+  files('access.c', 'allocation.c', 'antialias.c', 'assembly.c', 'decode.c', 'frame-pool.c', 'frame.c', 'imports.c',
     'memory-device.c', 'memory-dma-buf.c', 'memory-shared.c', 'memory-system.c', 'memory-types.c', 'negotiation.c',
-    'pixels.c', 'video.c'),
+    'pixels.c', 'tags.c', 'upright.c', 'video.c'),
   frames_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

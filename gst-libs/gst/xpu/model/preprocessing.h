@@ -13,12 +13,15 @@ typedef enum {
 
 typedef enum { XPU_ORDER_AUTO, XPU_ORDER_RGB, XPU_ORDER_BGR } XpuChannelOrder;
 
+typedef enum { XPU_ANTIALIAS_AUTO, XPU_ANTIALIAS_TRUE, XPU_ANTIALIAS_FALSE } XpuAntialias;
+
 /* tensor = (pixel - mean) / std, with pixels from 0 to 255, in the model's channel order. */
 typedef struct {
   XpuResize resize;
   XpuChannelOrder order;
   int pad_value; /* -1 repeats the edge */
   float mean[3], std[3];
+  gboolean antialiases; /* It is shrunk with a filter, as by Pillow, and not sampled, as by OpenCV. */
 } XpuPreprocessing;
 
 /* A mean, or a std that @divides, from one number or one for each of the @channels. With no @text, @values
