@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "frames/tags.h"
 
 enum { TIMEOUT_SECONDS = 60 };
 
@@ -21,6 +22,9 @@ static GstSample *decode(const char *path, GError **error)
     if (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
       gst_message_parse_error(message, &fault, NULL);
     gst_child_proxy_get(GST_CHILD_PROXY(pipeline), "sink::last-sample", &sample, NULL);
+    g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
+    if (sample)
+      xpu_sample_take_orientation(&sample, sink->sinkpads->data);
     gst_element_set_state(pipeline, GST_STATE_NULL);
   }
   if (!sample)
