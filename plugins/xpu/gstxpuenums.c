@@ -36,6 +36,18 @@ GType gst_xpu_resize_mode_get_type(void)
   return register_once(&type, "GstXpuResizeMode", values);
 }
 
+GType gst_xpu_antialias_get_type(void)
+{
+  static gsize type;
+  static const GEnumValue values[] = {
+      {XPU_ANTIALIAS_AUTO, "As the model's family was trained; xpufilter filters", "auto"},
+      {XPU_ANTIALIAS_TRUE, "Filter, as Pillow does, so that every pixel counts", "true"},
+      {XPU_ANTIALIAS_FALSE, "Take the four nearest pixels, as OpenCV does", "false"},
+      {0},
+  };
+  return register_once(&type, "GstXpuAntialias", values);
+}
+
 GType gst_xpu_channel_order_get_type(void)
 {
   static gsize type;

@@ -7,6 +7,7 @@
 
 GType gst_xpu_precision_get_type(void);
 GType gst_xpu_resize_mode_get_type(void);
+GType gst_xpu_antialias_get_type(void);
 GType gst_xpu_channel_order_get_type(void);
 GType gst_xpu_effect_get_type(void);
 /* TRUE is "roi-list". */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "frames/decode.h"
+#include "frames/tags.h"
 #include "infer/preprocess.h"
 
 static void pipeline_free(GstElement *pipeline)
@@ -63,10 +64,11 @@ XpuTensor *preprocess_picture(GstSample *picture, const XpuInferenceSetup *setup
   XpuFrame frame;
   if (!tensor || !upload(picture, &info, device, &frame, &pixels, error))
     return NULL;
+  frame.orientation = xpu_sample_orientation(picture);
   double aspect = info.width * (info.par_n > 0 ? (double)info.par_n / info.par_d : 1) / info.height;
   XpuPreprocess job = {.frame = &frame,
                        .steps = &setup->preprocessing,
-                       .placement = xpu_placement_fit(setup->preprocessing.resize, &setup->shape, aspect),
+                       .placement = xpu_preprocess_fit(&frame, aspect, &setup->preprocessing, &setup->shape),
                        .layout = &layout,
                        .input = xpu_buffer_view(tensor)};
   if (!xpu_assemble_into(graph, variants, xpu_preprocess_assemble, &job, error))
@@ -103,6 +105,9 @@ JsonObject *decode_picture(GstSample *picture, const char *const *properties, GE
     else
       gst_util_set_object_arg(G_OBJECT(infer), properties[0], properties[1]);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);
+  GstTagList *tags = gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION,
+                                      xpu_orientation_name(xpu_sample_orientation(picture)), NULL);
+  gst_element_send_event(source, gst_event_new_tag(tags));
   g_signal_emit_by_name(source, "push-sample", picture, &flow);
   g_signal_emit_by_name(source, "end-of-stream", &flow);
   if (!wait_for_end(pipeline, error))

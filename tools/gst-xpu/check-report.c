@@ -93,6 +93,7 @@ void report_setup(JsonObject *json, const XpuDescription *description, const Xpu
   const char *properties[][2] = {{"decoder", setup->decoder->name},
                                  {"input-size", size},
                                  {"resize-mode", xpu_resize_name(steps->resize)},
+                                 {"antialias", xpu_antialias_name(steps->antialiases)},
                                  {"pad-value", pad},
                                  {"channel-order", xpu_channel_order_name(steps->order)},
                                  {"mean", mean},

@@ -4,8 +4,19 @@
 #include "base/error.h"
 #include "decoders/modelinfo-options.h"
 
-enum { DECODER, LABELS_FILE, INPUT_SIZE, RESIZE_MODE, PAD_VALUE, CHANNEL_ORDER, MEAN, STD, N_SETTINGS };
-static const char *const NAMES[] = {"decoder",   "labels-file",   "input-size", "resize-mode",
+enum {
+  DECODER,
+  LABELS_FILE,
+  INPUT_SIZE,
+  RESIZE_MODE,
+  ANTIALIAS,
+  PAD_VALUE,
+  CHANNEL_ORDER,
+  MEAN,
+  STD,
+  N_SETTINGS
+};
+static const char *const NAMES[] = {"decoder",   "labels-file",   "input-size", "resize-mode", "antialias",
                                     "pad-value", "channel-order", "mean",       "std"};
 static char *settings[N_SETTINGS], *threshold, *picture_file, *input_file;
 
@@ -228,6 +239,7 @@ const Command CHECK_COMMAND = {
             {"threshold", 0, 0, G_OPTION_ARG_STRING, &threshold, "The same", "NUMBER"},
             {"input-size", 0, 0, G_OPTION_ARG_STRING, &settings[INPUT_SIZE], "The same", "WIDTHxHEIGHT"},
             {"resize-mode", 0, 0, G_OPTION_ARG_STRING, &settings[RESIZE_MODE], "The same", "MODE"},
+            {"antialias", 0, 0, G_OPTION_ARG_STRING, &settings[ANTIALIAS], "The same", "CHOICE"},
             {"pad-value", 0, 0, G_OPTION_ARG_STRING, &settings[PAD_VALUE], "The same", "LEVEL"},
             {"channel-order", 0, 0, G_OPTION_ARG_STRING, &settings[CHANNEL_ORDER], "The same", "ORDER"},
             {"mean", 0, 0, G_OPTION_ARG_STRING, &settings[MEAN], "The same", "NUMBERS"},

@@ -23,7 +23,8 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
   head->needs_softmax = activation == XPU_ACTIVATION_SOFTMAX;
   xpu_glsl_define(head->defines, "SIGMOID", activation == XPU_ACTIVATION_SIGMOID);
   if (xpu_ultralytics_task(model->network)) /* which does not use ImageNet's statistics */
-    head->preprocessing = (XpuPreprocessing){XPU_RESIZE_CROP, XPU_ORDER_RGB, 0, {0, 0, 0}, {255, 255, 255}};
+    head->preprocessing = (XpuPreprocessing){XPU_RESIZE_CROP, XPU_ORDER_RGB,   0,
+                                             {0, 0, 0},       {255, 255, 255}, .antialiases = TRUE};
   return TRUE;
 }
 
@@ -31,8 +32,12 @@ const XpuDecoder XPU_DECODER_CLASSIFIER = {
     .name = "classifier",
     .description = "Classify the whole frame",
     .expects = "one output with a score for each class",
-    .preprocessing =
-        {XPU_RESIZE_CROP, XPU_ORDER_RGB, 0, {123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}},
+    .preprocessing = {XPU_RESIZE_CROP,
+                      XPU_ORDER_RGB,
+                      0,
+                      {123.675F, 116.28F, 103.53F},
+                      {58.395F, 57.12F, 57.375F},
+                      .antialiases = TRUE},
     .results = &XPU_RESULTS_CLASSES,
     .recognise = recognise,
     .glsl = CLASSIFIER_GLSL,

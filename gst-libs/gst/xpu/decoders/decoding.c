@@ -125,6 +125,27 @@ void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y)
   *y = (float)(origin->box.y + point[1]);
 }
 
+void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask)
+{
+  XpuAffine back = xpu_affine_invert(&origin->placement);
+  XpuOrientation orientation = xpu_orientation_of(&back);
+  if (orientation == XPU_UPRIGHT)
+    return;
+  XpuSize size = xpu_orientation_turn_size(orientation, (int)mask->width, (int)mask->height);
+  XpuAffine turn = xpu_orientation_to_upright(orientation, size.width - 1, size.height - 1);
+  gint64 stride = xpu_round_up(size.width, 4), upright_stride = xpu_round_up(mask->width, 4);
+  gint64 first = (gint64)turn.y0 * upright_stride + (gint64)turn.x0;
+  gint64 across = (gint64)turn.yx * upright_stride + (gint64)turn.xx;
+  gint64 down = (gint64)turn.yy * upright_stride + (gint64)turn.xy;
+  g_autofree guint8 *upright = mask->pixels;
+  mask->pixels = g_malloc0(stride * size.height);
+  mask->width = size.width;
+  mask->height = size.height;
+  for (int y = 0; y < size.height; y++)
+    for (int x = 0; x < size.width; x++)
+      mask->pixels[y * stride + x] = upright[first + y * down + x * across];
+}
+
 gboolean xpu_result_origin_box(const XpuResultOrigin *origin, const float corners[4], GstVideoRectangle *box)
 {
   /* So that half a pixel rounds up, whichever way the matrix was rounded. */

@@ -109,5 +109,7 @@ void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 
 
 /* From the input's pixels to the frame's. */
 void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y);
+/* Turns a @mask that lies as the model's input does to lie as the frame is stored. */
+void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask);
 /* FALSE when nothing is left of the box with these @corners, as when it is all in a letterbox bar. */
 gboolean xpu_result_origin_box(const XpuResultOrigin *origin, const float corners[4], GstVideoRectangle *box);

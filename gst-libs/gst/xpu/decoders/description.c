@@ -47,6 +47,7 @@ static gboolean choose_preprocessing(const XpuInferenceOptions *options, XpuType
     steps->std[i] = 1;
   }
   steps->resize = options->resize != XPU_RESIZE_AUTO ? options->resize : steps->resize;
+  steps->antialiases = xpu_antialias_resolve(options->antialias, steps->antialiases);
   steps->order = options->order != XPU_ORDER_AUTO ? options->order : steps->order;
   steps->pad_value = options->pad_value >= 0 ? options->pad_value : steps->pad_value;
   return xpu_preprocess_parse("mean", options->mean, FALSE, setup->channels, steps->mean, error) &&
@@ -102,11 +103,11 @@ static void log_choice(const XpuNetwork *network, const XpuInferenceOptions *opt
            options->decoder ? "as set" : "by its outputs", head->n_candidates, head->n_classes,
            head->n_keypoints, head->mask_side ? "masks" : "no masks",
            head->suppresses ? "suppression" : "no suppression");
-  GST_INFO("its input is %s, with resize-mode=%s channel-order=%s pad-value=%d mean=%g,%g,%g std=%g,%g,%g; "
-           ".modelinfo: %s",
+  GST_INFO("its input is %s, with resize-mode=%s antialias=%s channel-order=%s pad-value=%d mean=%g,%g,%g "
+           "std=%g,%g,%g; .modelinfo: %s",
            xpu_shape_text(&self->setup.shape).text, xpu_resize_name(steps->resize),
-           xpu_channel_order_name(steps->order), steps->pad_value, steps->mean[0], steps->mean[1],
-           steps->mean[2], steps->std[0], steps->std[1], steps->std[2],
+           xpu_antialias_name(steps->antialiases), xpu_channel_order_name(steps->order), steps->pad_value,
+           steps->mean[0], steps->mean[1], steps->mean[2], steps->std[0], steps->std[1], steps->std[2],
            options->modelinfo.path ? options->modelinfo.path : "none");
   GST_DEBUG("its head is read with:\n%s", head->defines->str);
 }

@@ -78,6 +78,8 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
   if (!fits)
     return FALSE;
   xpu_table_describe(model, &table, head);
+  if (xpu_ultralytics_task(model->network)) /* which loads a detector's pictures with OpenCV */
+    head->preprocessing.antialiases = FALSE;
   if (table.skips_last && model->labels->len == table.n_columns) /* with one for "no object" */
     head->n_classes++;
   return TRUE;
@@ -87,7 +89,7 @@ const XpuDecoder XPU_DECODER_DETR = {
     .name = "detr",
     .description = "DETR, RT-DETR, D-FINE and DEIM",
     .expects = "logits [1, N, classes] and boxes [1, N, 4], or labels, boxes and scores",
-    .preprocessing = {XPU_RESIZE_STRETCH, XPU_ORDER_RGB, 0, {0, 0, 0}, {255, 255, 255}},
+    .preprocessing = {XPU_RESIZE_STRETCH, XPU_ORDER_RGB, 0, {0, 0, 0}, {255, 255, 255}, .antialiases = TRUE},
     .results = &XPU_RESULTS_OBJECTS,
     .recognise = recognise,
     .glsl = TABLE_GLSL,

@@ -11,6 +11,7 @@ struct Option {
 };
 
 static const char *const RESIZES[] = {"auto", "stretch", "letterbox", "letterbox-top-left", "crop", NULL};
+static const char *const ANTIALIASES[] = {"auto", "true", "false", NULL};
 static const char *const ORDERS[] = {"auto", "rgb", "bgr", NULL};
 
 #define FIELD(name) offsetof(XpuInferenceOptions, name)
@@ -101,6 +102,7 @@ static const Option OPTIONS[] = {
     {"labels-file", suggest_text, FIELD(labels_file)},
     {"input-size", suggest_text, FIELD(input_size)},
     {"resize-mode", suggest_choice, FIELD(resize), RESIZES},
+    {"antialias", suggest_choice, FIELD(antialias), ANTIALIASES},
     {"pad-value", suggest_level, FIELD(pad_value)},
     {"channel-order", suggest_choice, FIELD(order), ORDERS},
     {"mean", suggest_text, FIELD(mean)},
@@ -129,6 +131,11 @@ gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char 
 const char *xpu_resize_name(XpuResize resize)
 {
   return RESIZES[resize];
+}
+
+const char *xpu_antialias_name(gboolean antialiases)
+{
+  return ANTIALIASES[antialiases ? XPU_ANTIALIAS_TRUE : XPU_ANTIALIAS_FALSE];
 }
 
 const char *xpu_channel_order_name(XpuChannelOrder order)

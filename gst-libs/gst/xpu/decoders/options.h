@@ -16,6 +16,7 @@ typedef struct {
   XpuPrecision precision;
   const XpuDecoder *decoder;
   XpuResize resize;
+  XpuAntialias antialias;
   XpuChannelOrder order;
   int pad_value; /* -1 is automatic */
   char *mean, *std;
@@ -38,5 +39,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuInferenceOptions, xpu_inference_options_clea
 gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char *name, const char *text,
                                        GError **error);
 
+/* Whether to filter, where that is @usual. */
+static inline gboolean xpu_antialias_resolve(XpuAntialias antialias, gboolean usual)
+{
+  return antialias == XPU_ANTIALIAS_AUTO ? usual : antialias == XPU_ANTIALIAS_TRUE;
+}
+
 const char *xpu_resize_name(XpuResize resize);
+const char *xpu_antialias_name(gboolean antialiases);
 const char *xpu_channel_order_name(XpuChannelOrder order);

@@ -138,6 +138,7 @@ static void read_mask(const XpuDescription *description, const MaskBits *found, 
   for (guint y = 0; y < mask->height; y++)
     for (guint x = 0; x < mask->width; x++)
       mask->pixels[y * stride + x] = found->bits[(y * side + x) / 32] >> x % 32 & 1;
+  xpu_result_origin_mask(origin, mask);
 }
 
 /* A model that lists its best objects has a limit of its own. A short list is full by design, as that of a

@@ -1,6 +1,7 @@
 #include "decoders/tensors.h"
 
 #include "analytics/metadata.h"
+#include "base/orientation.h"
 #include "decoders/modelinfo-options.h"
 
 #include <gst/analytics/analytics.h>
@@ -185,24 +186,52 @@ void xpu_tensor_group_free(XpuTensorGroup *self)
 }
 
 #if XPU_HAS_TENSOR_META
+/* Of a tensor whose rows are the centres' x and y, the widths and the heights. */
+static void move_centres(XpuTensor *tensor, const XpuAffine *to_frame)
+{
+  gint64 n_columns = tensor->shape.dims[2];
+  for (gint64 i = 0; i < n_columns && tensor->count >= 4 * n_columns; i++) {
+    float *x = tensor->floats + i, *y = x + n_columns, *width = y + n_columns, *height = width + n_columns;
+    double centre[] = {*x, *y}, size[] = {*width, *height};
+    xpu_affine_apply(to_frame, centre);
+    *x = (float)centre[0];
+    *y = (float)centre[1];
+    *width = (float)(fabs(to_frame->xx) * size[0] + fabs(to_frame->xy) * size[1]);
+    *height = (float)(fabs(to_frame->yx) * size[0] + fabs(to_frame->yy) * size[1]);
+  }
+}
+
+/* Of a tensor with two corners in each row. @x is the place of x in a corner. */
+static void move_corners(XpuTensor *tensor, int x, const XpuAffine *to_frame)
+{
+  XpuOrientation orientation = xpu_orientation_of(to_frame);
+  /* Along an axis that is reversed, the other corner comes first. */
+  int left = orientation & XPU_REVERSES_X ? 2 : 0, top = orientation & XPU_REVERSES_Y ? 2 : 0, y = 1 - x;
+  for (gint64 i = 0; i + 4 <= tensor->count; i += 4) {
+    float *box = tensor->floats + i;
+    double corners[] = {box[x], box[y], box[2 + x], box[2 + y]};
+    xpu_affine_apply(to_frame, corners);
+    xpu_affine_apply(to_frame, corners + 2);
+    box[x] = (float)corners[left];
+    box[y] = (float)corners[top + 1];
+    box[2 + x] = (float)corners[2 - left];
+    box[2 + y] = (float)corners[3 - top];
+  }
+}
+
 static void move_boxes(XpuTensor *tensor, Boxes boxes, const XpuShape *input, const XpuAffine *to_frame,
                        const GstVideoRectangle *size)
 {
+  if (boxes == CENTRES_IN_PIXELS) {
+    move_centres(tensor, to_frame);
+    return;
+  }
   XpuPictureAxes axes;
   xpu_picture_axes(input, &axes);
-  const double scale[] = {to_frame->xx, to_frame->yy}, shift[] = {to_frame->x0, to_frame->y0};
-  const double frame[] = {size->w, size->h},
-               whole[] = {(double)input->dims[axes.width], (double)input->dims[axes.height]};
-  gint64 n_columns = tensor->shape.dims[2];
-  float *values = tensor->floats;
-  for (gint64 i = 0; boxes == CENTRES_IN_PIXELS && i < MIN(4 * n_columns, tensor->count); i++) {
-    gint64 field = i / n_columns, axis = field % 2;
-    values[i] = (float)(values[i] * scale[axis] + (field < 2 ? shift[axis] : 0));
-  }
-  for (gint64 i = 0; boxes != CENTRES_IN_PIXELS && i < tensor->count; i++) {
-    gint64 axis = (i + (boxes == YXYX_IN_FRACTIONS)) % 2;
-    values[i] = (float)((values[i] * whole[axis] * scale[axis] + shift[axis]) / frame[axis]);
-  }
+  XpuAffine to_input = {.xx = (double)input->dims[axes.width], .yy = (double)input->dims[axes.height]};
+  XpuAffine to_pixels = xpu_affine_join(&to_input, to_frame);
+  XpuAffine fractions = xpu_affine_join(&to_pixels, &(XpuAffine){.xx = 1.0 / size->w, .yy = 1.0 / size->h});
+  move_corners(tensor, boxes == YXYX_IN_FRACTIONS, &fractions);
 }
 
 static gboolean has_nan(const XpuTensor *tensor)

@@ -2,20 +2,59 @@
 
 #include "base/glsl.h"
 #include "base/numbers.h"
+#include "frames/antialias.h"
 #include "infer/infer-glsl.h"
 
 enum { TILE_WIDTH = 32, TILE_HEIGHT = 4 };
 
-static void declare_parameters(XpuAssembly *assembly, const XpuPreprocess *job)
+XpuPlacement xpu_preprocess_turn(const XpuFrame *frame, XpuPlacement upright)
 {
-  const GstVideoRectangle *from = &job->frame->visible;
-  XpuAffine back = xpu_placement_to_pixels(&job->placement, from->w, from->h);
+  XpuAffine turn = xpu_orientation_to_upright(frame->orientation, 1, 1);
+  return xpu_affine_join(&turn, &upright);
+}
+
+XpuPlacement xpu_preprocess_fit(const XpuFrame *frame, double aspect, const XpuPreprocessing *steps,
+                                const XpuShape *input)
+{
+  double upright_aspect = frame->orientation & XPU_SIDEWAYS ? 1 / aspect : aspect;
+  return xpu_preprocess_turn(frame, xpu_placement_fit(steps->resize, input, upright_aspect));
+}
+
+gboolean xpu_preprocess_antialiases(const XpuFrame *frame, const XpuPlacement *placement,
+                                    const XpuPreprocessing *steps)
+{
+  XpuAffine back = xpu_placement_to_pixels(placement, frame->visible.w, frame->visible.h);
+  return steps->antialiases && xpu_antialias_applies(&back);
+}
+
+static void declare_parameters(XpuAssembly *assembly, const XpuPreprocess *job, const XpuAffine *back)
+{
   xpu_assembly_floats(assembly, "to_frame",
-                      (float[]){(float)back.xx, (float)back.yx, (float)back.xy, (float)back.yy}, 4);
+                      (float[]){(float)back->xx, (float)back->yx, (float)back->xy, (float)back->yy}, 4);
   xpu_assembly_floats(assembly, "origin", (float[]){(float)job->placement.x0, (float)job->placement.y0}, 2);
   xpu_assembly_floats(assembly, "mean", job->steps->mean, 3);
   xpu_assembly_floats(assembly, "std", job->steps->std, 3);
   xpu_assembly_floats(assembly, "pad_value", &(float){(float)job->steps->pad_value}, 1);
+}
+
+/* Ends the kernel, for an input of this @size. */
+static void add_resizing(XpuAssembly *assembly, const XpuPreprocess *job, XpuSize size, gboolean antialiases)
+{
+  XpuAffine back = xpu_placement_to_pixels(&job->placement, job->frame->visible.w, job->frame->visible.h);
+  declare_parameters(assembly, job, &back);
+  xpu_assembly_read_frame(assembly, "frame", job->frame);
+  if (antialiases) {
+    xpu_assembly_print(assembly, "%s", PREPROCESS_GLSL);
+    xpu_assembly_antialias(assembly, &(XpuResampling){.to_frame = back, .size = size, .clamps = TRUE});
+    return;
+  }
+  XpuOrientation orientation = xpu_orientation_of(&back);
+  XpuSize grid = xpu_orientation_turn_size(orientation, size.width, size.height);
+  xpu_assembly_words(assembly, "bool", "is_sideways", "bool", &(guint32){orientation & XPU_SIDEWAYS}, 1);
+  xpu_assembly_print(assembly, "%s", PREPROCESS_GLSL);
+  assembly->launch.grid[0] = xpu_div_up(grid.width, TILE_WIDTH);
+  assembly->launch.grid[1] = xpu_div_up(grid.height, TILE_HEIGHT);
+  assembly->launch.grid[2] = 1;
 }
 
 void xpu_preprocess_assemble(XpuAssembly *assembly, gconstpointer data)
@@ -29,6 +68,7 @@ void xpu_preprocess_assemble(XpuAssembly *assembly, gconstpointer data)
   XpuPictureAxes axes;
   xpu_picture_axes(&layout->shape, &axes);
   gboolean stores_vectors = layout->inner_axis == axes.channels && layout->inner_room == 4;
+  gboolean antialiases = xpu_preprocess_antialiases(job->frame, &job->placement, job->steps);
   const XpuGlslDefine defines[] = {{"TILE_WIDTH", TILE_WIDTH},
                                    {"TILE_HEIGHT", TILE_HEIGHT},
                                    {"WIDTH", dims[axes.width]},
@@ -41,6 +81,7 @@ void xpu_preprocess_assemble(XpuAssembly *assembly, gconstpointer data)
                                    {"STORES_INTEGERS", layout->store == XPU_STORE_INT32},
                                    {"STORES_VECTORS", stores_vectors},
                                    {"BGR", job->steps->order == XPU_ORDER_BGR},
+                                   {"ANTIALIASES", antialiases},
                                    {0}};
   for (const XpuGlslDefine *define = defines; define->name; define++)
     xpu_assembly_key(assembly, define->value);
@@ -57,10 +98,5 @@ void xpu_preprocess_assemble(XpuAssembly *assembly, gconstpointer data)
       assembly, "ELEMENT", "tensor",
       (XpuView){job->input.buffer, job->input.offset + skipped, xpu_round_up(end, 4) - skipped}, XPU_WRITES);
   xpu_assembly_words(assembly, "uint", "start", "", &(guint32){(first - skipped) / element}, 1);
-  declare_parameters(assembly, job);
-  xpu_assembly_read_frame(assembly, "frame", job->frame);
-  xpu_assembly_print(assembly, "%s", PREPROCESS_GLSL);
-  assembly->launch.grid[0] = xpu_div_up(dims[axes.width], TILE_WIDTH);
-  assembly->launch.grid[1] = xpu_div_up(dims[axes.height], TILE_HEIGHT);
-  assembly->launch.grid[2] = 1;
+  add_resizing(assembly, job, (XpuSize){(int)dims[axes.width], (int)dims[axes.height]}, antialiases);
 }

@@ -98,7 +98,8 @@ gboolean xpu_kernel_calls_fit(const XpuKernelCall *calls, guint count)
       bindings += !is_bound ? 0 : frame ? xpu_frame_pixels(&frame->format)->n_planes : 1;
       words += is_bound ? 8 : 0;
     }
-    words += 4 * kernel->parameters->len;
+    bindings += calls[i].shrunk != NULL;
+    words += (calls[i].shrunk ? 8 : 0) + 4 * kernel->parameters->len;
   }
   return (int)bindings <= xpu_device_info(calls->kernel->device)->limits.max_bindings &&
          words <= XPU_MAX_PARAMETER_BYTES / 4;

@@ -13,6 +13,7 @@ typedef struct {
   XpuUserKernel *kernel;
   XpuActual actuals[XPU_MAX_BINDINGS];
   const GArray *parameters;
+  const XpuFrame *shrunk; /* or NULL: a per-pixel kernel's first input, filtered to its output's size */
   gboolean is_unchecked;
   /* For a kernel with a main(): its workgroups, or all 0 for enough to cover its first output... */
   guint32 grid[3];

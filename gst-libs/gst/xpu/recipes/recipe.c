@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "frames/upright.h"
 #include "recipes/recipes-glsl.h"
 #include "recipes/steps.h"
 #include "runtime/shared-model.h"
@@ -28,7 +29,8 @@ XpuRecipe *xpu_recipe_new(XpuDevice *device)
                       g_ptr_array_new_with_free_func(workspace_free),
                       NULL,
                       xpu_variants_new(device, "preprocess", FALSE),
-                      xpu_variants_new(device, "repack", FALSE)};
+                      xpu_variants_new(device, "repack", FALSE),
+                      xpu_variants_new(device, "antialias", FALSE)};
   return g_memdup2(&recipe, sizeof recipe);
 }
 
@@ -42,8 +44,14 @@ void xpu_recipe_free(XpuRecipe *recipe)
   xpu_user_kernel_unref(recipe->convert);
   xpu_variants_free(recipe->preprocessors);
   xpu_variants_free(recipe->repackers);
+  xpu_variants_free(recipe->shrinkers);
   xpu_device_unref(recipe->device);
   g_free(recipe);
+}
+
+void xpu_recipe_set_antialias(XpuRecipe *recipe, gboolean antialiases)
+{
+  recipe->antialiases = antialiases;
 }
 
 XpuOperand *xpu_recipe_find(const XpuRecipe *recipe, const char *name)
@@ -113,13 +121,20 @@ gboolean xpu_recipe_add_scratch_buffer(XpuRecipe *recipe, const char *name, gint
   return buffer != NULL;
 }
 
+void xpu_operand_follow_size(XpuOperand *operand)
+{
+  if (!operand->sized_like)
+    return;
+  XpuSize size = xpu_frame_upright_size(&operand->sized_like->frame);
+  operand->frame.visible = (GstVideoRectangle){0, 0, size.width, size.height};
+}
+
 static XpuOperand *declare_scratch_frame(XpuRecipe *recipe, const char *name, const XpuOperand *like)
 {
   XpuOperand *operand = xpu_recipe_declare(recipe, name, TRUE, TRUE);
   operand->frame = (XpuFrame){XPU_SCRATCH_FORMAT};
   operand->sized_like = like;
-  if (like)
-    operand->frame.visible = (GstVideoRectangle){0, 0, like->frame.visible.w, like->frame.visible.h};
+  xpu_operand_follow_size(operand);
   return operand;
 }
 

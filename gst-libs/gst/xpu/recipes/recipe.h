@@ -3,7 +3,8 @@
  * kernels fuse then. For one thread at a time.
  *
  * A step may write a name that is new. That makes scratch memory, which belongs to the recipe: a frame of the
- * size of the step's first input, or a buffer of the size that the step needs. */
+ * size of the step's first input, or a buffer of the size that the step needs. Steps see every frame upright.
+ */
 #pragma once
 
 #include "infer/preprocess.h"
@@ -16,6 +17,10 @@ XpuRecipe *xpu_recipe_new(XpuDevice *device);
 /* No graph may still hold its models. */
 void xpu_recipe_free(XpuRecipe *recipe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuRecipe, xpu_recipe_free)
+
+/* Whether a per-pixel kernel's first input is filtered when it is larger than the output. At first it is not.
+ */
+void xpu_recipe_set_antialias(XpuRecipe *recipe, gboolean antialiases);
 
 /* These declare a name, or give it a new value if that suits the steps. The frame's memory is not held. */
 gboolean xpu_recipe_set_buffer(XpuRecipe *recipe, const char *name, XpuView view, GError **error);
@@ -50,8 +55,8 @@ gboolean xpu_recipe_add_conversion(XpuRecipe *recipe, const char *to, const char
 /* How frames become a model's inputs. */
 typedef struct {
   XpuPreprocessing steps;
-  gboolean is_placed; /* else the steps say where */
-  XpuPlacement placement;
+  gboolean is_placed;     /* else the steps say where */
+  XpuPlacement placement; /* of the upright picture */
 } XpuFeed;
 
 /* @names are its inputs and then its outputs, as row-major buffers of float32 or int32. With a @feed,

@@ -1,7 +1,11 @@
 #include "recipes/shader.h"
 
 #include "base/glsl.h"
+#include "frames/upright.h"
 #include "recipes/recipes-glsl.h"
+
+/* The name of the frame that a chain starts from, when that has been filtered. */
+static const char SHRUNK[] = "xpu_shrunk";
 
 typedef struct {
   char text[80];
@@ -56,7 +60,7 @@ static void declare_stage(XpuAssembly *assembly, const XpuChain *chain, guint st
     else if (kernel->is_per_pixel && (i == kernel->output || (i == kernel->input && stage > 0)))
       xpu_assembly_expand(assembly, "ivec2 $_size() { return xpu_size; }\n", name.text);
     else if (argument->use == XPU_READS)
-      xpu_assembly_read_frame(assembly, name.text, call->actuals[i].frame);
+      xpu_assembly_read_upright(assembly, name.text, call->actuals[i].frame);
     else
       xpu_assembly_write_frame(assembly, name.text, call->actuals[i].frame);
   }
@@ -75,25 +79,45 @@ static void declare_stage(XpuAssembly *assembly, const XpuChain *chain, guint st
 static gboolean needs_no_interpolation(const XpuFrame *from, const XpuFrame *to)
 {
   const GstVideoFormatInfo *a = xpu_frame_pixels(&from->format), *b = xpu_frame_pixels(&to->format);
-  return from->visible.w == to->visible.w && from->visible.h == to->visible.h &&
-         (!a->w_sub[1] || (a->w_sub[1] == b->w_sub[1] && a->h_sub[1] == b->h_sub[1]));
+  XpuSize before = xpu_frame_upright_size(from), after = xpu_frame_upright_size(to);
+  gboolean keeps_chroma =
+      a->w_sub[1] == b->w_sub[1] && a->h_sub[1] == b->h_sub[1] && from->orientation == to->orientation;
+  return before.width == after.width && before.height == after.height && (!a->w_sub[1] || keeps_chroma);
 }
 
 static void print_first_colour(XpuAssembly *assembly, const XpuChain *chain, const XpuFrame *target)
 {
+  /* Users' kernels get colours within the gamut. */
+  static const char *const READERS[2][2] = {{"$_sample", "$_read"}, {"@interpolate", "@fetch"}};
   const XpuUserKernel *kernel = chain->calls->kernel;
   if (kernel->input < 0) {
     xpu_assembly_print(assembly, "vec4(0.0, 0.0, 0.0, 1.0)");
     return;
   }
+  if (chain->calls->shrunk) {
+    xpu_assembly_expand(assembly, "@fetch(xpu_at)", SHRUNK);
+    return;
+  }
   Name name = rename_in(chain, 0, xpu_user_kernel_argument(kernel, kernel->input)->name);
   gboolean fetches = needs_no_interpolation(chain->calls->actuals[kernel->input].frame, target);
   xpu_assembly_key(assembly, fetches);
-  xpu_assembly_expand(assembly, kernel->is_ours ? "(" : "@limit(", name.text);
+  xpu_assembly_expand(assembly, READERS[kernel->is_ours][fetches], name.text);
   xpu_assembly_expand(assembly,
-                      fetches ? "@fetch(xpu_at))"
-                              : "@interpolate((vec2(xpu_at) + 0.5) * (vec2($_size()) / vec2(xpu_size))))",
+                      fetches ? "(xpu_at)" : "((vec2(xpu_at) + 0.5) * (vec2($_size()) / vec2(xpu_size)))",
                       name.text);
+}
+
+/* Kernels work on the upright picture, however the frame that they fill is stored. */
+static void declare_target(XpuAssembly *assembly, const XpuChain *chain, const XpuFrame *target)
+{
+  XpuSize size = xpu_frame_upright_size(target);
+  xpu_assembly_words(assembly, "ivec2", "xpu_size", "int", (guint32[]){size.width, size.height}, 2);
+  xpu_assembly_key(assembly, target->orientation);
+  if (target->orientation != XPU_UPRIGHT)
+    xpu_assembly_orientation(assembly);
+  xpu_assembly_key(assembly, chain->calls->shrunk != NULL);
+  if (chain->calls->shrunk)
+    xpu_assembly_read_upright(assembly, SHRUNK, chain->calls->shrunk);
 }
 
 void xpu_shader_assemble(XpuAssembly *assembly, gconstpointer data)
@@ -102,13 +126,16 @@ void xpu_shader_assemble(XpuAssembly *assembly, gconstpointer data)
   const XpuKernelCall *last = &chain->calls[chain->count - 1];
   const XpuFrame *target = last->kernel->is_per_pixel ? last->actuals[last->kernel->output].frame : NULL;
   if (target)
-    xpu_assembly_words(assembly, "ivec2", "xpu_size", "int",
-                       (guint32[]){target->visible.w, target->visible.h}, 2);
+    declare_target(assembly, chain, target);
   for (guint i = 0; i < chain->count; i++)
     declare_stage(assembly, chain, i);
   if (!target)
     return;
-  xpu_assembly_print(assembly, "vec4 xpu_produce(ivec2 xpu_at) { vec4 xpu_colour = ");
+  xpu_assembly_print(assembly, "vec4 xpu_produce(ivec2 xpu_at) { ");
+  if (target->orientation != XPU_UPRIGHT)
+    xpu_assembly_print(assembly, "xpu_at = xpu_upright_pixel(xpu_at, xpu_size.%s, %uu); ",
+                       target->orientation & XPU_SIDEWAYS ? "yx" : "xy", target->orientation);
+  xpu_assembly_print(assembly, "vec4 xpu_colour = ");
   print_first_colour(assembly, chain, target);
   for (guint i = 0; i < chain->count; i++)
     xpu_assembly_print(assembly, "; xpu_colour = %s(xpu_colour, xpu_at)", rename_in(chain, i, "pixel").text);

@@ -30,6 +30,7 @@ typedef struct {
   XpuKernelCall call; /* but for its actuals */
   GArray *parameters;
   gboolean is_private; /* its parameters stay as they were given */
+  XpuOperand *shrunk;  /* the scratch frame for the call's, once it has needed one */
 
   XpuWorkspace *workspace;
   gboolean has_feed;
@@ -44,8 +45,8 @@ struct XpuRecipe {
   GPtrArray *operands, *steps;
   GPtrArray *workspaces; /* one for each model */
   XpuUserKernel *convert;
-  XpuVariants *preprocessors, *repackers;
-  gboolean has_programs;
+  XpuVariants *preprocessors, *repackers, *shrinkers;
+  gboolean has_programs, antialiases;
 };
 
 static inline XpuOperand *xpu_recipe_step_operand(const XpuRecipeStep *step, guint index)
@@ -61,6 +62,8 @@ void xpu_recipe_step_free(XpuRecipeStep *step);
 /* NULL for an unknown name. */
 XpuOperand *xpu_recipe_find(const XpuRecipe *recipe, const char *name);
 XpuOperand *xpu_recipe_declare(XpuRecipe *recipe, const char *name, gboolean is_frame, gboolean is_scratch);
+/* Gives a scratch frame the upright size of the one that it is sized like, if any. */
+void xpu_operand_follow_size(XpuOperand *operand);
 
 /* npu-step.c */
 gboolean xpu_recipe_step_check_program(const XpuRecipeStep *step, GError **error);

@@ -1,7 +1,12 @@
 /* Writes a recipe into a graph. */
+#include "base/log.h"
 #include "base/switches.h"
+#include "frames/antialias.h"
+#include "frames/upright.h"
 #include "infer/repack.h"
 #include "recipes/steps.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
 
 enum { MAX_FUSED = 16 };
 
@@ -24,11 +29,12 @@ static gboolean write_port(XpuRecipe *recipe, const XpuRecipeStep *step, guint i
   const GstVideoRectangle *visible = &operand->frame.visible;
   XpuPreprocess job = {.frame = &operand->frame,
                        .steps = &feed->steps,
-                       .placement = feed->placement,
+                       .placement = xpu_preprocess_turn(&operand->frame, feed->placement),
                        .layout = layout,
                        .input = workspace->views[index]};
   if (!feed->is_placed)
-    job.placement = xpu_placement_fit(feed->steps.resize, &layout->shape, (double)visible->w / visible->h);
+    job.placement =
+        xpu_preprocess_fit(&operand->frame, (double)visible->w / visible->h, &feed->steps, &layout->shape);
   return xpu_assemble_into(graph, recipe->preprocessors, xpu_preprocess_assemble, &job, error);
 }
 
@@ -68,9 +74,20 @@ static gboolean continues(const XpuRecipe *recipe, guint first, guint index)
   for (guint i = first; i < index; i++) /* Its pixels would change under those who read them. */
     if (g_ptr_array_find(((XpuRecipeStep *)recipe->steps->pdata[i])->operands, output, NULL))
       return FALSE;
+  XpuSize size = xpu_frame_upright_size(&output->frame);
   return between->is_scratch && between == xpu_recipe_step_operand(step, kernel->input) &&
-         count_uses(recipe, between) == 2 && between->frame.visible.w == output->frame.visible.w &&
-         between->frame.visible.h == output->frame.visible.h;
+         count_uses(recipe, between) == 2 && between->frame.visible.w == size.width &&
+         between->frame.visible.h == size.height;
+}
+
+static gboolean allocate_frame(XpuRecipe *recipe, XpuOperand *operand, XpuSize size, GError **error)
+{
+  if (!xpu_frame_init(&operand->frame, &operand->frame.format, size.width, size.height, recipe->device,
+                      XPU_PLACE_DEVICE, &operand->view.buffer, error))
+    return FALSE;
+  if (!operand->view.buffer->is_scratch) /* Once a run has it, other threads read this. */
+    operand->view.buffer->is_scratch = TRUE;
+  return TRUE;
 }
 
 /* Only now, since a frame that fuses away needs no memory. */
@@ -81,14 +98,37 @@ static gboolean allocate_outputs(XpuRecipe *recipe, const XpuRecipeStep *step, G
     if (!operand->is_frame || !operand->is_scratch || operand->packed ||
         xpu_recipe_step_use(step, i) != XPU_WRITES)
       continue;
-    if (!xpu_frame_init(&operand->frame, &XPU_SCRATCH_FORMAT, operand->frame.visible.w,
-                        operand->frame.visible.h, recipe->device, XPU_PLACE_DEVICE, &operand->view.buffer,
-                        error))
+    if (!allocate_frame(recipe, operand, xpu_frame_upright_size(&operand->frame), error))
       return FALSE;
-    if (!operand->view.buffer->is_scratch) /* Once a run has it, other threads read this. */
-      operand->view.buffer->is_scratch = TRUE;
   }
   return TRUE;
+}
+
+/* Filters the first input of the step's @call, if that shrinks it. This is a kernel of its own, since the
+ * invocations that fill a frame share nothing, and each would have thousands of pixels to read. */
+static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuKernelCall *call, XpuGraph *graph,
+                                GError **error)
+{
+  const XpuUserKernel *kernel = call->kernel;
+  if (!recipe->antialiases || !kernel->is_per_pixel || kernel->input < 0)
+    return TRUE;
+  const XpuFrame *from = call->actuals[kernel->input].frame;
+  XpuSize upright = xpu_frame_upright_size(call->actuals[kernel->output].frame);
+  XpuSize size = xpu_orientation_turn_size(from->orientation, upright.width, upright.height);
+  if (size.width >= from->visible.w && size.height >= from->visible.h)
+    return TRUE;
+  if (!step->shrunk) {
+    GST_DEBUG("%s gets its input filtered from %dx%d to %dx%d", kernel->name, from->visible.w,
+              from->visible.h, size.width, size.height);
+    step->shrunk = xpu_recipe_declare(recipe, NULL, TRUE, TRUE);
+    step->shrunk->frame.format = XPU_SCRATCH_FORMAT;
+  }
+  if (!allocate_frame(recipe, step->shrunk, size, error))
+    return FALSE;
+  step->shrunk->frame.orientation = from->orientation;
+  call->shrunk = &step->shrunk->frame;
+  XpuShrinking job = {.from = from, .to = call->shrunk, .clamps = !kernel->is_ours};
+  return xpu_assemble_into(graph, recipe->shrinkers, xpu_antialias_assemble, &job, error);
 }
 
 /* Returns how many steps it wrote, or 0. */
@@ -96,6 +136,8 @@ static guint write_kernels(XpuRecipe *recipe, guint first, XpuGraph *graph, GErr
 {
   XpuKernelCall calls[MAX_FUSED] = {xpu_recipe_step_call(recipe->steps->pdata[first])};
   guint count = 1;
+  if (!write_shrinking(recipe, recipe->steps->pdata[first], calls, graph, error))
+    return 0;
   for (; count < MAX_FUSED && first + count < recipe->steps->len && continues(recipe, first, first + count);
        count++) {
     calls[count] = xpu_recipe_step_call(recipe->steps->pdata[first + count]);
@@ -112,12 +154,8 @@ gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
 {
   if (recipe->has_programs && !xpu_recipe_alternate(recipe, error))
     return FALSE;
-  for (guint i = 0; i < recipe->operands->len; i++) {
-    XpuOperand *operand = recipe->operands->pdata[i];
-    const GstVideoRectangle *like = operand->sized_like ? &operand->sized_like->frame.visible : NULL;
-    if (like)
-      operand->frame.visible = (GstVideoRectangle){0, 0, like->w, like->h};
-  }
+  for (guint i = 0; i < recipe->operands->len; i++)
+    xpu_operand_follow_size(recipe->operands->pdata[i]);
   for (guint i = 0, written = 1; i < recipe->steps->len; i += written) {
     const XpuRecipeStep *step = recipe->steps->pdata[i];
     written = step->kind == XPU_RECIPE_KERNEL  ? write_kernels(recipe, i, graph, error)

@@ -1,19 +1,18 @@
-// One invocation for each pixel of the model's input. It samples the frame bilinearly, with half-pixel centres
-// and no antialiasing, and normalises. "origin" is where the frame's corner lies in the input, and "to_frame" has the
-// columns of the matrix that takes a step in the input's pixels to one in the frame's.
-layout(local_size_x = TILE_WIDTH, local_size_y = TILE_HEIGHT) in;
+// Fills a model's input from a frame, with half-pixel centres, and normalises. "origin" is where the frame's corner
+// lies in the input, and "to_frame" has the columns of the matrix that takes a step in the input's pixels to one in
+// the frame's. With ANTIALIASES, the main() is that of frames/kernels/antialias.glsl. Otherwise there is one
+// invocation for each pixel of the input, which samples the frame bilinearly.
 
-void main()
+vec2 in_frame(uvec2 pixel) { return mat2(to_frame.xy, to_frame.zw) * (vec2(pixel) + 0.5 - origin); }
+
+// A negative value pads with the frame's edge.
+bool is_picture(vec2 centre)
 {
-  uvec2 pixel = gl_GlobalInvocationID.xy;
-  if (pixel.x >= WIDTH || pixel.y >= HEIGHT)
-    return;
-  vec2 centre = mat2(to_frame.xy, to_frame.zw) * (vec2(pixel) + 0.5 - origin);
-  vec3 value = vec3(pad_value);
-  // A negative value pads with the frame's edge.
-  if (pad_value < 0.0 || all(greaterThan(centre, vec2(0.0))) && all(lessThan(centre, vec2(frame_size()))))
-    value = frame_sample(centre).rgb * 255.0;
+  return pad_value < 0.0 || all(greaterThan(centre, vec2(0.0))) && all(lessThan(centre, vec2(frame_size())));
+}
 
+void store(uvec2 pixel, vec3 value)
+{
 #if CHANNELS == 1
   value = vec3(dot(value, vec3(0.299, 0.587, 0.114)));
 #elif BGR
@@ -34,3 +33,25 @@ void main()
     tensor[at + i * CHANNEL_STRIDE] = ELEMENT(value[i]);
 #endif
 }
+
+#if ANTIALIASES
+void put(ivec2 pixel, vec4 colour)
+{
+  store(uvec2(pixel), is_picture(in_frame(uvec2(pixel))) ? colour.rgb * 255.0 : vec3(pad_value));
+}
+#else
+layout(local_size_x = TILE_WIDTH, local_size_y = TILE_HEIGHT) in;
+
+void main()
+{
+  // Neighbouring lanes read along a row of the frame, whichever way round that is stored.
+  uvec2 pixel = is_sideways ? gl_GlobalInvocationID.yx : gl_GlobalInvocationID.xy;
+  if (pixel.x >= WIDTH || pixel.y >= HEIGHT)
+    return;
+  vec2 centre = in_frame(pixel);
+  vec3 value = vec3(pad_value);
+  if (is_picture(centre))
+    value = frame_sample(centre).rgb * 255.0;
+  store(pixel, value);
+}
+#endif
