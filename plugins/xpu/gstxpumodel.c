@@ -16,6 +16,9 @@ void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFla
       {offsetof(XpuInferenceOptions, resize),
        g_param_spec_enum("resize-mode", "Resize mode", "How a frame is fitted to the model's input",
                          gst_xpu_resize_mode_get_type(), XPU_RESIZE_AUTO, GST_XPU_READY)},
+      {offsetof(XpuInferenceOptions, antialias),
+       g_param_spec_enum("antialias", "Antialias", "Whether a frame is filtered when it is shrunk",
+                         gst_xpu_antialias_get_type(), XPU_ANTIALIAS_AUTO, GST_XPU_READY)},
       {offsetof(XpuInferenceOptions, pad_value),
        g_param_spec_int("pad-value", "Pad value",
                         "The letterbox bars, before normalisation (-1 follows the model's family)", -1, 255,
@@ -50,6 +53,7 @@ void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)
   gst_structure_set(report, "input-size", G_TYPE_STRING, size, NULL);
   gst_structure_set(report, "resize-mode", G_TYPE_STRING,
                     gst_xpu_enum_nick(gst_xpu_resize_mode_get_type(), steps->resize), NULL);
+  gst_structure_set(report, "antialias", G_TYPE_STRING, xpu_antialias_name(steps->antialiases), NULL);
   gst_structure_set(report, "channel-order", G_TYPE_STRING,
                     gst_xpu_enum_nick(gst_xpu_channel_order_get_type(), steps->order), NULL);
   gst_structure_set(report, "pad-value", G_TYPE_INT, steps->pad_value, NULL);
