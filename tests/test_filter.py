@@ -75,10 +75,10 @@ class FilterTest(support.TestCase):
                 self.assert_near(got[..., 1:2], 16 + luma[:, :width] * 219 / 255, 1)
                 self.assert_near(got[..., 2:], chroma[:, :width], 0.6 if name == "Y444" else 2)
 
-    def test_scaling_is_bilinear_and_device_frames_pass_between_elements(self):
+    def test_scaling_without_antialiasing_is_bilinear_and_device_frames_pass_between_elements(self):
         picture = noise(31, 45)
         for height, width in (1, 1), (10, 15), (64, 50):
-            line = "xpufilter ! video/x-raw(memory:XpuMemory),format=BGRA ! xpufilter"
+            line = "xpufilter ! video/x-raw(memory:XpuMemory),format=BGRA ! xpufilter antialias=false"
             line += f" ! video/x-raw,width={width},height={height} ! identity"
             self.assert_near(self.filtered(picture, line, (height, width)), bilinear(picture, height, width), 0.6)
 
@@ -118,7 +118,10 @@ class FilterTest(support.TestCase):
             self.folder / "depth.onnx", nodes, [1, 3, 8, 8], {"w": weights / 5, "size": [1, 1, 8, 8]}
         )
         picture = noise(30, 20)
-        wanted = bilinear(infer(model, bilinear(picture[..., :3], 8, 8) / 2) * 2, 30, 20) / 2 + 10
+        small = np.dstack(
+            [Image.fromarray(np.float32(picture[..., i])).resize((8, 8), Image.BILINEAR) for i in range(3)]
+        )
+        wanted = bilinear(infer(model, small / 2) * 2, 30, 20) / 2 + 10
         self.assert_near(
             self.filtered(picture, f"xpufilter model-file={model} output-mean=10 output-std=127.5"), wanted.repeat(3, 2)
         )
@@ -230,9 +233,8 @@ class FilterTest(support.TestCase):
         text += "copy input half\r\nmodel mean.onnx half m gives=tensors\r\n"
         text += 'frame output 3x2\r\nkernel "my kernel.glsl" m output'
         for encoding in "utf-8-sig", "utf-16":
-            self.assert_near(
-                self.filtered(picture, self.write_graph(text, encoding), (2, 3)), picture.mean((0, 1), keepdims=True)
-            )
+            line = self.write_graph(text, encoding) + " antialias=false"
+            self.assert_near(self.filtered(picture, line, (2, 3)), picture.mean((0, 1), keepdims=True))
 
     def test_faults_name_the_file_and_the_line(self):
         for text, message in (

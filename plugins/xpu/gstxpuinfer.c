@@ -13,6 +13,7 @@
 #include "gstxpuenums.h"
 #include "gstxpuerror.h"
 #include "gstxpumodel.h"
+#include "gstxpuorientation.h"
 
 #include "analytics/metadata.h"
 #include "analytics/objects.h"
@@ -49,7 +50,9 @@ struct _GstXpuInfer {
 
   /* For the streaming thread: */
   guint since_inferred; /* frames */
+  GstXpuOrientation orientation;
   XpuPrefilter *prefilter;
+  XpuOrientation prefilter_orientation;
   GstXpuClassCheck *class_check;
   gboolean is_draining;
 
@@ -189,8 +192,9 @@ static gboolean start(GstXpuElement *element, GError **error)
   if (!inference || !gst_xpu_element_open(element, error) ||
       !xpu_inference_load(inference, gst_xpu_element_device(self), error))
     return FALSE;
+  gboolean antialiases = xpu_inference_setup(inference)->preprocessing.antialiases;
   if (graph_file && !(self->prefilter = xpu_prefilter_new(gst_xpu_element_device(self), graph_file,
-                                                          GST_XPU_MAX_JOBS, error)))
+                                                          antialiases, GST_XPU_MAX_JOBS, error)))
     return FALSE;
   gboolean is_nested = xpu_inference_looks_into_objects(inference);
   if (object_class && *object_class && !is_nested)
@@ -226,6 +230,7 @@ static void stop(GstXpuElement *element)
   g_clear_pointer(&self->prefilter, xpu_prefilter_free);
   g_clear_pointer(&self->class_check, gst_xpu_class_check_free);
   g_clear_pointer(&self->loaded_file, g_free);
+  gst_xpu_orientation_clear(&self->orientation);
   self->is_negotiated = FALSE;
 }
 
@@ -244,13 +249,22 @@ static void set_flushing(GstXpuAsync *base, gboolean flushing)
     xpu_inference_set_flushing(self->inference, flushing);
 }
 
+static gboolean set_prefilter_input(GstXpuInfer *self, const XpuVideo *video, GError **error)
+{
+  XpuOrientation orientation = gst_xpu_orientation_get(&self->orientation);
+  if (!gst_xpu_async_drain(GST_XPU_ASYNC(self)) ||
+      !xpu_prefilter_set_input(self->prefilter, video, orientation, error))
+    return FALSE;
+  self->prefilter_orientation = orientation;
+  return TRUE;
+}
+
 static gboolean set_caps(GstXpuAsync *base, GstCaps *caps, GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
   XpuVideo video;
   if (!xpu_video_from_caps(&video, caps, error) ||
-      (self->prefilter &&
-       !(gst_xpu_async_drain(base) && xpu_prefilter_set_input(self->prefilter, &video, error))))
+      (self->prefilter && !set_prefilter_input(self, &video, error)))
     return FALSE;
   g_mutex_lock(&self->lock);
   self->video = video;
@@ -299,8 +313,9 @@ static void see_event(GstXpuAsync *base, GstEvent *event)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
   GstEventType type = GST_EVENT_TYPE(event);
-  if (type == GST_EVENT_SEGMENT ||
-      type == GST_EVENT_CAPS) /* The last results say nothing of what comes now. */
+  gboolean has_turned = gst_xpu_orientation_see(&self->orientation, self, event);
+  /* The last results say nothing of what comes now. */
+  if (type == GST_EVENT_SEGMENT || type == GST_EVENT_CAPS || has_turned)
     self->since_inferred = 0;
   if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE)
     hurry(base);
@@ -358,11 +373,15 @@ static GstFlowReturn start_job(GstXpuAsync *base, GstBuffer *frame, gint64 arriv
   if (!gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
                                  error))
     return GST_FLOW_ERROR;
+  XpuOrientation orientation = gst_xpu_orientation_get(&self->orientation);
+  if (self->prefilter && orientation != self->prefilter_orientation &&
+      !set_prefilter_input(self, &self->video, error))
+    return *error ? GST_FLOW_ERROR : GST_FLOW_FLUSHING;
   if (self->is_draining)
     set_draining(self, FALSE);
   g_autoptr(XpuInference) inference = get_inference(self);
   XpuThresholds thresholds = get_thresholds(self);
-  *job = xpu_inference_start(inference, &self->video, frame, &thresholds, arrived, error);
+  *job = xpu_inference_start(inference, &self->video, frame, orientation, &thresholds, arrived, error);
   return *job ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 

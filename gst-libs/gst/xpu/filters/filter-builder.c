@@ -1,10 +1,15 @@
 #include "filters/filter-builder.h"
 
-XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device)
+XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device, gboolean antialiases, double pixel_aspect)
 {
-  XpuFilterBuilder builder = {device, xpu_recipe_new(device), g_ptr_array_new(),
+  XpuFilterBuilder builder = {device,
+                              xpu_recipe_new(device),
+                              g_ptr_array_new(),
                               g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)xpu_user_kernel_unref),
-                              g_string_chunk_new(256)};
+                              g_string_chunk_new(256),
+                              .antialiases = antialiases,
+                              .pixel_aspect = pixel_aspect};
+  xpu_recipe_set_antialias(builder.recipe, antialiases);
   return g_memdup2(&builder, sizeof builder);
 }
 

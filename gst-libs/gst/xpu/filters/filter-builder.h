@@ -11,9 +11,11 @@ typedef struct {
   GHashTable *builtins; /* source -> XpuUserKernel */
   GStringChunk *names;
   guint n_names;
+  gboolean antialiases; /* unless a model's own options say otherwise */
+  double pixel_aspect;  /* a pixel's width over its height, in the upright picture */
 } XpuFilterBuilder;
 
-XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device);
+XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device, gboolean antialiases, double pixel_aspect);
 void xpu_filter_builder_free(XpuFilterBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuFilterBuilder, xpu_filter_builder_free)
 

@@ -6,6 +6,7 @@
 #include "filters/filters-glsl.h"
 #include "filters/graphfile.h"
 #include "filters/still.h"
+#include "frames/upright.h"
 
 /* The frame that goes downstream. No graph file can name it. */
 static const char TARGET[] = "=target";
@@ -14,10 +15,11 @@ struct XpuFilter {
   XpuDevice *device;
   XpuFilterOptions options;
   XpuGraphFile *file;
-  XpuFrame background;
-  XpuBuffer *background_memory;
+  XpuStill background, fitted_background;
+  XpuOrientation orientation;
 
   XpuFilterBuilder *builder;
+  GstVideoRectangle size; /* that it was built for, which a crop's need not be */
   XpuInferenceSetup setup;
   gboolean rereads, has_state;
 };
@@ -45,8 +47,8 @@ static gboolean load(XpuFilter *self, GError **error)
                          xpu_picture_check(&options->picture, error))) &&
          (!options->graph_file ||
           (self->file = xpu_graph_file_load(self->device, options->graph_file, error))) &&
-         (!options->background_file || xpu_still_load(self->device, options->background_file,
-                                                      &self->background, &self->background_memory, error));
+         (!options->background_file ||
+          xpu_still_load(&self->background, self->device, options->background_file, error));
 }
 
 XpuFilter *xpu_filter_new(XpuDevice *device, XpuFilterOptions *options, GError **error)
@@ -63,7 +65,8 @@ void xpu_filter_free(XpuFilter *self)
     return;
   xpu_filter_builder_free(self->builder);
   xpu_graph_file_free(self->file);
-  xpu_buffer_unref(self->background_memory);
+  xpu_buffer_unref(self->background.memory);
+  xpu_buffer_unref(self->fitted_background.memory);
   xpu_filter_options_clear(&self->options);
   xpu_device_unref(self->device);
   g_free(self);
@@ -74,12 +77,27 @@ gboolean xpu_filter_only_converts(const XpuFilter *self)
   return !self->file && !self->options.picture.model.model_file;
 }
 
-static gboolean add_blurred_background(XpuFilterBuilder *builder, const GstVideoInfo *info, GError **error)
+static gboolean add_picture_background(XpuFilter *self, XpuFilterBuilder *builder, XpuSize size,
+                                       GError **error)
+{
+  const XpuFrame *frame = &self->background.frame;
+  XpuSize own = xpu_frame_upright_size(frame);
+  /* The one at which it covers the frame. */
+  double scale = MAX(size.width * builder->pixel_aspect / own.width, (double)size.height / own.height);
+  if (builder->antialiases && scale < 1) {
+    if (!xpu_still_shrink(&self->fitted_background, &self->background, scale, error))
+      return FALSE;
+    frame = &self->fitted_background.frame;
+  }
+  return xpu_recipe_set_frame(builder->recipe, "backdrop", frame, error);
+}
+
+static gboolean add_blurred_background(XpuFilterBuilder *builder, XpuSize size, GError **error)
 {
   g_autoptr(GstStructure) across = gst_structure_from_string("blur, axis=<1, 0>", NULL);
   g_autoptr(GstStructure) down = gst_structure_from_string("blur, axis=<0, 1>", NULL);
-  return xpu_recipe_add_scratch_frame(builder->recipe, "small", (int)xpu_div_up(info->width, 4),
-                                      (int)xpu_div_up(info->height, 4), error) &&
+  return xpu_recipe_add_scratch_frame(builder->recipe, "small", (int)xpu_div_up(size.width, 4),
+                                      (int)xpu_div_up(size.height, 4), error) &&
          xpu_filter_builder_add_builtin(builder, "shrink", SHRINK_GLSL,
                                         (const char *[]){"matte", "input", "small", NULL}, NULL, error) &&
          xpu_filter_builder_add_builtin(builder, "blur", BLUR_GLSL,
@@ -90,28 +108,45 @@ static gboolean add_blurred_background(XpuFilterBuilder *builder, const GstVideo
                                         &(XpuKernelCallOptions){down}, error);
 }
 
-static gboolean add_effect(XpuFilter *self, XpuFilterBuilder *builder, const GstVideoInfo *info,
-                           GError **error)
+static gboolean add_effect(XpuFilter *self, XpuFilterBuilder *builder, GError **error)
 {
+  XpuSize size = xpu_frame_upright_size(xpu_recipe_frame(builder->recipe, "input"));
   XpuEffect effect = self->options.effect;
-  g_autoptr(GstStructure) parameters = gst_structure_new("composite", "effect", G_TYPE_INT, effect, NULL);
+  g_autoptr(GstStructure) parameters = gst_structure_new(
+      "composite", "effect", G_TYPE_INT, effect, "pixel_aspect", G_TYPE_DOUBLE, builder->pixel_aspect, NULL);
   const char *names[] = {"input", "matte", effect == XPU_EFFECT_ALPHA ? "matte" : "backdrop", "output", NULL};
   return xpu_picture_add_matte(builder, &self->options.picture, "input", "matte", &self->setup, error) &&
-         (effect != XPU_EFFECT_BACKGROUND_BLUR || add_blurred_background(builder, info, error)) &&
-         (effect != XPU_EFFECT_BACKGROUND_REPLACE ||
-          xpu_recipe_set_frame(builder->recipe, "backdrop", &self->background, error)) &&
+         (effect != XPU_EFFECT_BACKGROUND_BLUR || add_blurred_background(builder, size, error)) &&
+         (effect != XPU_EFFECT_BACKGROUND_REPLACE || add_picture_background(self, builder, size, error)) &&
          xpu_filter_builder_add_builtin(builder, "composite", COMPOSITE_GLSL, names,
                                         &(XpuKernelCallOptions){parameters}, error);
 }
 
-static gboolean add_work(XpuFilter *self, XpuFilterBuilder *builder, const GstVideoInfo *info, GError **error)
+static gboolean add_work(XpuFilter *self, XpuFilterBuilder *builder, GError **error)
 {
   if (self->file)
     return xpu_graph_file_add(self->file, builder, error);
   if (self->options.effect)
-    return add_effect(self, builder, info, error);
+    return add_effect(self, builder, error);
   return xpu_filter_only_converts(self) ||
          xpu_picture_add_filter(builder, &self->options.picture, "input", "output", &self->setup, error);
+}
+
+void xpu_filter_set_orientation(XpuFilter *self, XpuOrientation orientation)
+{
+  /* Converting and scaling are the same any way round. */
+  self->orientation = xpu_filter_only_converts(self) ? XPU_UPRIGHT : orientation;
+}
+
+static double upright_pixel_aspect(const GstVideoInfo *info, XpuOrientation orientation)
+{
+  XpuSize pixel = xpu_orientation_turn_size(orientation, info->par_n, info->par_d);
+  return info->par_n > 0 ? (double)pixel.width / pixel.height : 1;
+}
+
+static gboolean has_size(const GstVideoRectangle *size, const XpuFrame *frame)
+{
+  return size->w == frame->visible.w && size->h == frame->visible.h;
 }
 
 gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoInfo *wish, GError **error)
@@ -119,27 +154,32 @@ gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoIn
   XpuFrame frame = xpu_video_expected_frame(input, FALSE);
   const XpuFrame *before = self->builder ? xpu_recipe_frame(self->builder->recipe, "input") : NULL;
   const char *result = xpu_filter_only_converts(self) ? "input" : "output";
-  /* With the same size, the models and their state go on. */
-  if (!before || before->visible.w != frame.visible.w || before->visible.h != frame.visible.h) {
-    g_autoptr(XpuFilterBuilder) builder = xpu_filter_builder_new(self->device);
-    if (!xpu_recipe_set_frame(builder->recipe, "input", &frame, error) ||
-        !add_work(self, builder, &input->info, error) ||
+  frame.orientation = self->orientation;
+  double pixel_aspect = upright_pixel_aspect(&input->info, self->orientation);
+  /* With the same size, shape and orientation, the models and their state go on. */
+  if (!before || !has_size(&self->size, &frame) || !has_size(&before->visible, &frame) ||
+      before->orientation != frame.orientation || self->builder->pixel_aspect != pixel_aspect) {
+    g_autoptr(XpuFilterBuilder) builder = xpu_filter_builder_new(
+        self->device, xpu_antialias_resolve(self->options.picture.model.antialias, TRUE), pixel_aspect);
+    if (!xpu_recipe_set_frame(builder->recipe, "input", &frame, error) || !add_work(self, builder, error) ||
         !xpu_recipe_set_frame(builder->recipe, TARGET, &frame, error) ||
         !xpu_recipe_add_conversion(builder->recipe, TARGET, result, error))
       return FALSE;
     xpu_filter_builder_free(self->builder);
     self->builder = g_steal_pointer(&builder);
+    self->size = frame.visible;
     self->rereads = xpu_recipe_rereads(self->builder->recipe, "input");
     self->has_state = FALSE;
   }
-  const GstVideoRectangle *size = &xpu_recipe_frame(self->builder->recipe, result)->visible;
+  XpuSize upright = xpu_frame_upright_size(xpu_recipe_frame(self->builder->recipe, result));
+  XpuSize size = xpu_orientation_turn_size(self->orientation, upright.width, upright.height);
   if (self->options.effect == XPU_EFFECT_ALPHA && !GST_VIDEO_INFO_HAS_ALPHA(wish)) {
     wish->finfo = gst_video_format_get_info(GST_VIDEO_FORMAT_RGBA);
     wish->colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_RGB;
     wish->colorimetry.range = GST_VIDEO_COLOR_RANGE_0_255;
   }
-  wish->width = size->w;
-  wish->height = size->h;
+  wish->width = size.width;
+  wish->height = size.height;
   return TRUE;
 }
 
@@ -166,8 +206,10 @@ gboolean xpu_filter_write(XpuFilter *self, XpuFrameAccess *input, const XpuFrame
   for (guint i = 0; graph && !self->has_state && i < self->builder->states->len; i++)
     xpu_graph_add_fill(graph, xpu_recipe_buffer(recipe, self->builder->states->pdata[i]), 0);
   self->has_state |= graph != NULL;
-  return xpu_recipe_set_frame(recipe, "input", &input->frame, error) &&
-         xpu_recipe_set_frame(recipe, TARGET, output, error) && xpu_recipe_write(recipe, graph, error);
+  XpuFrame source = input->frame, target = *output;
+  source.orientation = target.orientation = self->orientation;
+  return xpu_recipe_set_frame(recipe, "input", &source, error) &&
+         xpu_recipe_set_frame(recipe, TARGET, &target, error) && xpu_recipe_write(recipe, graph, error);
 }
 
 void xpu_filter_reset(XpuFilter *self)

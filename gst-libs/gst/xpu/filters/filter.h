@@ -28,6 +28,9 @@ XpuFilter *xpu_filter_new(XpuDevice *device, XpuFilterOptions *options, GError *
 void xpu_filter_free(XpuFilter *filter);
 gboolean xpu_filter_only_converts(const XpuFilter *filter);
 
+/* From the next xpu_filter_set_input() on, the input and the output are both stored this way round. Models
+ * and kernels see them upright. */
+void xpu_filter_set_orientation(XpuFilter *filter, XpuOrientation orientation);
 /* No graph may still hold what it wrote before. Sets the size and format of @wish to those of its own result.
  */
 gboolean xpu_filter_set_input(XpuFilter *filter, const XpuVideo *input, GstVideoInfo *wish, GError **error);

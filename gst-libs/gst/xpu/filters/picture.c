@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "filters/filters-glsl.h"
 #include "filters/picture-output.h"
+#include "frames/upright.h"
 #include "model/cache.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
@@ -25,7 +26,7 @@ typedef struct {
   XpuFilterBuilder *builder;
   const XpuPictureOptions *options;
   const char *from, *to;
-  GstVideoRectangle size; /* of @from */
+  GstVideoRectangle size; /* of @from, upright */
   gboolean is_matte;
 
   XpuNetwork *network;
@@ -59,9 +60,10 @@ static gboolean choose_steps(const XpuInferenceOptions *options, const XpuOnnxIn
                              XpuPreprocessing *steps, GError **error)
 {
   float std = input->type == XPU_TYPE_UINT8 ? 1 : 255;
-  *steps = (XpuPreprocessing){options->resize ? options->resize : XPU_RESIZE_STRETCH,
-                              options->order ? options->order : XPU_ORDER_RGB, MAX(options->pad_value, 0),
-                              .std = {std, std, std}};
+  *steps =
+      (XpuPreprocessing){options->resize ? options->resize : XPU_RESIZE_STRETCH,
+                         options->order ? options->order : XPU_ORDER_RGB, MAX(options->pad_value, 0),
+                         .std = {std, std, std}, .antialiases = options->antialias == XPU_ANTIALIAS_TRUE};
   return xpu_preprocess_parse("mean", options->mean, FALSE, channels, steps->mean, error) &&
          xpu_preprocess_parse("std", options->std, TRUE, channels, steps->std, error);
 }
@@ -205,7 +207,7 @@ static gboolean add_resized(Job *job, GError **error)
   XpuFeed feed = {.steps = job->steps,
                   .is_placed = TRUE,
                   .placement = xpu_placement_fit(job->steps.resize, &job->model->inputs[0].layout.shape,
-                                                 (double)job->size.w / job->size.h)};
+                                                 job->size.w * job->builder->pixel_aspect / job->size.h)};
   const XpuPlacement *place = &feed.placement;
   GST_INFO("%s takes a frame of %dx%d resized to %dx%d", xpu_network_path(job->network), job->size.w,
            job->size.h, (int)job->inputs.width, (int)job->inputs.height);
@@ -251,6 +253,7 @@ static gboolean add_tiles(Job *job, const XpuReach *reach, GError **error)
   XpuFeed feed = {.steps = job->steps, .is_placed = TRUE};
   GstVideoRectangle area;
   feed.steps.pad_value = -1;
+  feed.steps.antialiases = FALSE; /* Tiles have the frame's own pixels. */
   GST_INFO("%s takes a frame of %dx%d as %dx%d tiles of %dx%d, which overlap by %d",
            xpu_network_path(job->network), job->size.w, job->size.h, (int)columns, (int)rows,
            (int)job->inputs.width, (int)job->inputs.height, (int)across.overlap);
@@ -323,8 +326,12 @@ static gboolean begin(Job *job, GError **error)
   const XpuFrame *frame = xpu_recipe_frame(job->builder->recipe, job->from);
   if (!frame)
     return xpu_fail(error, XPU_ERROR_INVALID, "there is no frame named \"%s\"", job->from);
-  job->size = (GstVideoRectangle){0, 0, frame->visible.w, frame->visible.h};
-  return open_model(job, error);
+  XpuSize size = xpu_frame_upright_size(frame);
+  job->size = (GstVideoRectangle){0, 0, size.width, size.height};
+  if (!open_model(job, error))
+    return FALSE;
+  job->steps.antialiases = xpu_antialias_resolve(job->options->model.antialias, job->builder->antialiases);
+  return TRUE;
 }
 
 /* For a size that is open: the frame's, times @scale. Vision transformers cut it into patches of 14. */

@@ -16,9 +16,12 @@ struct XpuPrefilter {
   Slot slots[];
 };
 
-XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, guint n_jobs, GError **error)
+XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, gboolean antialiases, guint n_jobs,
+                                GError **error)
 {
-  XpuFilter *filter = xpu_filter_new(device, &(XpuFilterOptions){.graph_file = g_strdup(path)}, error);
+  XpuFilterOptions options = {.graph_file = g_strdup(path)};
+  options.picture.model.antialias = antialiases ? XPU_ANTIALIAS_TRUE : XPU_ANTIALIAS_FALSE;
+  XpuFilter *filter = xpu_filter_new(device, &options, error);
   if (!filter)
     return NULL;
   XpuPrefilter *self = g_malloc0(sizeof *self + n_jobs * sizeof(Slot));
@@ -43,10 +46,12 @@ void xpu_prefilter_free(XpuPrefilter *self)
   g_free(self);
 }
 
-gboolean xpu_prefilter_set_input(XpuPrefilter *self, const XpuVideo *input, GError **error)
+gboolean xpu_prefilter_set_input(XpuPrefilter *self, const XpuVideo *input, XpuOrientation orientation,
+                                 GError **error)
 {
   GstVideoInfo wish = input->info;
   clear_slots(self);
+  xpu_filter_set_orientation(self->filter, orientation);
   if (!xpu_filter_set_input(self->filter, input, &wish, error))
     return FALSE;
   self->width = wish.width;

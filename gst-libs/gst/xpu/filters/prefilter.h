@@ -6,10 +6,12 @@
 typedef struct XpuPrefilter XpuPrefilter;
 
 /* At most @n_jobs of its graphs are in use at once, and they end in order. */
-XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, guint n_jobs, GError **error);
+XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, gboolean antialiases, guint n_jobs,
+                                GError **error);
 void xpu_prefilter_free(XpuPrefilter *prefilter);
 /* With none of its graphs in use. */
-gboolean xpu_prefilter_set_input(XpuPrefilter *prefilter, const XpuVideo *input, GError **error);
+gboolean xpu_prefilter_set_input(XpuPrefilter *prefilter, const XpuVideo *input, XpuOrientation orientation,
+                                 GError **error);
 /* The next frame starts with no state. Any thread may call this. */
 void xpu_prefilter_reset(XpuPrefilter *prefilter);
 XpuPrefilterWriter xpu_prefilter_write;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "decoders/modelinfo-options.h"
 #include "filters/picture.h"
+#include "frames/upright.h"
 #include "model/cache.h"
 
 #include <math.h>
@@ -29,13 +30,13 @@ static gboolean parse_sizes(const char *text, guint least, guint count, guint32 
 static gboolean add_frame(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
   const char *text = words_of(statement)[1];
-  const GstVideoRectangle *input = &xpu_recipe_frame(builder->recipe, "input")->visible;
+  XpuSize input = xpu_frame_upright_size(xpu_recipe_frame(builder->recipe, "input"));
   guint32 size[2] = {0};
   char *end;
   double scale = g_ascii_strtod(text, &end);
   if (!strpbrk(text, "xX") && !*end && scale > 0 && scale < G_MAXINT16) {
-    size[0] = (guint32)MAX(round(input->w * scale), 1);
-    size[1] = (guint32)MAX(round(input->h * scale), 1);
+    size[0] = (guint32)MAX(round(input.width * scale), 1);
+    size[1] = (guint32)MAX(round(input.height * scale), 1);
   } else if (!parse_sizes(text, 2, 2, size)) {
     return xpu_fail(error, XPU_ERROR_INVALID, "\"%s\" is neither WIDTHxHEIGHT nor a scale such as 0.5", text);
   }
@@ -123,7 +124,7 @@ static gboolean add_kernel(const XpuStatement *statement, XpuFilterBuilder *buil
 static gboolean read_model_options(const XpuStatement *statement, XpuPictureOptions *options,
                                    gboolean *gives_tensors, GError **error)
 {
-  static const char *const PROPERTIES[] = {"input-size",    "resize-mode", "pad-value",
+  static const char *const PROPERTIES[] = {"input-size",    "resize-mode", "antialias", "pad-value",
                                            "channel-order", "mean",        "std"};
   g_autoptr(GstStructure) given = gst_structure_copy(statement->options);
   g_autofree char *precision = take(given, "precision");

@@ -11,7 +11,8 @@ struct XpuJob {
   XpuThresholds thresholds;
   gint64 arrived;
   double pixel_aspect;
-  gboolean follows_flush; /* so what the frames before it left is forgotten */
+  XpuOrientation orientation;
+  gboolean starts_afresh; /* after a flush or a turn, so what the frames before it left is forgotten */
   XpuFrameAccess access;
   GPtrArray *requests; /* XpuRequest; the first n_requests are in use */
   guint n_requests;
@@ -33,6 +34,8 @@ struct XpuInference {
   gpointer prefilter;
   int was_flushed, n_prefilters; /* atomic */
   XpuFrameFormat prepared;       /* that of the last frame */
+  gboolean is_prepared[2];       /* for that format, by whether a request is antialiased */
+  XpuOrientation orientation;    /* of the last frame */
   GAsyncQueue *free_jobs;
 };
 
@@ -79,7 +82,7 @@ XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **err
   return g_steal_pointer(&self);
 }
 
-/* @aspect is the picture's width over its height. The request keeps its memory for results, if that is
+/* @aspect is the stored picture's width over its height. The request keeps its memory for results, if that is
  * enough. */
 static gboolean fill_request(const XpuInference *self, XpuRequest *request, const XpuFrame *frame,
                              const XpuThresholds *thresholds, double aspect, GError **error)
@@ -87,12 +90,13 @@ static gboolean fill_request(const XpuInference *self, XpuRequest *request, cons
   const XpuInferenceSetup *setup = &self->description.setup;
   const XpuResultKind *kind = xpu_decoding_kind(&self->decoding);
   XpuDevice *device = setup->model->device;
-  *request = (XpuRequest){.frame = *frame,
-                          .placement = xpu_placement_fit(setup->preprocessing.resize, &setup->shape, aspect),
-                          .decoding = &self->decoding,
-                          .thresholds = *thresholds,
-                          .results = request->results,
-                          .states = self->states};
+  *request =
+      (XpuRequest){.frame = *frame,
+                   .placement = xpu_preprocess_fit(frame, aspect, &setup->preprocessing, &setup->shape),
+                   .decoding = &self->decoding,
+                   .thresholds = *thresholds,
+                   .results = request->results,
+                   .states = self->states};
   gint64 bytes = kind->result_bytes(&self->decoding, thresholds->max_results);
   if (kind->count && bytes > xpu_device_info(device)->limits.max_binding_bytes)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
@@ -219,13 +223,27 @@ void xpu_inference_extend_caps(const XpuInference *self, GstCaps *caps)
     xpu_tensor_group_extend_caps(self->description.tensors, caps);
 }
 
+static double pixel_aspect_of(const GstVideoInfo *info)
+{
+  return info->par_n > 0 ? (double)info->par_n / info->par_d : 1;
+}
+
+static gboolean prepare_size(XpuInference *self, const XpuVideo *video, int width, int height, GError **error)
+{
+  const XpuInferenceSetup *setup = &self->description.setup;
+  XpuRequest request = {
+      .frame = xpu_video_expected_frame(video, FALSE), .decoding = &self->decoding, .states = self->states};
+  request.frame.visible = (GstVideoRectangle){0, 0, width, height};
+  request.placement = xpu_preprocess_fit(&request.frame, width * pixel_aspect_of(&video->info) / height,
+                                         &setup->preprocessing, &setup->shape);
+  return xpu_client_prepare(self->client, &request, error);
+}
+
+/* An object may be too small to be antialiased, and then has another kernel than the frame. */
 gboolean xpu_inference_prepare(XpuInference *self, const XpuVideo *video, GError **error)
 {
-  XpuRequest request = {.frame = xpu_video_expected_frame(video, FALSE),
-                        .placement = xpu_affine_rectangle(0, 0, 1, 1),
-                        .decoding = &self->decoding,
-                        .states = self->states};
-  return xpu_client_prepare(self->client, &request, error);
+  return prepare_size(self, video, video->info.width, video->info.height, error) &&
+         (!self->cascade || prepare_size(self, video, 1, 1, error));
 }
 
 static void release(XpuJob *job)
@@ -247,6 +265,20 @@ static XpuFrame crop(const XpuFrame *whole, const GstVideoRectangle *original, c
   return frame;
 }
 
+/* Here, so that a batch of many streams does not wait for a kernel that is new. */
+static gboolean prepare_request(XpuInference *self, const XpuRequest *request, GError **error)
+{
+  gboolean antialiases = xpu_preprocess_antialiases(&request->frame, &request->placement,
+                                                    &self->description.setup.preprocessing);
+  if (memcmp(&self->prepared, &request->frame.format, sizeof self->prepared) != 0)
+    memset(self->is_prepared, 0, sizeof self->is_prepared);
+  if (self->is_prepared[antialiases])
+    return TRUE;
+  self->prepared = request->frame.format;
+  self->is_prepared[antialiases] = TRUE;
+  return xpu_client_prepare(self->client, request, error);
+}
+
 /* @whole is the frame, or what the prefilter makes of it. */
 static gboolean make_requests(XpuJob *job, const XpuFrame *whole, GError **error)
 {
@@ -260,15 +292,13 @@ static gboolean make_requests(XpuJob *job, const XpuFrame *whole, GError **error
     XpuRequest *request = job->requests->pdata[job->n_requests++];
     XpuFrame frame = crop(whole, &job->access.frame.visible, &roi->box);
     if (!fill_request(self, request, &frame, &job->thresholds, roi->box.w * job->pixel_aspect / roi->box.h,
-                      error))
+                      error) ||
+        !prepare_request(self, request, error))
       return FALSE;
-    request->resets_states = job->follows_flush;
+    request->resets_states = job->starts_afresh;
     request->arrived = job->arrived;
   }
-  if (!memcmp(&self->prepared, &whole->format, sizeof self->prepared))
-    return TRUE;
-  self->prepared = whole->format;
-  return xpu_client_prepare(self->client, job->requests->pdata[0], error);
+  return TRUE;
 }
 
 static void enqueue(XpuRun *prefilter, gpointer data)
@@ -291,6 +321,7 @@ static gboolean submit(XpuJob *job, const XpuVideo *video, GstBuffer *frame, GEr
   XpuFrame whole = job->access.frame;
   XpuGraph *prefilter =
       self->write_prefilter ? self->write_prefilter(self->prefilter, &job->access, &whole, error) : NULL;
+  whole.orientation = job->orientation;
   if ((self->write_prefilter && !prefilter) || !make_requests(job, &whole, error))
     return FALSE;
   if (!prefilter) {
@@ -315,7 +346,7 @@ static gboolean find_rois(XpuJob *job, const GstVideoInfo *info, GstBuffer *fram
   int height = crop ? (int)MIN(crop->height, G_MAXINT16) : info->height;
   gboolean needs_pixels = FALSE;
   g_array_set_size(job->rois, 0);
-  if (cascade && job->follows_flush)
+  if (cascade && job->starts_afresh)
     xpu_cascade_forget(cascade);
   if (cascade)
     xpu_cascade_find(cascade, frame, width, height, job->rois);
@@ -327,7 +358,8 @@ static gboolean find_rois(XpuJob *job, const GstVideoInfo *info, GstBuffer *fram
 }
 
 XpuJob *xpu_inference_start(XpuInference *self, const XpuVideo *video, GstBuffer *frame,
-                            const XpuThresholds *thresholds, gint64 arrived, GError **error)
+                            XpuOrientation orientation, const XpuThresholds *thresholds, gint64 arrived,
+                            GError **error)
 {
   const GstVideoInfo *info = &video->info;
   XpuJob *job = g_async_queue_try_pop(self->free_jobs);
@@ -339,8 +371,10 @@ XpuJob *xpu_inference_start(XpuInference *self, const XpuVideo *video, GstBuffer
   job->inference = xpu_inference_ref(self);
   job->thresholds = *thresholds;
   job->arrived = arrived;
-  job->pixel_aspect = info->par_n > 0 ? (double)info->par_n / info->par_d : 1;
-  job->follows_flush = g_atomic_int_compare_and_exchange(&self->was_flushed, TRUE, FALSE);
+  job->pixel_aspect = pixel_aspect_of(info);
+  job->starts_afresh =
+      g_atomic_int_compare_and_exchange(&self->was_flushed, TRUE, FALSE) || orientation != self->orientation;
+  job->orientation = self->orientation = orientation;
   job->n_requests = 0;
   if (!find_rois(job, info, frame) || submit(job, video, frame, error))
     return job;

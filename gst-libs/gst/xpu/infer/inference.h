@@ -37,8 +37,8 @@ void xpu_inference_extend_caps(const XpuInference *inference, GstCaps *caps);
 /* Compiles what such frames are likely to need, so that the first does not wait for it. */
 gboolean xpu_inference_prepare(XpuInference *inference, const XpuVideo *video, GError **error);
 
-/* Gives a graph that turns @input into @result, which then stands for the whole frame. The caller keeps both
- * until the job is over. */
+/* Gives a graph that turns @input into @result, which then stands for the whole frame and is stored the same
+ * way round. The caller keeps both until the job is over. */
 typedef XpuGraph *XpuPrefilterWriter(gpointer data, XpuFrameAccess *input, XpuFrame *result, GError **error);
 
 /* Before the first job: the @stream that counts its copies, and what its frames go through first, if
@@ -46,9 +46,11 @@ typedef XpuGraph *XpuPrefilterWriter(gpointer data, XpuFrameAccess *input, XpuFr
 void xpu_inference_connect(XpuInference *inference, XpuStream *stream, XpuPrefilterWriter *write_prefilter,
                            gpointer prefilter);
 
-/* The caller keeps the memory of @frame unchanged until the job is over. */
+/* The model sees @frame upright, and the results are in its stored pixels. The caller keeps its memory
+ * unchanged until the job is over. */
 XpuJob *xpu_inference_start(XpuInference *inference, const XpuVideo *video, GstBuffer *frame,
-                            const XpuThresholds *thresholds, gint64 arrived, GError **error);
+                            XpuOrientation orientation, const XpuThresholds *thresholds, gint64 arrived,
+                            GError **error);
 /* Whether a new job would have to wait for the stream's earlier ones before it got to the device. */
 gboolean xpu_inference_is_busy(XpuInference *inference);
 XpuInference *xpu_job_inference(const XpuJob *job);

@@ -5,6 +5,7 @@
 #pragma xpu out frame target
 #pragma xpu parameter int effect
 #pragma xpu parameter float strength
+#pragma xpu parameter float pixel_aspect
 
 const int BLUR = 1, REPLACE = 2, ALPHA = 3;
 
@@ -15,6 +16,7 @@ vec4 pixel(vec4 colour, ivec2 at)
   if (effect == ALPHA)
     return vec4(colour.rgb, colour.a * (1.0 - background * strength));
   if (effect == REPLACE) { // The picture covers the frame, and keeps its shape.
+    size.x *= pixel_aspect;
     vec4 picture = backdrop_sample((place - 0.5) * size * min(room.x / size.x, room.y / size.y) + 0.5 * room);
     return vec4(mix(colour.rgb, picture.rgb, background * strength * picture.a), colour.a);
   }
