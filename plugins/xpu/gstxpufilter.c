@@ -94,11 +94,13 @@ static gboolean apply_parameters(GstXpuFilter *self, GError **error)
   return TRUE;
 }
 
-static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, GstVideoInfo *wish, GError **error)
+static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, XpuOrientation orientation,
+                          GstVideoInfo *wish, GError **error)
 {
   GstXpuFilter *self = GST_XPU_FILTER(base);
   if (!self->accepted)
     g_atomic_int_set(&self->has_changed, FALSE);
+  xpu_filter_set_orientation(self->filter, orientation);
   if (!xpu_filter_set_input(self->filter, input, wish, error) ||
       !(self->accepted ? xpu_filter_set_parameters(self->filter, self->accepted, error)
                        : apply_parameters(self, error)))

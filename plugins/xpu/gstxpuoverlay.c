@@ -31,9 +31,10 @@ struct _GstXpuOverlay {
   XpuPainter *painter;
   XpuHider *hider;
   XpuTimeline timeline;
+  XpuOrientation orientation;
   Style style; /* for the frame at hand */
   XpuHidden hidden;
-  gboolean has_warned, has_warned_of_loss;
+  gboolean has_frame, has_warned, has_warned_of_loss;
 };
 
 G_DEFINE_TYPE(GstXpuOverlay, gst_xpu_overlay, GST_TYPE_XPU_TRANSFORM)
@@ -50,12 +51,15 @@ static XpuLook read_look(GstXpuTransform *base, char **font)
   return look;
 }
 
-static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, GstVideoInfo *wish, GError **error)
+static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, XpuOrientation orientation,
+                          GstVideoInfo *wish, GError **error)
 {
   GstXpuOverlay *self = GST_XPU_OVERLAY(base);
   xpu_timeline_set_rate(&self->timeline, input->info.fps_n, input->info.fps_d);
+  self->orientation = orientation;
   GST_XPU_OBJECT_LOCKED(self);
-  self->style = self->wanted_style;
+  if (!self->has_frame) /* Otherwise the frame at hand has been looked at for the style that it has. */
+    self->style = self->wanted_style;
   return TRUE;
 }
 
@@ -74,6 +78,7 @@ static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometr
   XpuHiding settings = self->hiding;
   self->style = self->wanted_style;
   GST_OBJECT_UNLOCK(self);
+  self->has_frame = TRUE;
   if (self->style != before)
     xpu_hider_reset(self->hider);
   if (self->style != STYLE_BLUR)
@@ -119,7 +124,7 @@ static gboolean write_frame(GstXpuTransform *transform, const GstXpuTask *task, 
   gboolean lacks_text = FALSE;
   if (!task->graph)
     return xpu_painter_prepare(self->painter, input, task->output, self->style == STYLE_BLUR, error);
-  xpu_scene_reset(self->scene, input->visible.w, input->visible.h);
+  xpu_scene_reset(self->scene, input->visible.w, input->visible.h, self->orientation);
   if (self->style == STYLE_BLUR) {
     xpu_hider_add_figures(self->hider, self->scene);
     if (self->hidden >= XPU_HIDES_ALL)
@@ -147,7 +152,7 @@ static gboolean start(GstXpuElement *element, GError **error)
   self->painter = xpu_painter_new(gst_xpu_element_device(self), GST_XPU_MAX_JOBS);
   self->hider = xpu_hider_new();
   self->timeline = (XpuTimeline){0};
-  self->has_warned = self->has_warned_of_loss = FALSE;
+  self->has_frame = self->has_warned = self->has_warned_of_loss = FALSE;
   return TRUE;
 }
 

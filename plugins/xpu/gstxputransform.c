@@ -1,10 +1,12 @@
 #include "gstxputransform.h"
 
 #include "gstxpuerror.h"
+#include "gstxpuorientation.h"
 
 #include "analytics/metadata.h"
 #include "analytics/settle.h"
 #include "base/error.h"
+#include "base/maxima.h"
 #include "frames/allocation.h"
 #include "frames/negotiation.h"
 
@@ -20,6 +22,10 @@ typedef struct {
 typedef struct {
   XpuVideo input, output;
   GstCaps *input_caps, *output_caps;
+  GstXpuOrientation tags;
+  /* What the subclass was last set up for: */
+  XpuSize picture; /* the caps' size, or that of a crop of another shape */
+  XpuOrientation orientation;
   GstVideoInfo wish;
   gboolean takes_video_meta; /* downstream does */
   GstBufferPool *pool;
@@ -49,13 +55,37 @@ static void set_pool(GstXpuAsync *self, GstBufferPool *pool)
     gst_buffer_pool_set_active(old, FALSE);
 }
 
+static XpuVideo describe_picture(const GstXpuTransformPrivate *priv)
+{
+  XpuVideo video = priv->input;
+  video.info.width = priv->picture.width;
+  video.info.height = priv->picture.height;
+  return video;
+}
+
 static gboolean compile(GstXpuAsync *self, GError **error)
 {
   const GstXpuTransformPrivate *priv = PRIVATE(self);
-  XpuFrameAccess input = {xpu_video_expected_frame(&priv->input, FALSE)};
+  XpuVideo picture = describe_picture(priv);
+  XpuFrameAccess input = {xpu_video_expected_frame(&picture, FALSE)};
   XpuFrame output = xpu_video_expected_frame(&priv->output, TRUE);
   return GST_XPU_TRANSFORM_GET_CLASS(self)->write(GST_XPU_TRANSFORM(self),
                                                   &(GstXpuTask){0, NULL, &input, &output}, error);
+}
+
+/* A crop keeps its own size if downstream takes that. Otherwise it is scaled, and the pixel aspect ratio
+ * keeps its shape. */
+static GstCaps *choose_caps(GstXpuAsync *self, GstCaps *peer)
+{
+  const GstXpuTransformPrivate *priv = PRIVATE(self);
+  gboolean scales = GST_XPU_TRANSFORM_GET_CLASS(self)->scales;
+  gboolean is_crop =
+      priv->picture.width != priv->input.info.width || priv->picture.height != priv->input.info.height;
+  g_autoptr(GstCaps) own = gst_xpu_element_caps(self, TRUE), input = gst_caps_copy(priv->input_caps);
+  gst_caps_set_simple(input, "width", G_TYPE_INT, priv->picture.width, "height", G_TYPE_INT,
+                      priv->picture.height, NULL);
+  GstCaps *caps = xpu_negotiation_choose(own, peer, input, &priv->wish, scales);
+  return caps || !is_crop ? caps : xpu_negotiation_choose(own, peer, input, &priv->wish, TRUE);
 }
 
 /* With nothing under way, so the caps are in order without being queued. */
@@ -64,9 +94,7 @@ static GstFlowReturn negotiate(GstXpuAsync *self, GError **error)
   GstXpuTransformPrivate *priv = PRIVATE(self);
   GstPad *source = gst_xpu_async_source(self);
   gst_pad_check_reconfigure(source);
-  g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(source, NULL), own = gst_xpu_element_caps(self, TRUE);
-  g_autoptr(GstCaps) caps = xpu_negotiation_choose(own, peer, priv->input_caps, &priv->wish,
-                                                   GST_XPU_TRANSFORM_GET_CLASS(self)->scales);
+  g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(source, NULL), caps = choose_caps(self, peer);
   GST_DEBUG_OBJECT(self, "downstream takes %" GST_PTR_FORMAT, peer);
   GST_INFO_OBJECT(self, "its output is %" GST_PTR_FORMAT, caps);
   if (caps && !xpu_video_from_caps(&priv->output, caps, error))
@@ -80,19 +108,69 @@ static GstFlowReturn negotiate(GstXpuAsync *self, GError **error)
   return compile(self, error) ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
-static gboolean set_caps(GstXpuAsync *self, GstCaps *caps, GError **error)
+/* With nothing under way. */
+static GstFlowReturn set_picture(GstXpuAsync *self, XpuSize size, GError **error)
 {
   GstXpuTransformPrivate *priv = PRIVATE(self);
   GstXpuTransformClass *klass = GST_XPU_TRANSFORM_GET_CLASS(self);
-  if (!gst_xpu_async_drain(self) || !xpu_video_from_caps(&priv->input, caps, error))
-    return FALSE;
   /* They may hold what the subclass is about to replace. */
   for (int i = 0; i < GST_XPU_MAX_JOBS; i++)
     g_clear_pointer(&priv->jobs[i].graph, xpu_graph_free);
+  priv->picture = size;
+  priv->orientation = gst_xpu_orientation_get(&priv->tags);
+  XpuVideo picture = describe_picture(priv);
+  priv->wish = picture.info;
+  if (klass->set_input &&
+      !klass->set_input(GST_XPU_TRANSFORM(self), &picture, priv->orientation, &priv->wish, error)) {
+    priv->picture = (XpuSize){0}; /* so that no frame is taken as if that had worked */
+    return GST_FLOW_ERROR;
+  }
+  return negotiate(self, error);
+}
+
+static gboolean set_caps(GstXpuAsync *self, GstCaps *caps, GError **error)
+{
+  GstXpuTransformPrivate *priv = PRIVATE(self);
+  if (!gst_xpu_async_drain(self) || !xpu_video_from_caps(&priv->input, caps, error))
+    return FALSE;
   gst_caps_replace(&priv->input_caps, caps);
-  priv->wish = priv->input.info;
-  return (!klass->set_input || klass->set_input(GST_XPU_TRANSFORM(self), &priv->input, &priv->wish, error)) &&
-         negotiate(self, error) == GST_FLOW_OK;
+  return set_picture(self, (XpuSize){priv->input.info.width, priv->input.info.height}, error) == GST_FLOW_OK;
+}
+
+static void see_event(GstXpuAsync *self, GstEvent *event)
+{
+  gst_xpu_orientation_see(&PRIVATE(self)->tags, self, event);
+}
+
+/* A crop of the caps' shape, to within rounding, is scaled to their size, so that a zoom changes no caps. */
+static XpuSize measure_picture(const GstVideoInfo *info, GstBuffer *frame)
+{
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(frame);
+  const GstVideoMeta *meta = gst_buffer_get_video_meta(frame);
+  XpuSize whole = {info->width, info->height};
+  if (!crop)
+    return whole;
+  gint64 width = crop->width, height = crop->height;
+  /* One that does not fit is refused when the frame is read. */
+  gboolean fits = MIN(width, height) > 0 && MAX(width, height) <= XPU_MAX_FRAME_SIDE &&
+                  crop->x + width <= (meta ? meta->width : (guint)whole.width) &&
+                  crop->y + height <= (meta ? meta->height : (guint)whole.height);
+  gboolean has_shape = ABS(width * whole.height - height * whole.width) < MAX(whole.width, whole.height);
+  return fits && !has_shape ? (XpuSize){(int)width, (int)height} : whole;
+}
+
+/* Caps tell neither the orientation nor the crop, and both may change at any frame. */
+static GstFlowReturn follow_picture(GstXpuAsync *self, GstBuffer *frame, GError **error)
+{
+  GstXpuTransformPrivate *priv = PRIVATE(self);
+  XpuSize size = measure_picture(&priv->input.info, frame);
+  XpuOrientation orientation = gst_xpu_orientation_get(&priv->tags);
+  if (size.width == priv->picture.width && size.height == priv->picture.height &&
+      orientation == priv->orientation)
+    return GST_FLOW_OK;
+  GST_DEBUG_OBJECT(self, "sets up again, for a picture of %dx%d that is %s", size.width, size.height,
+                   xpu_orientation_name(orientation));
+  return gst_xpu_async_drain(self) ? set_picture(self, size, error) : GST_FLOW_FLUSHING;
 }
 
 /* Only at a frame: a sink answers once it has its caps, and it may have been linked since. */
@@ -180,7 +258,9 @@ static GstFlowReturn start_job(GstXpuAsync *self, GstBuffer *frame, gint64 arriv
   GstXpuTransformPrivate *priv = PRIVATE(self);
   guint index = priv->n_started % GST_XPU_MAX_JOBS;
   Job *job = &priv->jobs[index];
-  GstFlowReturn flow = find_pool(self, error);
+  GstFlowReturn flow = follow_picture(self, frame, error);
+  if (flow == GST_FLOW_OK)
+    flow = find_pool(self, error);
   if (flow != GST_FLOW_OK || can_pass(self, frame))
     return flow;
   flow = xpu_frame_pool_acquire(priv->pool, &job->buffer, error);
@@ -231,6 +311,7 @@ static void stop(GstXpuElement *self)
     xpu_frame_access_clear(&priv->jobs[i].output);
   }
   set_pool(GST_XPU_ASYNC(self), NULL);
+  gst_xpu_orientation_clear(&priv->tags);
   gst_clear_caps(&priv->input_caps);
   gst_clear_caps(&priv->output_caps);
 }
@@ -243,6 +324,7 @@ static void gst_xpu_transform_class_init(GstXpuTransformClass *klass)
   async->query_caps = query_caps;
   async->set_flushing = set_flushing;
   async->set_caps = set_caps;
+  async->see_event = see_event;
   async->skips = skips;
   async->start_job = start_job;
   async->finish_job = finish_job;

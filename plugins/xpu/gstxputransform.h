@@ -1,5 +1,6 @@
 /* The base class of elements that make a new frame on the device from each that comes. It negotiates the
- * output's size, format and memory, allocates it, and carries the metadata over. */
+ * output's size, format and memory, allocates it, and carries the metadata over. The output is stored the
+ * same way round as the input, so the tags hold for both. */
 #pragma once
 
 #include "gstxpuasync.h"
@@ -23,11 +24,13 @@ typedef struct {
  * the streaming thread. */
 struct _GstXpuTransformClass {
   GstXpuAsyncClass parent_class;
-  gboolean scales; /* otherwise the output has the input's size */
+  gboolean scales; /* otherwise the output has the input's size, where downstream allows */
 
-  /* Optional. With no job under way: new input caps. @wish is the input at first, and may be changed to the
-   * size and format that the output has unless downstream asks for another. */
-  gboolean (*set_input)(GstXpuTransform *self, const XpuVideo *input, GstVideoInfo *wish, GError **error);
+  /* Optional. With no job under way: new input caps, or another orientation or shape of crop. @wish is the
+   * input at first, and may be changed to the size and format that the output has unless downstream asks for
+   * another. */
+  gboolean (*set_input)(GstXpuTransform *self, const XpuVideo *input, XpuOrientation orientation,
+                        GstVideoInfo *wish, GError **error);
   /* Optional: sees every frame first, with its results settled, also one that is then dropped. */
   void (*see_frame)(GstXpuTransform *self, GstBuffer *frame, const XpuGeometry *geometry);
   /* Whether it would only copy this frame, if the caps were the same. */

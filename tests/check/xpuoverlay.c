@@ -377,7 +377,7 @@ GST_START_TEST(tiles_list_only_what_is_near)
   enum { TILES = 60 * 34 };
   XpuScene *scene = xpu_scene_new();
   g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(guint32));
-  xpu_scene_reset(scene, 1920, 1080);
+  xpu_scene_reset(scene, 1920, 1080, XPU_UPRIGHT);
   xpu_scene_add_box(scene, XPU_LAYER_LINES, (XpuRect){0, 0, 1920, 1080}, 6, 4, 1);
   xpu_scene_add_line(scene, 0, 0, 1920, 1080, 4, 1);
   fail_unless(xpu_tiles_sort(table, scene->layers[XPU_LAYER_LINES], 1920, 1080, G_MAXINT));

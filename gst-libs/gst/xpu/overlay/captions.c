@@ -20,6 +20,18 @@ static int side_margin(int height)
   return (height + 2) / 4;
 }
 
+static XpuSize upright_size(const XpuScene *scene)
+{
+  return xpu_orientation_turn_size(scene->orientation, scene->width, scene->height);
+}
+
+static XpuRect turn(XpuAffine how, XpuRect rect)
+{
+  double box[] = {rect.left, rect.top, rect.right, rect.bottom};
+  xpu_affine_bound(&how, box);
+  return (XpuRect){(int)box[0], (int)box[1], (int)box[2], (int)box[3]};
+}
+
 /* It has no width if it says nothing. */
 static Plate make_plate(const XpuCaptions *captions, const XpuCaption *line, int height)
 {
@@ -32,7 +44,7 @@ static Plate make_plate(const XpuCaptions *captions, const XpuCaption *line, int
 
   /* The label comes last, as it is the one that is shortened. */
   Plate plate = {.colour = line->colour ? line->colour : NEUTRAL};
-  int margin = side_margin(height), whole = captions->scene->width - 2 * margin, used = 0;
+  int margin = side_margin(height), whole = upright_size(captions->scene).width - 2 * margin, used = 0;
   for (int i = N_WORDS - 1; i >= 0; i--) {
     if (!strings[i] || !*strings[i])
       continue;
@@ -57,28 +69,32 @@ static gboolean is_free(const XpuCaptions *captions, XpuRect rect)
 
 static XpuRect move_inside(const XpuScene *scene, int x, int y, int width, int height)
 {
-  x = MAX(MIN(x, scene->width - width), 0);
-  y = MAX(MIN(y, scene->height - height), 0);
+  XpuSize room = upright_size(scene);
+  x = MAX(MIN(x, room.width - width), 0);
+  y = MAX(MIN(y, room.height - height), 0);
   return (XpuRect){x, y, x + width, y + height};
 }
 
 /* On top of the box, or else inside its top, under it, or inside its bottom. A plate may @overlap the
  * outline, and another's margin. */
-static XpuRect place(const XpuCaptions *captions, const XpuRect *box, int width, int height, int overlap)
+static XpuRect place(const XpuCaptions *captions, const XpuRect *stored, int width, int height, int overlap)
 {
-  const int tops[] = {box->top - height + overlap, box->top, box->bottom - overlap, box->bottom - height};
+  const XpuScene *scene = captions->scene;
+  XpuRect box = turn(xpu_orientation_to_upright(scene->orientation, scene->width, scene->height), *stored);
+  const int tops[] = {box.top - height + overlap, box.top, box.bottom - overlap, box.bottom - height};
   const int *first = tops[0] < 0 ? tops + 1 : tops;
   for (const int *top = first; top < tops + G_N_ELEMENTS(tops); top++) {
-    XpuRect rect = move_inside(captions->scene, box->left, *top, width, height);
+    XpuRect rect = move_inside(scene, box.left, *top, width, height);
     if (is_free(captions, (XpuRect){rect.left, rect.top + overlap, rect.right, rect.bottom - overlap}))
       return rect;
   }
-  return move_inside(captions->scene, box->left, *first, width, height);
+  return move_inside(scene, box.left, *first, width, height);
 }
 
 static void add_plate(XpuScene *scene, const Plate *plate, int x, int y, int height)
 {
-  xpu_scene_add_box(scene, XPU_LAYER_CAPTIONS, (XpuRect){x, y, x + plate->width, y + height},
+  XpuAffine to_stored = xpu_orientation_to_stored(scene->orientation, scene->width, scene->height);
+  xpu_scene_add_box(scene, XPU_LAYER_CAPTIONS, turn(to_stored, (XpuRect){x, y, x + plate->width, y + height}),
                     (float)height / 7, 0, plate->colour);
   for (int i = 0; i < N_WORDS; i++) {
     const XpuBitmap *word = &plate->words[i];
@@ -86,13 +102,14 @@ static void add_plate(XpuScene *scene, const Plate *plate, int x, int y, int hei
       continue;
     x += side_margin(height);
     XpuColour ink = xpu_colour_with_alpha(xpu_colour_of_text(plate->colour), i == CONFIDENCE ? 205 : 255);
+    XpuRect rect = turn(to_stored, (XpuRect){x, y, x + (int)word->width, y + height});
     xpu_scene_add(scene, XPU_LAYER_CAPTIONS,
                   (XpuFigure){.kind = XPU_FIGURE_TEXT,
                               ink,
-                              (float)x,
-                              (float)y,
-                              (float)(x + word->width),
-                              (float)(y + height),
+                              (float)rect.left,
+                              (float)rect.top,
+                              (float)rect.right,
+                              (float)rect.bottom,
                               .bitmap = *word});
     x += (int)word->width;
   }

@@ -1,4 +1,5 @@
-/* Lays out text on plates, inside the frame and, where there is room, clear of each other. */
+/* Lays out text on plates, inside the frame and, where there is room, clear of each other. The layout is
+ * that of the upright picture, so a viewer reads it as usual however the frame is stored. */
 #pragma once
 
 #include "overlay/text.h"
@@ -22,8 +23,9 @@ typedef struct {
 
   gboolean lacks_text; /* there was something to write, and no XpuText */
   guint n_placed;
-  XpuRect placed[XPU_MAX_AVOIDED];
+  XpuRect placed[XPU_MAX_AVOIDED]; /* in the upright picture */
 } XpuCaptions;
 
-/* Stacks up to XPU_MAX_CAPTIONS @lines at the corner of @box, or with none of the frame. */
+/* Stacks up to XPU_MAX_CAPTIONS @lines at the corner of @box, which is in the stored frame's pixels, or with
+ * none of the frame. */
 void xpu_captions_add(XpuCaptions *captions, const XpuCaption *lines, guint count, const XpuRect *box);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/glsl.h"
 #include "base/numbers.h"
-#include "frames/assembly.h"
+#include "frames/upright.h"
 #include "overlay/overlay-glsl.h"
 #include "overlay/tiles.h"
 
@@ -32,6 +32,7 @@ typedef struct {
   XpuView scene, cells;
   guint32 first_figure, first_tile; /* in words */
   guint32 n_figures, n_rows;        /* of workgroups that average cells */
+  XpuOrientation orientation;
 } Painting;
 
 XpuPainter *xpu_painter_new(XpuDevice *device, guint n_slots)
@@ -94,7 +95,7 @@ static void assemble_paint(XpuAssembly *assembly, gconstpointer data)
 {
   const Painting *painting = data;
   const GstVideoRectangle *from = &painting->input->visible, *to = &painting->output->visible;
-  gboolean scales = from->w != to->w || from->h != to->h; /* when a crop is not the size that the caps give */
+  gboolean scales = from->w != to->w || from->h != to->h; /* when a crop is not the output's size */
   xpu_assembly_key(assembly, painting->blurs);
   xpu_assembly_key(assembly, scales);
   xpu_assembly_print(assembly, "#define BLURS %d\n#define SCALES %d\n", painting->blurs, scales);
@@ -105,6 +106,8 @@ static void assemble_paint(XpuAssembly *assembly, gconstpointer data)
   xpu_assembly_words(assembly, "uint", "first_tile", "", &painting->first_tile, 1);
   xpu_assembly_floats(assembly, "scale",
                       (float[]){(float)from->w / (float)to->w, (float)from->h / (float)to->h}, 2);
+  xpu_assembly_words(assembly, "uint", "orientation", "", &painting->orientation, 1);
+  xpu_assembly_orientation(assembly);
   xpu_assembly_print(assembly, "%s", PAINT_GLSL);
   xpu_assembly_store_frame(assembly, painting->output);
 }
@@ -176,9 +179,12 @@ gboolean xpu_painter_add(XpuPainter *painter, guint slot, const XpuScene *scene,
   for (int i = 0; i < XPU_N_LAYERS; i++)
     g_array_append_vals(figures, scene->layers[i]->data, scene->layers[i]->len);
   guint most_rows = xpu_device_info(painter->device)->limits.max_workgroups;
-  Painting painting = {&input->frame, output,
+  Painting painting = {&input->frame,
+                       output,
                        figures->len && g_array_index(figures, XpuFigure, 0).kind == XPU_FIGURE_BLUR,
-                       .n_figures = figures->len, .n_rows = MIN(figures->len, most_rows)};
+                       .n_figures = figures->len,
+                       .n_rows = MIN(figures->len, most_rows),
+                       .orientation = scene->orientation};
   if (painting.blurs) {
     gint64 size = (gint64)figures->len * CELLS * CELLS * CELL_BYTES;
     if (!reserve(painter, &memory->cells, size, FIRST_CELL_BYTES, XPU_PLACE_DEVICE, error))

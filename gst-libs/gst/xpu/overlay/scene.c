@@ -23,10 +23,11 @@ void xpu_scene_free(XpuScene *scene)
   g_free(scene);
 }
 
-void xpu_scene_reset(XpuScene *scene, int width, int height)
+void xpu_scene_reset(XpuScene *scene, int width, int height, XpuOrientation orientation)
 {
   scene->width = width;
   scene->height = height;
+  scene->orientation = orientation;
   scene->serial++;
   scene->has_overflowed = FALSE;
   for (int i = 0; i < XPU_N_LAYERS; i++)

@@ -1,7 +1,7 @@
 /* What is drawn on one frame: flat figures in frame pixels, and the bitmaps that they show. */
 #pragma once
 
-#include <glib.h>
+#include "base/orientation.h"
 
 /* The right and bottom are outside it. */
 typedef struct {
@@ -52,7 +52,9 @@ enum { XPU_MAX_SCENE_BYTES = 128 << 20 };
 
 typedef struct {
   int width, height;
-  guint64 serial; /* changes when it is emptied */
+  XpuOrientation
+      orientation; /* of the frame. Figures are in its stored pixels, but a text's bitmap is upright. */
+  guint64 serial;  /* changes when it is emptied */
   GArray *layers[XPU_N_LAYERS];
   GByteArray *bytes;
   gboolean has_overflowed;
@@ -60,7 +62,7 @@ typedef struct {
 
 XpuScene *xpu_scene_new(void);
 void xpu_scene_free(XpuScene *scene);
-void xpu_scene_reset(XpuScene *scene, int width, int height);
+void xpu_scene_reset(XpuScene *scene, int width, int height, XpuOrientation orientation);
 
 /* The pixels of the frame that an area touches. FALSE if there are none. */
 gboolean xpu_scene_clip(const XpuScene *scene, double left, double top, double right, double bottom,

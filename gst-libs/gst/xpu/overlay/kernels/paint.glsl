@@ -89,7 +89,8 @@ vec4 paint(vec4 under, uint figure, uvec4 head, vec2 at)
   } else if (head.z == LINE) {
     colour.a *= coverage(line_distance(at, corners) - radius);
   } else if (head.z == TEXT) {
-    colour.a *= float(bitmap_byte(rest.xyz, ivec2(at - corners.xy))) / 255.0;
+    ivec2 texel = xpu_upright_pixel(ivec2(at - corners.xy), ivec2(corners.zw - corners.xy), orientation);
+    colour.a *= float(bitmap_byte(rest.xyz, texel)) / 255.0;
   } else {
     colour = mask_colour(at, corners, rest, head.w);
   }
