@@ -104,16 +104,16 @@ static gboolean allocate_outputs(XpuRecipe *recipe, const XpuRecipeStep *step, G
   return TRUE;
 }
 
-/* Filters the first input of the step's @call, if that shrinks it. This is a kernel of its own, since the
+/* Filters the first input of the step's kernel, if that shrinks it. This is a kernel of its own, since the
  * invocations that fill a frame share nothing, and each would have thousands of pixels to read. */
-static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuKernelCall *call, XpuGraph *graph,
-                                GError **error)
+static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuGraph *graph, GError **error)
 {
-  const XpuUserKernel *kernel = call->kernel;
+  const XpuUserKernel *kernel = step->call.kernel;
+  step->call.shrunk = NULL;
   if (!recipe->antialiases || !kernel->is_per_pixel || kernel->input < 0)
     return TRUE;
-  const XpuFrame *from = call->actuals[kernel->input].frame;
-  XpuSize upright = xpu_frame_upright_size(call->actuals[kernel->output].frame);
+  const XpuFrame *from = &xpu_recipe_step_operand(step, kernel->input)->frame;
+  XpuSize upright = xpu_frame_upright_size(&xpu_recipe_step_operand(step, kernel->output)->frame);
   XpuSize size = xpu_orientation_turn_size(from->orientation, upright.width, upright.height);
   if (size.width >= from->visible.w && size.height >= from->visible.h)
     return TRUE;
@@ -126,18 +126,18 @@ static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuKerne
   if (!allocate_frame(recipe, step->shrunk, size, error))
     return FALSE;
   step->shrunk->frame.orientation = from->orientation;
-  call->shrunk = &step->shrunk->frame;
-  XpuShrinking job = {.from = from, .to = call->shrunk, .clamps = !kernel->is_ours};
+  step->call.shrunk = &step->shrunk->frame;
+  XpuShrinking job = {.from = from, .to = step->call.shrunk, .clamps = !kernel->is_ours};
   return xpu_assemble_into(graph, recipe->shrinkers, xpu_antialias_assemble, &job, error);
 }
 
 /* Returns how many steps it wrote, or 0. */
 static guint write_kernels(XpuRecipe *recipe, guint first, XpuGraph *graph, GError **error)
 {
+  if (!write_shrinking(recipe, recipe->steps->pdata[first], graph, error))
+    return 0;
   XpuKernelCall calls[MAX_FUSED] = {xpu_recipe_step_call(recipe->steps->pdata[first])};
   guint count = 1;
-  if (!write_shrinking(recipe, recipe->steps->pdata[first], calls, graph, error))
-    return 0;
   for (; count < MAX_FUSED && first + count < recipe->steps->len && continues(recipe, first, first + count);
        count++) {
     calls[count] = xpu_recipe_step_call(recipe->steps->pdata[first + count]);
