@@ -4,6 +4,7 @@
 #include "frames/antialias.h"
 #include "frames/upright.h"
 #include "infer/repack.h"
+#include "recipes/appearance.h"
 #include "recipes/steps.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
@@ -27,7 +28,9 @@ static gboolean write_port(XpuRecipe *recipe, const XpuRecipeStep *step, guint i
   }
   const XpuFeed *feed = &step->feed;
   const GstVideoRectangle *visible = &operand->frame.visible;
-  XpuPreprocess job = {.frame = &operand->frame,
+  XpuFrame seen = operand->frame;
+  seen.format.working = (XpuLight){0}; /* Models are trained on SDR. */
+  XpuPreprocess job = {.frame = &seen,
                        .steps = &feed->steps,
                        .placement = xpu_preprocess_turn(&operand->frame, feed->placement),
                        .layout = layout,
@@ -150,10 +153,8 @@ static guint write_kernels(XpuRecipe *recipe, guint first, XpuGraph *graph, GErr
              : 0;
 }
 
-gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
+static gboolean write_steps(XpuRecipe *recipe, XpuGraph *graph, GError **error)
 {
-  if (recipe->has_programs && !xpu_recipe_alternate(recipe, error))
-    return FALSE;
   for (guint i = 0; i < recipe->operands->len; i++)
     xpu_operand_follow_size(recipe->operands->pdata[i]);
   for (guint i = 0, written = 1; i < recipe->steps->len; i += written) {
@@ -171,5 +172,16 @@ gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
     if (graph && step->kind == XPU_RECIPE_PROGRAM)
       xpu_recipe_step_write_program(step, graph);
   }
+  return TRUE;
+}
+
+gboolean xpu_recipe_write(XpuRecipe *recipe, XpuGraph *graph, GError **error)
+{
+  if (recipe->has_programs && !xpu_recipe_alternate(recipe, error))
+    return FALSE;
+  xpu_recipe_choose_light(recipe);
+  for (guint i = 0; xpu_recipe_choose_field(recipe, i); i++)
+    if (!write_steps(recipe, graph, error))
+      return FALSE;
   return TRUE;
 }
