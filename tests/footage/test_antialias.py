@@ -87,6 +87,12 @@ class FilterTest(footage.TestCase):
         picture = np.fromfile(self.folder / "0.rgba", np.uint8).reshape(120, 200, 4)
         self.assert_near(got, pillow(picture, 22, 30), 2)
 
+    def test_chroma_has_no_steps_when_the_frame_shrinks_a_little(self):
+        ramp = np.uint8([[[128, 128, 8 * y, 255]] * 8 for y in range(32)])
+        source = f"{self.stream(ramp)} ! xpufilter ! video/x-raw,format=NV12"
+        (got,) = self.pictures(f"{source} ! xpufilter ! video/x-raw,width=8,height=30", [(30, 8)])
+        self.assert_near(got[2:-2], pillow(ramp, 30, 8)[2:-2], 2)
+
     def test_kernel_of_a_graph_gets_a_filtered_colour_and_can_still_read_the_frame(self):
         (self.folder / "k.glsl").write_text(
             "#pragma xpu in frame a\n#pragma xpu out frame b\n"

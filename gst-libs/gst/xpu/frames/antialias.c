@@ -30,6 +30,8 @@ static guint32 choose_tile_width(double pitch)
 
 void xpu_assembly_antialias(XpuAssembly *assembly, const XpuResampling *resampling)
 {
+  static const char *const READERS[2][2] = {{"xpu_frame_fetch(at)", "xpu_frame_interpolate(vec2(at) + 0.5)"},
+                                            {"frame_read(at)", "frame_sample(vec2(at) + 0.5)"}};
   /* The kernel makes the result as the frame is stored, and turns only the place that each pixel goes to. */
   XpuOrientation orientation = xpu_orientation_of(&resampling->to_frame);
   XpuSize size = xpu_orientation_turn_size(orientation, resampling->size.width, resampling->size.height);
@@ -40,11 +42,13 @@ void xpu_assembly_antialias(XpuAssembly *assembly, const XpuResampling *resampli
   guint32 tile_width = choose_tile_width(to_frame.xx);
 
   xpu_assembly_key(assembly, resampling->clamps);
+  xpu_assembly_key(assembly, resampling->interpolates_chroma);
   if (assembly->source)
     xpu_glsl_define_all(
         assembly->source,
         (XpuGlslDefine[]){{"LANES", LANES}, {"STRIPS", STRIPS}, {"ROWS", ROWS}, {"CHUNK", CHUNK}, {0}});
-  xpu_assembly_print(assembly, "#define READ %s\n", resampling->clamps ? "frame_read" : "xpu_frame_fetch");
+  xpu_assembly_print(assembly, "#define READ(at) %s\n",
+                     READERS[resampling->clamps][resampling->interpolates_chroma]);
   xpu_assembly_floats(assembly, "first_centre", (float[]){(float)centre[0], (float)centre[1]}, 2);
   xpu_assembly_floats(assembly, "pitch", (float[]){(float)to_frame.xx, (float)to_frame.yy}, 2);
   xpu_assembly_words(assembly, "ivec2", "result_size", "int", (guint32[]){size.width, size.height}, 2);
@@ -61,11 +65,16 @@ void xpu_antialias_assemble(XpuAssembly *assembly, gconstpointer data)
 {
   const XpuShrinking *job = data;
   const GstVideoRectangle *from = &job->from->visible, *to = &job->to->visible;
+  const GstVideoFormatInfo *pixels = xpu_frame_pixels(&job->from->format);
+  /* The steps of repeated chroma would show where a result's pixel is smaller than a chroma sample. */
+  gboolean shows_steps = (pixels->w_sub[1] && from->w < to->w << pixels->w_sub[1]) ||
+                         (pixels->h_sub[1] && from->h < to->h << pixels->h_sub[1]);
   xpu_assembly_read_frame(assembly, "frame", job->from);
   xpu_assembly_write_frame(assembly, "target", job->to);
   xpu_assembly_print(assembly, "#define put target_write\n");
   xpu_assembly_antialias(
       assembly, &(XpuResampling){.to_frame = {.xx = (double)from->w / to->w, .yy = (double)from->h / to->h},
                                  .size = {to->w, to->h},
-                                 .clamps = job->clamps});
+                                 .clamps = job->clamps,
+                                 .interpolates_chroma = shows_steps});
 }

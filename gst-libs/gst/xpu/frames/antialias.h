@@ -4,9 +4,10 @@
 #include "frames/assembly.h"
 
 typedef struct {
-  XpuAffine to_frame; /* from the result's pixels to the stored frame's */
-  XpuSize size;       /* of the result */
-  gboolean clamps;    /* to the gamut, before filtering */
+  XpuAffine to_frame;           /* from the result's pixels to the stored frame's */
+  XpuSize size;                 /* of the result */
+  gboolean clamps;              /* to the gamut, before filtering */
+  gboolean interpolates_chroma; /* or else a subsampled one is repeated, which takes a quarter of the reads */
 } XpuResampling;
 
 /* Whether such a map shrinks a frame along its rows or columns. Otherwise the filter is the bilinear one, or
