@@ -1,6 +1,7 @@
 /* Video frames as kernels see them. */
 #pragma once
 
+#include "base/orientation.h"
 #include "frames/formats.h"
 #include "frames/light.h"
 
@@ -41,6 +42,7 @@ typedef struct {
   guint32 offsets[XPU_MAX_PLANES], strides[XPU_MAX_PLANES]; /* in bytes, within each view */
   GstVideoRectangle visible;                                /* what the crop metadata leaves */
   XpuFields fields;                                         /* unless it is progressive */
+  XpuOrientation orientation; /* All else here is as it is stored: see upright.h. */
 } XpuFrame;
 
 static inline const GstVideoFormatInfo *xpu_frame_pixels(const XpuFrameFormat *format)
