@@ -61,7 +61,7 @@ class InferTest(footage.TestCase):
         (self.folder / "told.modelinfo").write_text("[modelinfo]\nversion=1.0\nxpu-version=1\nxpu-antialias=false")
         yolo = MODELS / "one-box.onnx"
         cases = {f"{yolo}": "false", f"{yolo} antialias=true": "true", f"{detr}": "true", f"{told}": "false"}
-        cases[f"{told} antialias=true"] = "true"
+        cases |= {f"{told} antialias=true": "true", f"{detr} channel-order=bgr": "false"}
         elements = (f"xpuinfer name=i{i} model-file={case}" for i, case in enumerate(cases))
         done, _ = self.launch(" ! ".join(["videotestsrc num-buffers=0", *elements]))
         chosen = sorted(re.findall(r'"(i\d)".*xpu-setup.*antialias=\(string\)(\w+)', done.stdout))

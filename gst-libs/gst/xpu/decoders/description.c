@@ -47,8 +47,10 @@ static gboolean choose_preprocessing(const XpuInferenceOptions *options, XpuType
     steps->std[i] = 1;
   }
   steps->resize = options->resize != XPU_RESIZE_AUTO ? options->resize : steps->resize;
-  steps->antialiases = xpu_antialias_resolve(options->antialias, steps->antialiases);
   steps->order = options->order != XPU_ORDER_AUTO ? options->order : steps->order;
+  /* Only OpenCV gives BGR, and its resize does not filter. */
+  steps->antialiases =
+      xpu_antialias_resolve(options->antialias, steps->antialiases && steps->order != XPU_ORDER_BGR);
   steps->pad_value = options->pad_value >= 0 ? options->pad_value : steps->pad_value;
   return xpu_preprocess_parse("mean", options->mean, FALSE, setup->channels, steps->mean, error) &&
          xpu_preprocess_parse("std", options->std, TRUE, setup->channels, steps->std, error);
