@@ -1,0 +1,1 @@
+# What a model's input is given, and the files that people type.

@@ -1,0 +1,1 @@
+# gst-xpu-1.0 quantize.
