@@ -145,7 +145,7 @@ static gboolean run(const Options *options, GError **error)
   if (!model || !xpu_measure_model(model, &report.timing, error))
     return FALSE;
   g_autofree double *kernel_ms = profiles ? xpu_measure_kernels(model, NULL, error) : NULL;
-  if (profiles && (!kernel_ms || !xpu_measure_peaks(model->device, options->precision, &report.peaks, error)))
+  if (profiles && (!kernel_ms || !xpu_measure_peaks(model->device, model->fp16, &report.peaks, error)))
     return FALSE;
   report.kernel_ms = kernel_ms;
   (options->json ? report_json : report_text)(&report);

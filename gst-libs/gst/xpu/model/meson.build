@@ -1,6 +1,7 @@
 model_glsl = custom_target(command: embed, output: 'model-glsl.h', input: files(
   'kernels/layout-probe.glsl',
 ))
+peaks_glsl = custom_target(command: embed, output: 'peaks-glsl.h', input: files('kernels/peak.glsl'))
 
 model_lib = static_library('xpumodel',
   files('cache.c', 'compile.c', 'inputs.c', 'matrix-layout.c', 'measure.c', 'model-stats.c', 'modelinfo.c',
@@ -9,6 +10,7 @@ model_lib = static_library('xpumodel',
     'network.c', 'origin.c', 'output-analysis.c', 'peaks.c', 'placement.c', 'preprocessing.c', 'trial.c',
     'tuning-cache.c', 'workspace.c'),
   model_glsl,
+  peaks_glsl,
   c_args: '-DXPU_SHADERC_VERSION="@0@"'.format(shaderc_dep.version()),
   include_directories: xpu_include,
   implicit_include_directories: false,

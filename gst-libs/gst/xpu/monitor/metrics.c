@@ -38,7 +38,7 @@ static const Metric DEVICES[] = {
     {"bytes-padding", "device_padding_bytes", "Bytes that rounding added to them."},
     {"bytes-reserved", "device_reserved_bytes", "Bytes that the pool has from the driver."},
     {"flops-achieved", "device_achieved_flops", "Operations a second while models ran."},
-    {"flops-peak", "device_peak_flops", "Operations a second of the best kernel measured."},
+    {"flops-peak", "device_peak_flops", "Operations a second of arithmetic alone, as measured."},
     {"compute-efficiency", "device_compute_efficiency_ratio", "Achieved over peak operations."},
     {"memory-efficiency", "device_memory_efficiency_ratio",
      "Modelled traffic over the measured peak bandwidth."},

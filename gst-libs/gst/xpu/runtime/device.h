@@ -8,7 +8,7 @@
 
 typedef struct XpuQueue XpuQueue;
 
-/* The best that our own kernels reach on a device. */
+/* The most that any kernel can reach on a device. */
 typedef struct {
   double flops_per_second, bytes_per_second;
   double dispatch_ms; /* of a kernel that does next to nothing, with its barrier */
