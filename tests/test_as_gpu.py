@@ -45,12 +45,14 @@ class BatchTest(support.TestCase):
         self.assertIn("precision=(string)fp16", done.stdout)
         self.assertIn("takes batches of up to 32", done.stderr)
         self.assertGreater(max(map(int, re.findall(r"a batch of (\d+) with room", done.stderr))), 1)
+        uploaded, done = self.run_streams("xpuruntime batch-timeout=50000000 max-batch-size=4", 8)
+        self.assertIn("bytes are uploaded ahead of the batch", done.stderr)
         scores = [
             [[{c["label"]: c["confidence"] for c in line["classes"]}["0"] for line in lines] for lines in streams]
-            for streams in (alone, together)
+            for streams in (alone, together, uploaded)
         ]
-        self.assertEqual((np.shape(scores), len({lines[0] for lines in scores[0]})), ((2, 8, 150), 8))
-        np.testing.assert_allclose(scores[1], scores[0], atol=1e-3)
+        self.assertEqual((np.shape(scores), len({lines[0] for lines in scores[0]})), ((3, 8, 150), 8))
+        np.testing.assert_allclose(scores[1:], [scores[0]] * 2, atol=1e-3)
 
 
 if __name__ == "__main__":

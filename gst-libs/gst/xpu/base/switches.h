@@ -14,6 +14,7 @@ typedef enum {
   XPU_SWITCH_MATRIX_LAYOUT = 1 << 7,
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
   XPU_SWITCH_CUDA = 1 << 9,
+  XPU_SWITCH_UPLOAD_QUEUE = 1 << 10,
 } XpuSwitch;
 
 static inline const GDebugKey *xpu_switch_names(guint *count)
@@ -29,6 +30,7 @@ static inline const GDebugKey *xpu_switch_names(guint *count)
       {"matrix-order", XPU_SWITCH_MATRIX_LAYOUT},
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
       {"cuda", XPU_SWITCH_CUDA},
+      {"upload-queue", XPU_SWITCH_UPLOAD_QUEUE},
   };
   *count = G_N_ELEMENTS(keys);
   return keys;

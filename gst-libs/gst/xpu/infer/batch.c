@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "infer/repack.h"
+#include "infer/uploads.h"
 
 void xpu_batch_kernels_init(XpuBatchKernels *kernels, XpuDevice *device)
 {
@@ -56,7 +57,8 @@ static XpuView state_view(const XpuRequest *request, const XpuModel *model, guin
 }
 
 /* In all of these, a batch with no graph only compiles. A model that has state has no batch but of 1. */
-static gboolean add_inputs(const XpuBatch *batch, const XpuBatchKernels *kernels, guint index, GError **error)
+static gboolean add_inputs(const XpuBatch *batch, const XpuBatchKernels *kernels, guint index,
+                           const XpuFrame *frame, GError **error)
 {
   const XpuRequest *request = batch->requests->pdata[index];
   const XpuWorkspace *workspace = batch->workspace;
@@ -72,7 +74,7 @@ static gboolean add_inputs(const XpuBatch *batch, const XpuBatchKernels *kernels
         !xpu_assemble_into(batch->graph, kernels->repack, xpu_repack_assemble, &repack, error))
       return FALSE;
   }
-  XpuPreprocess job = {.frame = &request->frame,
+  XpuPreprocess job = {.frame = frame,
                        .steps = &request->decoding->description->setup.preprocessing,
                        .placement = request->placement,
                        .layout = &model->inputs[0].layout,
@@ -119,8 +121,9 @@ static gboolean add_stage(const XpuBatch *batch, const XpuBatchKernels *kernels,
 
 static gboolean add_all(const XpuBatch *batch, const XpuBatchKernels *kernels, gint64 room, GError **error)
 {
+  g_autofree XpuFrame *frames = xpu_uploads_add(batch);
   for (guint i = 0; i < batch->requests->len; i++)
-    if (!add_inputs(batch, kernels, i, error))
+    if (!add_inputs(batch, kernels, i, &frames[i], error))
       return FALSE;
   for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++) {
     if (stage == XPU_DECODE_READ && batch->graph)

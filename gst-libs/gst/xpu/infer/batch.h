@@ -42,7 +42,9 @@ void xpu_batch_kernels_clear(XpuBatchKernels *kernels);
 typedef struct {
   XpuGraph *graph;
   XpuWorkspace *workspace;
-  XpuBuffer *scratch;  /* for decoding each request */
+  XpuBuffer *scratch; /* for decoding each request */
+  XpuBuffer *
+      *staging; /* where its frames may be uploaded to, which is replaced if it is too small; or NULL */
   GPtrArray *requests; /* XpuRequest; there may be fewer than the model has room for */
 
   /* Under the batcher's lock: */

@@ -25,6 +25,7 @@ typedef struct {
   guint n_dispatchers; /* threads that use the batcher, and may belong to no client */
   GCond changed;
   XpuBatch *in_flight[XPU_BATCHES_IN_FLIGHT]; /* NULL where a slot is free */
+  XpuBuffer *staging[XPU_BATCHES_IN_FLIGHT];  /* for the batch in each slot */
 } Batcher;
 
 /* Under the batcher's lock. */
@@ -74,6 +75,8 @@ static void leave(Batcher *batcher)
   g_mutex_unlock(&batcher->lock);
   xpu_batch_sizes_free(batcher->sizes);
   xpu_batch_kernels_clear(&batcher->kernels);
+  for (int i = 0; i < XPU_BATCHES_IN_FLIGHT; i++)
+    xpu_buffer_unref(batcher->staging[i]);
   xpu_shared_model_unref(batcher->shared);
   g_mutex_clear(&batcher->making);
   g_mutex_clear(&batcher->lock);
@@ -205,6 +208,9 @@ static XpuBatch *take_batch(Batcher *batcher)
     if (client->waiting.length)
       g_queue_push_tail(&batcher->turns, client);
   }
+  G_STATIC_ASSERT(XPU_BATCHES_IN_FLIGHT == 2);
+  /* Uploading first pays only while there is another batch to compute. */
+  batch->staging = batch->requests->len > 1 && batcher->in_flight[!slot] ? &batcher->staging[slot] : NULL;
   GST_LOG("%s: a batch of %u with room for %u, and %u still wait", batcher->shared->member.name,
           batch->requests->len, batch->workspace->model->batch, batcher->n_waiting);
   return batch;

@@ -4,7 +4,7 @@ infer_glsl = custom_target(command: embed, output: 'infer-glsl.h', input: files(
 ))
 
 infer_lib = static_library('xpuinfer',
-  files('batch-sizes.c', 'batch.c', 'batcher.c', 'cascade.c', 'inference.c', 'preprocess.c', 'repack.c'),
+  files('batch-sizes.c', 'batch.c', 'batcher.c', 'cascade.c', 'inference.c', 'preprocess.c', 'repack.c', 'uploads.c'),
   infer_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

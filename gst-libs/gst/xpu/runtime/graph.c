@@ -70,6 +70,7 @@ void xpu_graph_free(XpuGraph *graph)
   xpu_run_unref(graph->run);
   g_clear_pointer(&graph->segments, g_ptr_array_unref);
   g_ptr_array_unref(graph->stretches);
+  xpu_gpu_commands_free(graph->uploads);
   g_ptr_array_unref(graph->recordings);
   g_array_unref(graph->nodes);
   g_array_unref(graph->accesses);
@@ -90,7 +91,7 @@ void xpu_graph_reset(XpuGraph *graph)
   while (graph->n_segments)
     xpu_graph_reset(xpu_graph_segment(graph, --graph->n_segments));
   graph->has_segments = graph->has_alarms = FALSE;
-  graph->n_models = 0;
+  graph->n_models = graph->n_uploads = 0;
   graph->copied_bytes = 0;
   graph->prepared = FALSE;
 }
@@ -143,6 +144,13 @@ void xpu_graph_add_copy(XpuGraph *graph, XpuView to, XpuView from)
   add_access(graph, to, TRUE, FALSE);
   add_access(graph, from, FALSE, FALSE);
   graph->copied_bytes += from.size;
+}
+
+void xpu_graph_add_upload(XpuGraph *graph, XpuView to, XpuView from)
+{
+  xpu_graph_add_copy(graph, to, from);
+  xpu_graph_node(graph, graph->nodes->len - 1)->kind = XPU_WORK_UPLOAD;
+  graph->n_uploads++;
 }
 
 void xpu_graph_add_copy_to_image(XpuGraph *graph, XpuBuffer *image, XpuView from, gint64 stride)
@@ -203,6 +211,8 @@ void xpu_graph_add_node_of(XpuGraph *segment, const XpuGraph *graph, guint index
   const XpuWork *source = xpu_graph_node(graph, index);
   XpuWork *node = add_node(segment, source->kind);
   *node = *source;
+  if (node->kind == XPU_WORK_UPLOAD) /* A segment is submitted with no regard to the GPU's other queue. */
+    node->kind = XPU_WORK_COPY;
   node->first_access = segment->accesses->len;
   node->n_accesses = 0;
   if (node->kernel)

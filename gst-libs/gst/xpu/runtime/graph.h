@@ -37,6 +37,9 @@ typedef struct {
 
 void xpu_graph_add_kernel(XpuGraph *graph, const XpuLaunch *launch);
 void xpu_graph_add_copy(XpuGraph *graph, XpuView to, XpuView from);
+/* A copy from the host on a device that uploads_apart, which runs while earlier graphs still compute. Neither
+ * buffer has an fd or is the NPU's, and no node before it touches them but other uploads, in other bytes. */
+void xpu_graph_add_upload(XpuGraph *graph, XpuView to, XpuView from);
 /* The rows of @from are @stride bytes apart. */
 void xpu_graph_add_copy_to_image(XpuGraph *graph, XpuBuffer *image, XpuView from, gint64 stride);
 void xpu_graph_add_fill(XpuGraph *graph, XpuView view, guint32 word);

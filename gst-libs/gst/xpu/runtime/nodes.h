@@ -22,6 +22,7 @@ typedef enum {
   XPU_WORK_KERNEL,
   XPU_WORK_MODEL,
   XPU_WORK_COPY,
+  XPU_WORK_UPLOAD,
   XPU_WORK_COPY_TO_IMAGE,
   XPU_WORK_FILL,
   XPU_WORK_TASK
@@ -48,13 +49,14 @@ struct XpuGraph {
   GArray *nodes;    /* XpuWork */
   GArray *accesses; /* XpuAccess, whose memory is an XpuBuffer */
   GPtrArray *recordings;
-  guint n_models;
+  guint n_models, n_uploads;
   gint64 copied_bytes;
 
   gboolean prepared;
-  GPtrArray *stretches;  /* XpuGpuCommands for what comes before, between and after the models */
-  XpuBuffer *parameters; /* those that are too long to push */
-  XpuGpuClock *clock;    /* at the start, round each model, and at the end; NULL when it is not timed */
+  GPtrArray *stretches;    /* XpuGpuCommands for what comes before, between and after the models */
+  XpuGpuCommands *uploads; /* NULL until there are any */
+  XpuBuffer *parameters;   /* those that are too long to push */
+  XpuGpuClock *clock;      /* at the start, round each model, and at the end; NULL when it is not timed */
   guint n_timestamps;
 
   gboolean has_alarms; /* so its results are in doubt until the host has looked at them */

@@ -139,6 +139,18 @@ static gboolean conflicts_beyond_scratch(const XpuGraph *a, const XpuGraph *b)
   return FALSE;
 }
 
+/* No barrier holds uploads back. */
+static gboolean conflicts_with_uploads(const XpuGraph *earlier, const XpuGraph *graph)
+{
+  for (guint i = 0; graph->n_uploads && i < graph->nodes->len; i++) {
+    const XpuWork *node = xpu_graph_node(graph, i);
+    if (node->kind == XPU_WORK_UPLOAD &&
+        conflicts(earlier, xpu_graph_access(graph, node->first_access), node->n_accesses))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static gboolean follows_conflict(XpuQueue *queue, const XpuRun *run)
 {
   for (GList *link = queue->runs.head; link->data != run; link = link->next)
@@ -208,6 +220,8 @@ static gboolean is_held_up(XpuQueue *queue, const XpuRun *run)
     if (is_waiting(earlier) || went_other_way
             ? conflicts(earlier->graph, xpu_graph_access(run->graph, 0), run->graph->accesses->len)
             : is_in_doubt && conflicts_beyond_scratch(earlier->graph, run->graph))
+      return TRUE;
+    if (earlier->stage == RUN_ON_GPU && conflicts_with_uploads(earlier->graph, run->graph))
       return TRUE;
   }
   return FALSE;

@@ -122,6 +122,7 @@ static gboolean record_node(Recorder *recorder, const XpuWork *node, GError **er
   switch (node->kind) {
   case XPU_WORK_KERNEL: record_kernel(recorder, node, ranges); break;
   case XPU_WORK_COPY: xpu_gpu_copy(recorder->commands, &ranges[0], &ranges[1]); break;
+  case XPU_WORK_UPLOAD: xpu_gpu_copy(recorder->graph->uploads, &ranges[0], &ranges[1]); break;
   case XPU_WORK_COPY_TO_IMAGE:
     xpu_gpu_copy_to_image(recorder->commands, ranges[0].memory, &ranges[1], node->number);
     break;
@@ -137,13 +138,21 @@ static gboolean record_node(Recorder *recorder, const XpuWork *node, GError **er
   return TRUE;
 }
 
+static gboolean begin_uploads(XpuGraph *graph, GError **error)
+{
+  graph->uploads = graph->uploads ? graph->uploads : xpu_gpu_uploads_new(graph->device->gpu, error);
+  if (graph->uploads)
+    xpu_gpu_commands_begin(graph->uploads, FALSE);
+  return graph->uploads != NULL;
+}
+
 static gboolean record_stretches(XpuGraph *graph, GError **error)
 {
   g_autoptr(XpuHazards) hazards = xpu_hazards_new();
   Recorder recorder = {graph};
   gboolean writes_to_host = graph->has_alarms;
   int level = 0;
-  if (!begin_stretch(&recorder, error))
+  if (!begin_stretch(&recorder, error) || (graph->n_uploads && !begin_uploads(graph, error)))
     return FALSE;
   stamp(&recorder);
   transfer_foreign_buffers(&recorder, TRUE);
@@ -152,8 +161,11 @@ static gboolean record_stretches(XpuGraph *graph, GError **error)
     return FALSE;
   for (guint i = 0; i < graph->nodes->len; i++) {
     const XpuWork *node = xpu_graph_node(graph, i);
+    /* The stretches wait for all uploads, so those need no barrier. */
     int own_level =
-        xpu_hazards_add(hazards, xpu_graph_access(graph, node->first_access), node->n_accesses, level);
+        node->kind == XPU_WORK_UPLOAD
+            ? level
+            : xpu_hazards_add(hazards, xpu_graph_access(graph, node->first_access), node->n_accesses, level);
     if (own_level > level)
       xpu_gpu_barrier(recorder.commands, XPU_BARRIER_ALL);
     level = own_level;
@@ -167,7 +179,8 @@ static gboolean record_stretches(XpuGraph *graph, GError **error)
     xpu_gpu_barrier(recorder.commands, XPU_BARRIER_HOST);
   transfer_foreign_buffers(&recorder, FALSE);
   stamp(&recorder);
-  return xpu_gpu_commands_end(recorder.commands, error);
+  return xpu_gpu_commands_end(recorder.commands, error) &&
+         (!graph->n_uploads || xpu_gpu_commands_end(graph->uploads, error));
 }
 
 static gboolean record_model(XpuRecording *recording, gboolean timed, GError **error)
@@ -246,6 +259,8 @@ void xpu_graph_list_commands(XpuGraph *graph, gboolean may_sample, GPtrArray *co
   guint n_stretches = 0;
   if (graph->clock)
     xpu_gpu_clock_reset(graph->clock);
+  if (graph->n_uploads)
+    g_ptr_array_insert(commands, 0, graph->uploads);
   g_ptr_array_add(commands, graph->stretches->pdata[n_stretches++]);
   for (guint i = 0; n_stretches <= graph->n_models; i++) {
     XpuWork *node = xpu_graph_node(graph, i);

@@ -31,20 +31,32 @@ static XpuDriverGuard *resume(XpuGpuCommands *commands)
   return guard;
 }
 
-XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error)
+static XpuGpuCommands *make_commands(XpuGpu *gpu, gboolean are_uploads, GError **error)
 {
   XpuGpuCommands *commands = g_new0(XpuGpuCommands, 1);
   commands->gpu = gpu;
+  commands->are_uploads = are_uploads;
   commands->descriptor_pools = g_array_new(FALSE, FALSE, sizeof(VkDescriptorPool));
   commands->pieces = g_array_new(FALSE, FALSE, sizeof(XpuPiece));
   VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                  .queueFamilyIndex = gpu->adapter.queue_family};
+                                  .queueFamilyIndex =
+                                      are_uploads ? gpu->adapter.upload_family : gpu->adapter.queue_family};
   g_autoptr(XpuDriverGuard) guard = xpu_driver_guard_begin(gpu);
   VkResult result =
       guard ? vkCreateCommandPool(gpu->device, &pool, NULL, &commands->pool) : VK_ERROR_DEVICE_LOST;
   if (!xpu_vk_check(gpu, result, "make a command buffer", error))
     g_clear_pointer(&commands, xpu_gpu_commands_free);
   return commands;
+}
+
+XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error)
+{
+  return make_commands(gpu, FALSE, error);
+}
+
+XpuGpuCommands *xpu_gpu_uploads_new(XpuGpu *gpu, GError **error)
+{
+  return make_commands(gpu, TRUE, error);
 }
 
 void xpu_gpu_commands_free(XpuGpuCommands *commands)
@@ -280,8 +292,7 @@ void xpu_gpu_barrier(XpuGpuCommands *commands, XpuBarrier barrier)
 
 void xpu_gpu_transfer_ownership(XpuGpuCommands *commands, const XpuGpuMemory *memory, gboolean takes)
 {
-  g_autoptr(XpuDriverGuard) guard =
-      memory->handle_type & (XPU_VK_DMA_BUF | XPU_VK_OPAQUE_FD) ? resume(commands) : NULL;
+  g_autoptr(XpuDriverGuard) guard = xpu_memory_has_fd(memory) ? resume(commands) : NULL;
   if (!guard)
     return;
   guint32 own = commands->gpu->adapter.queue_family;

@@ -55,10 +55,19 @@ static GPtrArray *list_extensions(const XpuAdapter *adapter)
   return names;
 }
 
+static gboolean open_upload_queue(XpuGpu *gpu, GError **error)
+{
+  VkSemaphoreTypeCreateInfo counts = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, NULL,
+                                      VK_SEMAPHORE_TYPE_TIMELINE};
+  VkSemaphoreCreateInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &counts};
+  vkGetDeviceQueue(gpu->device, gpu->adapter.upload_family, 0, &gpu->upload_queue);
+  return xpu_vk_check(gpu, vkCreateSemaphore(gpu->device, &info, NULL, &gpu->uploads), "open", error);
+}
+
 static gboolean create_device(XpuGpu *gpu, GError **error)
 {
   const XpuLimits *limits = &gpu->adapter.info.limits;
-  gboolean matrices = limits->fragment_m > 0;
+  gboolean matrices = limits->fragment_m > 0, uploads_apart = gpu->adapter.info.uploads_apart;
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, .cooperativeMatrix = VK_TRUE};
   VkPhysicalDeviceVulkan13Features v13 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, &matrix,
@@ -67,6 +76,7 @@ static gboolean create_device(XpuGpu *gpu, GError **error)
                                           matrices ? &v13 : NULL,
                                           .shaderFloat16 = matrices || limits->fp16_arithmetic,
                                           .hostQueryReset = VK_TRUE,
+                                          .timelineSemaphore = uploads_apart,
                                           .vulkanMemoryModel = matrices,
                                           .vulkanMemoryModelDeviceScope = matrices};
   VkPhysicalDeviceVulkan11Features v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12,
@@ -74,25 +84,30 @@ static gboolean create_device(XpuGpu *gpu, GError **error)
   VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, &v11, VK_TRUE};
   g_autoptr(GPtrArray) extensions = list_extensions(&gpu->adapter);
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queues[] = {
+      {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, gpu->adapter.queue_family, 1, &priority},
+      {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, gpu->adapter.upload_family, 1, &priority},
+  };
   VkDeviceCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       .pNext = gpu->adapter.has_statistics ? (void *)&statistics : &v11,
-      .queueCreateInfoCount = 1,
-      .pQueueCreateInfos = &(VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                                      .queueFamilyIndex = gpu->adapter.queue_family,
-                                                      .queueCount = 1, .pQueuePriorities = &(float){1}},
+      .queueCreateInfoCount = 1 + uploads_apart,
+      .pQueueCreateInfos = queues,
       .enabledExtensionCount = extensions->len,
       .ppEnabledExtensionNames = (const char **)extensions->pdata,
   };
   if (!xpu_vk_check(gpu, vkCreateDevice(gpu->adapter.handle, &info, NULL, &gpu->device), "open", error))
     return FALSE;
   vkGetDeviceQueue(gpu->device, gpu->adapter.queue_family, 0, &gpu->queue);
-  return TRUE;
+  return !uploads_apart || open_upload_queue(gpu, error);
 }
 
 static void gpu_free(XpuGpu *gpu)
 {
   shaderc_compiler_release(gpu->compiler);
+  if (!xpu_gpu_is_hung(gpu) && gpu->uploads)
+    vkDestroySemaphore(gpu->device, gpu->uploads, NULL);
   if (!xpu_gpu_is_hung(gpu))
     vkDestroyDevice(gpu->device, NULL);
   g_mutex_clear(&gpu->queue_lock);
@@ -134,8 +149,9 @@ static void log_adapter(const XpuAdapter *adapter)
       "fp16 storage: %s; fp16 arithmetic: %s; cooperative matrices: %dx%dx%d in %d lanes; timestamps: %s",
       yes_or_no(limits->fp16_storage), yes_or_no(limits->fp16_arithmetic), limits->fragment_m,
       limits->fragment_n, limits->fragment_k, limits->matrix_subgroup_size, yes_or_no(info->has_timestamps));
-  GST_INFO("imports dma-bufs: %s; tiled ones: %s; shared memory: %s", yes_or_no(info->imports_dma_bufs),
-           yes_or_no(info->imports_images), yes_or_no(info->host_import_alignment > 0));
+  GST_INFO("imports dma-bufs: %s; tiled ones: %s; shared memory: %s; uploads while it computes: %s",
+           yes_or_no(info->imports_dma_bufs), yes_or_no(info->imports_images),
+           yes_or_no(info->host_import_alignment > 0), yes_or_no(info->uploads_apart));
 }
 
 static XpuGpu *gpu_new(const XpuAdapter *adapter, GError **error)

@@ -18,6 +18,7 @@ typedef struct {
   gint64 memory_bytes;
   gboolean is_discrete; /* so host memory lies across a bus */
   gboolean has_timestamps;
+  gboolean uploads_apart;      /* a copy engine can bring data across the bus while kernels run */
   gboolean caches_host_memory; /* otherwise the CPU reads XPU_PLACE_HOST very slowly */
   gboolean imports_dma_bufs, imports_images, imports_opaque_fds;
   gboolean shares_with_cuda;
@@ -131,6 +132,9 @@ const XpuGpuPipelineInfo *xpu_gpu_pipeline_info(const XpuGpuPipeline *pipeline);
 /* Commands */
 
 XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error);
+/* For a device that uploads_apart. They take only copies, between memory that has no fd. As the first
+ * commands of a submission they start at once, whatever else runs, and the rest wait for them. */
+XpuGpuCommands *xpu_gpu_uploads_new(XpuGpu *gpu, GError **error);
 void xpu_gpu_commands_free(XpuGpuCommands *commands);
 /* Forgets what was recorded. A failure while recording is reported by xpu_gpu_commands_end(). Only
  * @overlapping commands may be submitted again before they have ended. */

@@ -59,7 +59,14 @@ static VkResult create_buffer(XpuGpuMemory *memory, gint64 size, VkMemoryRequire
                                                memory->handle_type};
   VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, memory->handle_type ? &external : NULL,
                              .size = size, .usage = USAGE};
-  if (size > memory->gpu->adapter.max_allocation)
+  const XpuAdapter *adapter = &memory->gpu->adapter;
+  const guint32 families[] = {adapter->queue_family, adapter->upload_family};
+  if (adapter->info.uploads_apart && !xpu_memory_has_fd(memory)) {
+    info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+    info.queueFamilyIndexCount = G_N_ELEMENTS(families);
+    info.pQueueFamilyIndices = families;
+  }
+  if (size > adapter->max_allocation)
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   VkResult result = vkCreateBuffer(memory->gpu->device, &info, NULL, &memory->buffer);
   if (result == VK_SUCCESS)

@@ -14,7 +14,7 @@ typedef struct {
   VkPhysicalDeviceProperties properties;
   VkPhysicalDeviceMemoryProperties memory;
   gint64 max_allocation;
-  guint32 queue_family, timestamp_bits, subgroup_operations;
+  guint32 queue_family, upload_family, timestamp_bits, subgroup_operations;
   gboolean has_statistics;      /* of its compiler */
   gboolean takes_subgroup_size; /* a kernel may ask for one; where not, there is only one */
   gboolean unloads_at_exit;     /* exit() unmaps the driver's code, and the memory that it mapped */
@@ -23,8 +23,10 @@ typedef struct {
 struct XpuGpu {
   XpuAdapter adapter;
   VkDevice device;
-  VkQueue queue;
-  GMutex queue_lock;
+  VkQueue queue, upload_queue;
+  VkSemaphore uploads; /* counts those that have ended */
+  guint64 n_uploads;
+  GMutex queue_lock; /* of the four above */
   shaderc_compiler_t compiler;
   char *driver_key;               /* changes whenever the driver's compiled pipelines would */
   guint users;                    /* under the lock of the open GPUs */
@@ -57,6 +59,7 @@ typedef struct {
 
 struct XpuGpuCommands {
   XpuGpu *gpu;
+  gboolean are_uploads;
   VkCommandPool pool;
   GArray *pieces; /* XpuPiece, of which the first n_pieces are in use */
   guint n_pieces;
@@ -155,6 +158,12 @@ static inline VkDescriptorType xpu_binding_type(const XpuGpuPipeline *pipeline, 
 
 #define XPU_VK_DMA_BUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
 #define XPU_VK_OPAQUE_FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+
+static inline gboolean xpu_memory_has_fd(const XpuGpuMemory *memory)
+{
+  return (memory->handle_type & (XPU_VK_DMA_BUF | XPU_VK_OPAQUE_FD)) != 0;
+}
+
 #define XPU_VK_WHOLE_IMAGE {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}
 #define XPU_VK_DEVICE_FUNCTION(gpu, name) ((PFN_##name)vkGetDeviceProcAddr((gpu)->device, #name))
 #define XPU_VK_FUNCTION(instance, name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))

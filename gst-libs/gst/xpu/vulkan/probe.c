@@ -73,6 +73,12 @@ static gboolean find_queue(XpuAdapter *adapter)
   for (guint32 i = 1; i < count; i++)
     best = rate_queue(&families[i]) > rate_queue(&families[best]) ? i : best;
   adapter->queue_family = best;
+  /* A family that can do nothing else is a copy engine. */
+  for (guint32 i = 0; i < count; i++)
+    if ((families[i].queueFlags & ~VK_QUEUE_SPARSE_BINDING_BIT) == VK_QUEUE_TRANSFER_BIT) {
+      adapter->upload_family = i;
+      adapter->info.uploads_apart = adapter->info.is_discrete && !xpu_switched_off(XPU_SWITCH_UPLOAD_QUEUE);
+    }
   adapter->timestamp_bits = families[best].timestampValidBits;
   adapter->info.has_timestamps = adapter->timestamp_bits > 0 && !xpu_switched_off(XPU_SWITCH_TIMESTAMPS);
   return rate_queue(&families[best]) > 0;

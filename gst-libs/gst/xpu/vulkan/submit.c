@@ -69,9 +69,29 @@ void xpu_gpu_fence_free(XpuGpuFence *fence)
   g_free(fence);
 }
 
-static VkResult submit_job(XpuGpu *gpu, GArray *buffers, VkFence fence)
+static VkResult submit_uploads(XpuGpu *gpu, const XpuGpuCommands *uploads)
 {
-  VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = buffers->len,
+  guint64 number = gpu->n_uploads + 1;
+  VkTimelineSemaphoreSubmitInfo counts = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                          .signalSemaphoreValueCount = 1, .pSignalSemaphoreValues = &number};
+  VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, &counts,
+                       .commandBufferCount = 1,       .pCommandBuffers = &uploads->buffer,
+                       .signalSemaphoreCount = 1,     .pSignalSemaphores = &gpu->uploads};
+  VkResult result = vkQueueSubmit(gpu->upload_queue, 1, &info, VK_NULL_HANDLE);
+  gpu->n_uploads += result == VK_SUCCESS;
+  return result;
+}
+
+static VkResult submit_job(XpuGpu *gpu, GArray *buffers, gboolean follows_uploads, VkFence fence)
+{
+  VkTimelineSemaphoreSubmitInfo counts = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, NULL, 1,
+                                          &gpu->n_uploads};
+  VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                       follows_uploads ? &counts : NULL,
+                       .waitSemaphoreCount = follows_uploads,
+                       .pWaitSemaphores = &gpu->uploads,
+                       .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
+                       .commandBufferCount = buffers->len,
                        .pCommandBuffers = (VkCommandBuffer *)buffers->data};
   VkResult result = vkQueueSubmit(gpu->queue, 1, &info, fence);
   g_array_set_size(buffers, 0);
@@ -83,12 +103,14 @@ static VkResult submit_job(XpuGpu *gpu, GArray *buffers, VkFence fence)
 static VkResult submit_jobs(XpuGpu *gpu, XpuGpuCommands *const *commands, guint count, VkFence fence)
 {
   g_autoptr(GArray) buffers = g_array_sized_new(FALSE, FALSE, sizeof(VkCommandBuffer), count);
+  gboolean has_uploads = commands[0]->are_uploads;
+  VkResult result = has_uploads ? submit_uploads(gpu, commands[0]) : VK_SUCCESS;
   double jobs = 0;
-  for (guint i = 0; i < count; i++)
+  for (guint i = has_uploads; result == VK_SUCCESS && i < count; i++)
     for (guint j = 0; j < commands[i]->n_pieces; j++) {
       const XpuPiece *piece = &g_array_index(commands[i]->pieces, XpuPiece, j);
       if (jobs > 0 && jobs + piece->jobs > 1) {
-        VkResult result = submit_job(gpu, buffers, VK_NULL_HANDLE);
+        result = submit_job(gpu, buffers, has_uploads, VK_NULL_HANDLE);
         if (result != VK_SUCCESS)
           return result;
         jobs = 0;
@@ -96,7 +118,7 @@ static VkResult submit_jobs(XpuGpu *gpu, XpuGpuCommands *const *commands, guint 
       g_array_append_val(buffers, piece->buffer);
       jobs += piece->jobs;
     }
-  return submit_job(gpu, buffers, fence);
+  return result == VK_SUCCESS ? submit_job(gpu, buffers, has_uploads, fence) : result;
 }
 
 gboolean xpu_gpu_submit(XpuGpu *gpu, XpuGpuCommands *const *commands, guint count, XpuGpuFence *fence,
@@ -113,6 +135,8 @@ gboolean xpu_gpu_submit(XpuGpu *gpu, XpuGpuCommands *const *commands, guint coun
   fence->last_job = g_atomic_int_get(&gpu->jobs_submitted);
   if (result != VK_SUCCESS && fence->last_job != before) /* No fence will tell when those have ended. */
     vkQueueWaitIdle(gpu->queue);
+  if (result != VK_SUCCESS && commands[0]->are_uploads)
+    vkQueueWaitIdle(gpu->upload_queue);
   guint jobs_ahead = (guint)fence->last_job - (guint)g_atomic_int_get(&gpu->jobs_ended);
   fence->submitted = xpu_now();
   gint64 for_each_job = gpu->patience / (gpu->adapter.info.limits.is_cpu ? 16 : 128);
