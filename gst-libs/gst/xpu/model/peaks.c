@@ -3,19 +3,13 @@
 #include "base/cache.h"
 #include "base/glsl.h"
 #include "base/numbers.h"
+#include "model/measure.h"
 #include "model/peaks-glsl.h"
-#include "runtime/graph.h"
+#include "model/trial.h"
 
 #include <math.h>
 
-enum {
-  THREADS = 128,
-  CHAINS = 8,
-  TURNS = 4,
-  WORKGROUPS_FOR_A_UNIT = 16,
-  MOST_STEPS = 1 << 14,
-  N_DISPATCHES = 64
-};
+enum { THREADS = 128, CHAINS = 8, TURNS = 4, WORKGROUPS_FOR_A_UNIT = 16, MOST_STEPS = 1 << 14 };
 enum { WORD_BYTES = 16, WORKGROUP_COPIES = THREADS * CHAINS * WORD_BYTES };
 /* The largest copy is far larger than any cache, and within the workgroups that any device can launch. */
 enum { LEAST_COPY = 1 << 20, LARGEST_COPY = 1 << 28 };
@@ -31,7 +25,7 @@ typedef struct {
   XpuDevice *device;
   XpuKernel *kernel;
   XpuBuffer *from, *to;
-  guint32 workgroups, steps, n_dispatches;
+  guint32 workgroups, steps;
 } Trial;
 
 static void trial_clear(Trial *trial)
@@ -85,8 +79,7 @@ static gint64 run_trial(const Trial *trial, gint64 patience, double *seconds, GE
                       .parameters = &trial->steps,
                       .grid = {trial->workgroups, 1, 1}};
   gint64 first = xpu_now(), start;
-  for (guint i = 0; i < trial->n_dispatches; i++)
-    xpu_graph_add_kernel(graph, &launch);
+  xpu_graph_add_kernel(graph, &launch);
   *seconds = INFINITY;
   do {
     start = xpu_now();
@@ -119,7 +112,6 @@ static gboolean measure_arithmetic(XpuDevice *device, Kind kind, XpuPeaks *peaks
   g_auto(Trial) trial = {.device = device,
                          .kernel = compile(device, kind, error),
                          .steps = 1,
-                         .n_dispatches = 1,
                          .workgroups =
                              WORKGROUPS_FOR_A_UNIT * xpu_limits_units(&xpu_device_info(device)->limits)};
   double seconds;
@@ -136,21 +128,14 @@ static gboolean measure_arithmetic(XpuDevice *device, Kind kind, XpuPeaks *peaks
   return TRUE;
 }
 
-/* Dispatches that write the same memory have a barrier between them. */
 static gboolean measure_copies(XpuDevice *device, XpuPeaks *peaks, GError **error)
 {
   const XpuGpuInfo *info = xpu_device_info(device);
-  g_auto(Trial) trial = {.device = device,
-                         .kernel = compile(device, COPIES, error),
-                         .workgroups = 1,
-                         .n_dispatches = N_DISPATCHES};
-  gint64 largest = MIN(MIN(LARGEST_COPY, info->limits.max_binding_bytes), info->memory_bytes / 16), time = 1;
+  g_auto(Trial) trial = {.device = device, .kernel = compile(device, COPIES, error), .workgroups = 1};
+  gint64 largest = MIN(MIN(LARGEST_COPY, info->limits.max_binding_bytes), info->memory_bytes / 16);
   double seconds;
-  if (!trial.kernel || !make_room(&trial, WORKGROUP_COPIES, error) ||
-      !run_trial(&trial, 0, &seconds, error) || !run_trial(&trial, LONG_ENOUGH, &seconds, error))
-    return FALSE;
-  peaks->dispatch_ms = isfinite(seconds) ? seconds * 1e3 / N_DISPATCHES : 0;
-  trial.n_dispatches = 1;
+  gint64 time =
+      trial.kernel && make_room(&trial, WORKGROUP_COPIES, error) && run_trial(&trial, 0, &seconds, error);
   for (gint64 bytes = LEAST_COPY; time && time < LONG_ENOUGH && bytes <= largest; bytes *= 4) {
     trial.workgroups = bytes / WORKGROUP_COPIES;
     time = make_room(&trial, bytes, error) ? run_trial(&trial, 0, &seconds, error) : 0;
@@ -159,6 +144,23 @@ static gboolean measure_copies(XpuDevice *device, XpuPeaks *peaks, GError **erro
     return FALSE;
   peaks->bytes_per_second = 2.0 * trial.workgroups * WORKGROUP_COPIES / seconds;
   return TRUE;
+}
+
+/* As a model's kernels are timed: a few that each copy one number. */
+static gboolean measure_dispatch(XpuDevice *device, XpuPeaks *peaks, GError **error)
+{
+  g_autoptr(XpuIr) ir = xpu_ir_new();
+  XpuNode *speck = xpu_build_input(ir, "speck", XPU_TYPE_FLOAT32, &XPU_SHAPE(1));
+  for (int i = 0; i < 4; i++)
+    xpu_ir_add_output(ir, "speck", speck);
+  g_autoptr(XpuModel) model =
+      xpu_model_new(device, ir, &(XpuModelOptions){.precision = XPU_PRECISION_FP32}, error);
+  g_autoptr(XpuWorkspace) warm = model ? xpu_workspace_new(model, error) : NULL;
+  g_autofree double *times = warm ? xpu_measure_kernels(model, warm, error) : NULL;
+  for (guint i = 0; times && i < model->n_kernels; i++)
+    if (times[i] > 0) /* Otherwise the device's clock could not be read. */
+      peaks->dispatch_ms = peaks->dispatch_ms > 0 ? MIN(peaks->dispatch_ms, times[i]) : times[i];
+  return times != NULL;
 }
 
 /* A model in fp16 multiplies with the best that the device has. A CPU's matrices are its plain arithmetic. */
@@ -170,7 +172,7 @@ gboolean xpu_measure_peaks(XpuDevice *device, gboolean fp16, XpuPeaks *peaks, GE
   return measure_arithmetic(device, kind, peaks, error) &&
          (!fp16 || !limits->fragment_m || limits->is_cpu ||
           measure_arithmetic(device, MATRICES, peaks, error)) &&
-         measure_copies(device, peaks, error);
+         measure_copies(device, peaks, error) && measure_dispatch(device, peaks, error);
 }
 
 static gboolean are_known(const XpuPeaks *peaks)

@@ -29,8 +29,9 @@ void main()
   coopmat<float16_t, gl_ScopeSubgroup, FM, FK, gl_MatrixUseA> rows[2];
   coopmat<float16_t, gl_ScopeSubgroup, FK, FN, gl_MatrixUseB> columns[CHAINS / 2];
   coopmat<float, gl_ScopeSubgroup, FM, FN, gl_MatrixUseAccumulator> sums[CHAINS];
-  EACH(i, 2) rows[i] = coopmat<float16_t, gl_ScopeSubgroup, FM, FK, gl_MatrixUseA>(float16_t(from[i].x));
-  EACH(i, CHAINS / 2) columns[i] = coopmat<float16_t, gl_ScopeSubgroup, FK, FN, gl_MatrixUseB>(float16_t(from[i].y));
+  // Loaded, since a compiler may keep a matrix of equal elements in one register, and spread it at each use.
+  EACH(i, 2) coopMatLoad(rows[i], from, 32 * i, 2, gl_CooperativeMatrixLayoutRowMajor);
+  EACH(i, CHAINS / 2) coopMatLoad(columns[i], from, 32 * (2 + i), 2, gl_CooperativeMatrixLayoutColumnMajor);
   EACH(i, CHAINS) sums[i] = coopmat<float, gl_ScopeSubgroup, FM, FN, gl_MatrixUseAccumulator>(0.0);
   for (uint step = 0u; step < steps; step++)
     EACH(turn, TURNS) EACH(i, CHAINS) sums[i] = coopMatMulAdd(rows[i % 2], columns[i / 2], sums[i]);
