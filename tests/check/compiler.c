@@ -181,6 +181,22 @@ GST_START_TEST(attention_with_too_many_operands_is_split)
 }
 GST_END_TEST;
 
+/* As a block of ConvNeXt ends. */
+GST_START_TEST(shortcut_beyond_a_transpose_joins_the_layer)
+{
+  XpuIr *ir = maker.ir;
+  XpuNode *x = make_input(&maker, XPU_SHAPE(2, 16, 9, 7));
+  for (int i = 0; i < 2; i++) {
+    XpuNode *y = xpu_build_matmul(ir, xpu_build_transpose(ir, x, (int[]){0, 2, 3, 1}),
+                                  make_constant(&maker, XPU_SHAPE(16, 16), 1));
+    y = xpu_build_with_number(ir, XPU_OP_MUL, xpu_build_transpose(ir, y, (int[]){0, 3, 1, 2}), 0.5);
+    x = xpu_build_binary(ir, XPU_OP_ADD, y, x);
+  }
+  make_plan(layer(x, 8, 1));
+  fail_unless_equals_int(plan->steps->len, 3);
+}
+GST_END_TEST;
+
 /* A depthwise layer, and one with a gate, each before a pointwise layer. */
 GST_START_TEST(only_small_layers_move_into_a_product_s_loads)
 {
@@ -337,6 +353,7 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, only_a_quotient_that_is_rounded_is_exact);
   tcase_add_test(cases, squeeze_and_excitation_stays_in_fp16);
   tcase_add_test(cases, attention_block_is_four_kernels);
+  tcase_add_test(cases, shortcut_beyond_a_transpose_joins_the_layer);
   tcase_add_loop_test(cases, attention_with_too_many_operands_is_split, 0, 12);
   tcase_add_loop_test(cases, only_small_layers_move_into_a_product_s_loads, 0, 2);
   tcase_add_test(cases, value_beyond_fp16_is_scaled_before_it_is_stored);

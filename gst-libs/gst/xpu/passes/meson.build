@@ -1,6 +1,6 @@
 passes_lib = static_library('xpupasses',
   files('allocate.c', 'batch.c', 'fuse.c', 'groups.c', 'layout.c', 'passes.c', 'precision.c',
-    'ranges.c', 'reach.c', 'regions.c', 'schedule.c', 'siblings.c', 'simplify.c', 'split.c'),
+    'ranges.c', 'reach.c', 'regions.c', 'schedule.c', 'siblings.c', 'simplify.c', 'split.c', 'transposes.c'),
   include_directories: xpu_include,
   implicit_include_directories: false,
   dependencies: [ir_dep],

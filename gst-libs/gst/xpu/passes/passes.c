@@ -74,14 +74,23 @@ static gboolean check_copies(const XpuPlan *plan, GError **error)
   return TRUE;
 }
 
+static gboolean tidy(XpuIr *ir)
+{
+  if (ir->error)
+    return FALSE;
+  xpu_ir_sort(ir);
+  return xpu_pass_simplify(ir);
+}
+
 static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options)
 {
   if (!xpu_pass_simplify(ir))
     return FALSE;
-  if (options->no_fusion || limits->is_cpu || !xpu_pass_join_siblings(ir, limits))
+  if (options->no_fusion)
     return TRUE;
-  xpu_ir_sort(ir);
-  return !ir->error && xpu_pass_simplify(ir);
+  if (xpu_pass_sink_transposes(ir) && !tidy(ir))
+    return FALSE;
+  return limits->is_cpu || !xpu_pass_join_siblings(ir, limits) || tidy(ir);
 }
 
 /* After a pass that changed the graph. */

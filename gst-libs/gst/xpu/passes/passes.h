@@ -23,7 +23,8 @@ gboolean xpu_pass_batch(XpuIr *ir, guint count, GError **error);
 /* Folds constants, merges views, and respells the products that would suffer in fp16. A fault is in
  * ir->error, and is that of the node ir->scope. */
 gboolean xpu_pass_simplify(XpuIr *ir);
-/* Returns whether it changed the graph, which must then be sorted and simplified again. */
+/* These two return whether they changed the graph, which must then be sorted and simplified again. */
+gboolean xpu_pass_sink_transposes(XpuIr *ir);
 gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);
 /* The device computes int64 in 32 bits. This puts an XPU_OP_GUARD after each such node that may need more. */
 gboolean xpu_pass_guard_integers(XpuIr *ir);
