@@ -133,11 +133,13 @@ float arc_tangent(float x)
   return x < 0.0 ? -angle : angle;
 }
 
-// Abramowitz and Stegun's 7.1.26: within 1.5e-7.
+// Within 7e-7. The polynomial is a minimax fit of log2(1 - erf(x)) / x, weighted by its effect on the result, and it
+// keeps falling. In a narrow layer, GELU costs more than the product, so this has no division.
 float erf(float x)
 {
-  float t = 1.0 / (1.0 + 0.3275911 * abs(x));
-  float series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
-  return sign(x) * (1.0 - series * exp(-x * x));
+  float size = abs(x);
+  float slope = -1.627889 + size * (-0.918509445 + size * (-0.14866543 + size * (0.0295898584 - size * 0.00294410249)));
+  float result = 1.0 - exp2(size * slope);
+  return x < 0.0 ? -result : result;
 }
 
