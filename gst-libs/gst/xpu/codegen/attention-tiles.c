@@ -20,7 +20,7 @@ static int even_part(gint64 count, gint64 most)
 /* With few queries, the keys are split so that the device is busy. With many, a workgroup shares its keys. */
 static XpuAttentionTile choose_in_registers(const XpuAttention *attention, const XpuLimits *limits)
 {
-  XpuAttentionTile tile = {.keys = XPU_SLICE_TERMS};
+  XpuAttentionTile tile = {.keys = XPU_SLICE_TERMS, .tm = 1};
   gint64 blocks = xpu_div_up(attention->queries, XPU_BLOCK_ROWS),
          key_blocks = xpu_div_up(attention->keys, XPU_SLICE_TERMS);
   gint64 width = xpu_round_up(attention->width, SPAN_COLUMNS),

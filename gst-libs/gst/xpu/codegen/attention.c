@@ -141,8 +141,10 @@ static void define_tile(const Attention *attention)
                                                          {"WIDTH", attention->size.width},
                                                          {0}});
   if (attention->family == XPU_FAMILY_REGISTER_ATTENTION) {
-    xpu_glsl_define_all(writer->defines,
-                        (XpuGlslDefine[]){{"WM", tile->wm}, {"WK", tile->wk}, {"STAGED", tile->staged}, {0}});
+    xpu_glsl_define_all(
+        writer->defines,
+        (XpuGlslDefine[]){
+            {"TM", tile->tm}, {"WM", tile->wm}, {"WK", tile->wk}, {"STAGED", tile->staged}, {0}});
     return;
   }
   xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{"BM", tile->rows},
@@ -179,7 +181,7 @@ static XpuShader *finish(const Attention *attention)
   gboolean has_matrices =
       attention->family == XPU_FAMILY_MATRIX_ATTENTION || (in_registers && !limits->matrix_layout.emulated);
   shader->variant = in_registers
-                        ? g_strdup_printf("attention %dx%d", tile->wm, tile->wk)
+                        ? g_strdup_printf("attention %dx%d x%d", tile->wm, tile->wk, tile->tm)
                         : g_strdup_printf("%s attention %dx%d /%d", has_matrices ? "staged" : "shared",
                                           tile->rows, tile->keys, tile->team);
   shader->subgroup_size = has_matrices ? limits->matrix_subgroup_size : 0;

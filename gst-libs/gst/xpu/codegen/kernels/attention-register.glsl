@@ -1,9 +1,9 @@
-// softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has a block
+// softmax(scores of queries and keys) times values, with the scores kept in registers. Each subgroup has TM blocks
 // of 16 queries, and takes the keys 32 at a time. It weights the values by powers relative to the highest score so
 // far, and scales its accumulators down when that rises. The workgroup's subgroups lie WM along the queries, and WK along
 // the keys. Where they all need the same keys, each fetches one of STAGED blocks for all, into shared memory.
 //
-// Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), WM, WK, STAGED. load_query(), load_key() and
+// Generated: QUERIES, KEYS, DEPTH (of a key), WIDTH (of a value), TM, WM, WK, STAGED. load_query(), load_key() and
 // load_value() give 8 packed halves; score() applies the elementwise operations before the softmax; store() finishes
 // and writes 8 results.
 
@@ -11,12 +11,12 @@ const uint KEY_BLOCKS = DIV_UP(KEYS, 32u), SLICES = DIV_UP(DEPTH, 32u), SPANS = 
 const float LOWEST = -3.402823466e38;
 
 uint g, first_query;
-Accumulator accumulators[SPANS * 2u][2];
-uvec4 queries[2][SLICES];
-float peaks[2], totals[2];
+Accumulator accumulators[TM][SPANS * 2u][2];
+uvec4 queries[TM][2][SLICES];
+float peaks[TM][2], totals[TM][2];
 
 uint part_of_keys() { return subgroup_index() % WK; }
-uint query(uint side) { return first_query + side * 8u + row_in_block(); }
+uint query(uint t, uint side) { return first_query + t * 16u + side * 8u + row_in_block(); }
 
 // A lane loads 8 columns of 8 keys' values, and needs each column's 8 terms together, so it gives its columns 0-3 to
 // one block and 4-7 to the next. The two blocks of a span of 64 columns then hold two vectors of the result in each
@@ -38,28 +38,28 @@ uvec4 column_of(uvec4 values[8], uint column)
 // An item is one vector of a lane's results: [side][SPANS][2].
 const uint ITEMS = SPANS * 4u;
 
-vec8 result_vector(uint item)
+vec8 result_vector(uint t, uint item)
 {
   uint side = item / (SPANS * 2u), span = item / 2u % SPANS;
   vec8 vector;
   UNROLL for (uint e = 0u; e < 8u; e++)
-    vector[e / 4u][e % 4u] = row_of(accumulators[span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
+    vector[e / 4u][e % 4u] = row_of(accumulators[t][span * 2u + e / 4u], side)[e % 4u / 2u][e % 2u * 2u + item % 2u];
   return vector;
 }
 
 // Turns a row of scores into weights.
-uvec4 weigh(uint side, vec8 scores)
+uvec4 weigh(uint t, uint side, vec8 scores)
 {
   vec4 highest = max(scores[0], scores[1]);
-  float peak = max(max(max(highest.x, highest.y), max(highest.z, highest.w)), peaks[side]);
+  float peak = max(max(max(highest.x, highest.y), max(highest.z, highest.w)), peaks[t][side]);
   peak = max(peak, subgroupShuffleXor(peak, 1u));
   peak = max(peak, subgroupShuffleXor(peak, 2u));
-  float scale = exp(peaks[side] - peak);
+  float scale = exp(peaks[t][side] - peak);
   vec4 low = exp(scores[0] - peak), high = exp(scores[1] - peak);
-  peaks[side] = peak;
-  totals[side] = totals[side] * scale + dot(low + high, vec4(1.0));
+  peaks[t][side] = peak;
+  totals[t][side] = totals[t][side] * scale + dot(low + high, vec4(1.0));
   UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    scale_row(accumulators[j], side, scale);
+    scale_row(accumulators[t][j], side, scale);
   return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
 }
 
@@ -87,15 +87,17 @@ Block fetch(uint own_block)
 
 void attend(uint own_block, Block block)
 {
-  Accumulator products[2] = {ZERO_ACCUMULATOR, ZERO_ACCUMULATOR};
-  uvec4 weights[2];
-  UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-    multiply_add(queries[0][slice], queries[1][slice], block.terms[slice], products);
-  UNROLL for (uint side = 0u; side < 2u; side++)
-    weights[side] = weigh(side, score(g, min(query(side), QUERIES - 1u), own_block * 4u + place_in_row(),
-                                      row_of(products, side)));
-  UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-    multiply_add(weights[0], weights[1], block.terms[SLICES + j], accumulators[j]);
+  UNROLL for (uint t = 0u; t < TM; t++) {
+    Accumulator products[2] = {ZERO_ACCUMULATOR, ZERO_ACCUMULATOR};
+    uvec4 weights[2];
+    UNROLL for (uint slice = 0u; slice < SLICES; slice++)
+      multiply_add(queries[t][0][slice], queries[t][1][slice], block.terms[slice], products);
+    UNROLL for (uint side = 0u; side < 2u; side++)
+      weights[side] = weigh(t, side, score(g, min(query(t, side), QUERIES - 1u), own_block * 4u + place_in_row(),
+                                           row_of(products, side)));
+    UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
+      multiply_add(weights[0], weights[1], block.terms[SLICES + j], accumulators[t][j]);
+  }
 }
 
 #if STAGED
@@ -133,19 +135,21 @@ void attend_to_all()
 shared vec4 parts[THREADS / 32u][ITEMS][2][32];
 shared vec2 part_weights[THREADS / 32u][2][8]; // each row's peak and total
 
-void share_parts()
+void share_parts(uint t)
 {
+  if (t > 0u)
+    barrier();
   UNROLL for (uint item = 0u; item < ITEMS; item++) {
-    parts[subgroup_index()][item][0][lane_index()] = result_vector(item)[0];
-    parts[subgroup_index()][item][1][lane_index()] = result_vector(item)[1];
+    parts[subgroup_index()][item][0][lane_index()] = result_vector(t, item)[0];
+    parts[subgroup_index()][item][1][lane_index()] = result_vector(t, item)[1];
   }
   UNROLL for (uint side = 0u; side < 2u; side++)
     if (place_in_row() == 0u)
-      part_weights[subgroup_index()][side][row_in_block()] = vec2(peaks[side], totals[side]);
+      part_weights[subgroup_index()][side][row_in_block()] = vec2(peaks[t][side], totals[t][side]);
   barrier();
 }
 
-vec8 finish(uint item, uint side)
+vec8 finish(uint t, uint item, uint side)
 {
   uint first = subgroup_index() - part_of_keys();
   float peak = LOWEST, total = 0.0;
@@ -161,38 +165,44 @@ vec8 finish(uint item, uint side)
   return vector / total;
 }
 #else
-void share_parts() {}
-vec8 finish(uint item, uint side) { return result_vector(item) / totals[side]; }
+void share_parts(uint t) {}
+vec8 finish(uint t, uint item, uint side) { return result_vector(t, item) / totals[t][side]; }
 #endif
+
+void store_block(uint t)
+{
+  UNROLL for (uint side = 0u; side < 2u; side++) {
+    totals[t][side] += subgroupShuffleXor(totals[t][side], 1u);
+    totals[t][side] += subgroupShuffleXor(totals[t][side], 2u);
+  }
+  share_parts(t);
+  UNROLL for (uint pass = 0u; pass < DIV_UP(ITEMS, WK); pass++) {
+    uint item = pass * WK + part_of_keys(), side = item / (SPANS * 2u);
+    uint m = query(t, side), n8 = item / 2u % SPANS * 8u + place_in_row() * 2u + item % 2u;
+    if (WITHIN(item, ITEMS, WK) && m < QUERIES && WITHIN(n8, DIV_UP(WIDTH, 8u), 8u))
+      store(g, m, n8, finish(t, item, side));
+  }
+}
 
 void main()
 {
-  const uint QUERY_TILES = DIV_UP(QUERIES, 16u * WM);
+  const uint QUERY_TILES = DIV_UP(QUERIES, 16u * TM * WM);
   uint tile = workgroup_index();
   if (tile >= WORKGROUPS)
     return;
   g = tile / QUERY_TILES;
-  first_query = (tile % QUERY_TILES * WM + subgroup_index() / WK) * 16u;
+  first_query = (tile % QUERY_TILES * WM + subgroup_index() / WK) * TM * 16u;
 
-  UNROLL for (uint side = 0u; side < 2u; side++) {
-    peaks[side] = LOWEST;
-    totals[side] = 0.0;
-    UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
-      accumulators[j][side] = ZERO_ACCUMULATOR;
-    UNROLL for (uint slice = 0u; slice < SLICES; slice++)
-      queries[side][slice] = load_query(g, min(query(side), QUERIES - 1u), slice, place_in_row());
-  }
+  UNROLL for (uint t = 0u; t < TM; t++)
+    UNROLL for (uint side = 0u; side < 2u; side++) {
+      peaks[t][side] = LOWEST;
+      totals[t][side] = 0.0;
+      UNROLL for (uint j = 0u; j < SPANS * 2u; j++)
+        accumulators[t][j][side] = ZERO_ACCUMULATOR;
+      UNROLL for (uint slice = 0u; slice < SLICES; slice++)
+        queries[t][side][slice] = load_query(g, min(query(t, side), QUERIES - 1u), slice, place_in_row());
+    }
   attend_to_all();
-
-  UNROLL for (uint side = 0u; side < 2u; side++) {
-    totals[side] += subgroupShuffleXor(totals[side], 1u);
-    totals[side] += subgroupShuffleXor(totals[side], 2u);
-  }
-  share_parts();
-  UNROLL for (uint pass = 0u; pass < DIV_UP(ITEMS, WK); pass++) {
-    uint item = pass * WK + part_of_keys(), side = item / (SPANS * 2u);
-    uint m = query(side), n8 = item / 2u % SPANS * 8u + place_in_row() * 2u + item % 2u;
-    if (WITHIN(item, ITEMS, WK) && m < QUERIES && WITHIN(n8, DIV_UP(WIDTH, 8u), 8u))
-      store(g, m, n8, finish(item, side));
-  }
+  UNROLL for (uint t = 0u; t < TM; t++)
+    store_block(t);
 }
