@@ -228,12 +228,9 @@ void make_siblings(Maker *maker)
 }
 
 /* With or without factors, a bias, a mask that hides whole blocks of keys, and heads that are reshaped. */
-void make_attention(Maker *maker)
+static void attend(Maker *maker, gint64 heads, gint64 queries, gint64 keys, gint64 depth, gint64 width)
 {
   XpuIr *ir = maker->ir;
-  gint64 heads = pick(maker, 1, 3), queries = pick(maker, 5, 70), keys = pick(maker, 17, 130);
-  gint64 depth = pick(maker, 0, 1) ? 32 * pick(maker, 1, 2) : pick(maker, 5, 100),
-         width = pick(maker, 0, 1) ? depth : pick(maker, 5, 128);
   XpuNode *q = make_input(maker, XPU_SHAPE(2, heads, queries, depth));
   XpuNode *k = xpu_build_swap_axes(ir, make_input(maker, XPU_SHAPE(2, heads, keys, depth)), 2, 3);
   if (pick(maker, 0, 1)) {
@@ -261,6 +258,42 @@ void make_attention(Maker *maker)
   xpu_ir_add_output(
       ir, "y",
       pick(maker, 0, 2) ? xpu_build_matmul(ir, y, make_constant(maker, XPU_SHAPE(width, 3), 0.2)) : y);
+}
+
+void make_attention(Maker *maker)
+{
+  gint64 heads = pick(maker, 1, 3), queries = pick(maker, 5, 70), keys = pick(maker, 17, 130);
+  gint64 depth = pick(maker, 0, 1) ? 32 * pick(maker, 1, 2) : pick(maker, 5, 100);
+  attend(maker, heads, queries, keys, depth, pick(maker, 0, 1) ? depth : pick(maker, 5, 128));
+}
+
+void make_long_attention(Maker *maker)
+{
+  gint64 queries = pick(maker, 35, 75),
+         keys = pick(maker, 0, 1) ? pick(maker, 490, 530) : pick(maker, 1000, 1040);
+  gint64 depth = pick(maker, 5, 32);
+  attend(maker, 1, queries, keys, depth, pick(maker, 5, 64));
+}
+
+/* The maps after a layer lie beyond a transpose of any order. */
+void make_turned_layer(Maker *maker)
+{
+  XpuIr *ir = maker->ir;
+  XpuShape shape = {4};
+  int order[4] = {0, 1, 2, 3};
+  for (int i = 0; i < 4; i++) {
+    int other = (int)pick(maker, 0, i);
+    shape.dims[i] = pick(maker, i < 2 ? 1 : 5, i < 2 ? 4 : 12);
+    order[i] = order[other];
+    order[other] = i;
+  }
+  XpuNode *x = make_input(maker, shape);
+  XpuNode *y =
+      xpu_build_matmul(ir, x, make_constant(maker, XPU_SHAPE(shape.dims[3], pick(maker, 5, 20)), 0.3));
+  y = xpu_build_transpose(ir, y, order);
+  y = xpu_build_binary(ir, XPU_OP_MUL, y, make_constant(maker, XPU_SHAPE(y->shape.dims[1], 1, 1), 1));
+  y = xpu_build_binary(ir, XPU_OP_SUB, make_input(maker, y->shape), y);
+  xpu_ir_add_output(ir, "y", pick(maker, 0, 1) ? make_silu(maker, y) : y);
 }
 
 /* A depthwise layer, perhaps squeeze-and-excitation, and a pointwise one. */

@@ -22,6 +22,6 @@ XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 typedef void Recipe(Maker *maker);
 Recipe make_conv, make_dense_conv, make_grouped_conv, make_matmul, make_window, make_row, make_scalar_ops,
     make_tangle, make_sort, make_scatter, make_suppression, make_extreme_conv, make_normalisation,
-    make_siblings, make_attention, make_mobile_block;
+    make_siblings, make_attention, make_long_attention, make_turned_layer, make_mobile_block;
 
 XpuIr *make_graph(Recipe *recipe, guint seed);

@@ -73,6 +73,8 @@ static const Subject SUBJECTS[] = {
     {make_mobile_block, "after depthwise", ANY_TILE, COOPERATIVE, 3},
     {make_extreme_conv, "packed", XPU_TILE_PACKED, FLUSHED_HALVES, 2},
     {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, FLUSHED_HALVES, 2},
+    {make_long_attention, "paired attention", ANY_TILE, KNOWN_LAYOUT, 2},
+    {make_turned_layer, "direct", XPU_TILE_DIRECT, PLAIN, 4},
 };
 
 static double n_rounds = 1;

@@ -8,7 +8,12 @@ enum {
   MAX_SUBGROUPS = 8,
   SUBGROUPS_FOR_EACH_UNIT = 8,
   OTHER_REGISTERS = 48,
-  REGISTERS_FOR_PREFETCHING = 255
+  REGISTERS_FOR_PREFETCHING = 255,
+  REGISTERS_FOR_PAIRS = 255,
+  /* Blocks of keys. The first is from 481 keys, and the second from 993. */
+  LONG_ROW = 16,
+  VERY_LONG_ROW = 32,
+  SUBGROUPS_WITH_PAIRS = 4
 };
 
 /* The size of the fewest parts of at most @most that @count splits into evenly. */
@@ -17,7 +22,8 @@ static int even_part(gint64 count, gint64 most)
   return (int)xpu_div_up(count, xpu_div_up(count, MAX(most, 1)));
 }
 
-/* With few queries, the keys are split so that the device is busy. With many, a workgroup shares its keys. */
+/* With few queries, the keys are split so that the device is busy. With many, a workgroup shares its keys.
+ * On long rows most of the work is fetching keys, so a subgroup takes a pair of blocks of queries. */
 static XpuAttentionTile choose_in_registers(const XpuAttention *attention, const XpuLimits *limits)
 {
   XpuAttentionTile tile = {.keys = XPU_SLICE_TERMS, .tm = 1};
@@ -30,12 +36,22 @@ static XpuAttentionTile choose_in_registers(const XpuAttention *attention, const
   gint64 most = MIN(MAX_SUBGROUPS, limits->max_workgroup_size / XPU_LAYOUT_LANES);
   gint64 parts_wanted =
       (gint64)SUBGROUPS_FOR_EACH_UNIT * xpu_limits_units(limits) / (attention->groups * blocks);
+  gboolean has_room_for_pairs = attention->depth <= SPAN_COLUMNS && attention->width <= SPAN_COLUMNS &&
+                                limits->registers >= REGISTERS_FOR_PAIRS;
+  gboolean is_very_long = key_blocks >= VERY_LONG_ROW;
+  if (has_room_for_pairs &&
+      (is_very_long ? parts_wanted <= 2 : key_blocks >= LONG_ROW && parts_wanted <= 1)) {
+    tile.tm = 2;
+    blocks = xpu_div_up(blocks, tile.tm);
+    most = MIN(most, SUBGROUPS_WITH_PAIRS);
+    parts_wanted = is_very_long ? most : 1;
+  }
   tile.wk = even_part(key_blocks,
                       MIN(MIN(most, parts_wanted), limits->shared_memory_bytes / (part_bytes + extra_bytes)));
   tile.wm = tile.wk > 1 ? 1 : even_part(blocks, most);
   gint64 room = (limits->shared_memory_bytes - tile.wm * extra_bytes) / block_bytes;
   tile.staged = tile.wm > 1 && room > 0 ? even_part(key_blocks, MIN(tile.wm, room)) : 0;
-  tile.rows = tile.wm * XPU_BLOCK_ROWS;
+  tile.rows = tile.tm * tile.wm * XPU_BLOCK_ROWS;
   tile.keys *= tile.wk;
   tile.threads = tile.wm * tile.wk * XPU_LAYOUT_LANES;
   return tile;

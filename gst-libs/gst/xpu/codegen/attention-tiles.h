@@ -14,7 +14,8 @@ typedef struct {
   int threads;
   int wm, wn, wk; /* subgroups along the queries, sharing a block of keys, and along the blocks */
   int staged;     /* blocks of keys, in attention-register.glsl */
-  int tm, team;   /* in attention-staged.glsl, as are the rest */
+  int tm;         /* blocks of queries for a subgroup there, and else queries for an invocation */
+  int team;       /* in attention-staged.glsl, as are the rest */
   int depth_vectors, width_vectors, shared_vectors, registers;
   gboolean is_rolled, prefetches;
 } XpuAttentionTile;

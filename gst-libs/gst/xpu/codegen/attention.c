@@ -180,10 +180,10 @@ static XpuShader *finish(const Attention *attention)
                         attention->size.groups * xpu_div_up(attention->size.queries, tile->rows));
   gboolean has_matrices =
       attention->family == XPU_FAMILY_MATRIX_ATTENTION || (in_registers && !limits->matrix_layout.emulated);
-  shader->variant = in_registers
-                        ? g_strdup_printf("attention %dx%d x%d", tile->wm, tile->wk, tile->tm)
-                        : g_strdup_printf("%s attention %dx%d /%d", has_matrices ? "staged" : "shared",
-                                          tile->rows, tile->keys, tile->team);
+  shader->variant =
+      in_registers ? g_strdup_printf("%sattention %dx%d", tile->tm > 1 ? "paired " : "", tile->wm, tile->wk)
+                   : g_strdup_printf("%s attention %dx%d /%d", has_matrices ? "staged" : "shared", tile->rows,
+                                     tile->keys, tile->team);
   shader->subgroup_size = has_matrices ? limits->matrix_subgroup_size : 0;
   shader->family = attention->family;
   shader->flops = xpu_node_flops(attention->scores) + xpu_node_flops(attention->result);
