@@ -4,7 +4,7 @@
 
 /* A GPU that was idle takes about a second to reach its full clocks. */
 static const double WARM_UP_MS = 1000, MEASURE_MS = 1000;
-enum { MIN_RUNS = 5, MAX_RUNS = 2000, PROFILE_RUNS = 15 };
+enum { MIN_RUNS = 5, MAX_RUNS = 2000, MIN_PROFILE_RUNS = 3, PROFILE_RUNS = 15 };
 
 static double now_ms(void)
 {
@@ -69,19 +69,21 @@ double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **
   g_autofree double *samples = g_new0(double, (gsize)PROFILE_RUNS *(model->n_kernels + 1));
   if (!warm_up(model, TRUE, warm, graph, error))
     return NULL;
-  for (gsize run = 0; run < PROFILE_RUNS; run++) {
+  gsize runs = 0;
+  for (double first = now_ms();
+       runs < MIN_PROFILE_RUNS || (runs < PROFILE_RUNS && now_ms() - first < MEASURE_MS); runs++) {
     if (!run_once(graph, error))
       return NULL;
     for (guint i = 0; i < model->n_kernels; i++)
-      samples[run * model->n_kernels + i] = (double)model->kernels[i].sampled_ns;
+      samples[runs * model->n_kernels + i] = (double)model->kernels[i].sampled_ns;
   }
   double *medians = g_new0(double, model->n_kernels + 1);
   for (guint i = 0; i < model->n_kernels; i++) {
     double column[PROFILE_RUNS];
-    for (gsize run = 0; run < PROFILE_RUNS; run++)
+    for (gsize run = 0; run < runs; run++)
       column[run] = samples[run * model->n_kernels + i];
-    qsort(column, PROFILE_RUNS, sizeof *column, ascending);
-    medians[i] = column[PROFILE_RUNS / 2] / 1e6;
+    qsort(column, runs, sizeof *column, ascending);
+    medians[i] = column[runs / 2] / 1e6;
   }
   return medians;
 }
