@@ -1,4 +1,4 @@
-"""Runs meson's tests and counts them: run_tests.py BUILD_FOLDER [SUITE...]"""
+"""Runs meson's tests and counts them: run_tests.py BUILD_FOLDER [SUITE...] [--build-least]"""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 NEEDS_HARDWARE = "gst-xpu:gpu"
 
 
-def main(build: Path, suites: list[str]) -> int:
+def main(build: Path, suites: list[str], builds_least: bool) -> int:
     tests = json.loads(subprocess.check_output(["meson", "introspect", "--tests", build]))
     known = sorted({suite.split(":")[1] for test in tests for suite in test["suite"]})
     if unknown := set(suites) - set(known):
@@ -18,7 +18,8 @@ def main(build: Path, suites: list[str]) -> int:
     log = build / "meson-logs" / "testlog.json"
     log.unlink(missing_ok=True)
     command = ["meson", "test", "-C", str(build), "--print-errorlogs", *(f"--suite={suite}" for suite in suites)]
-    status = subprocess.call(command)
+    # meson builds what any test needs, unless it is also given names.
+    status = subprocess.call([*command, "*"] if builds_least else command)
     passed = failed = skipped = 0
     results = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     print("The slowest tests:")
@@ -41,4 +42,5 @@ def main(build: Path, suites: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    names = [word for word in sys.argv[2:] if word != "--build-least"]
+    sys.exit(main(Path(sys.argv[1]), names, "--build-least" in sys.argv))
