@@ -32,10 +32,8 @@ subdir('sanitizers')
 any_device.prepend('PATH', meson.project_build_root() / 'tools')
 lavapipe = any_device
 lavapipe.set('VK_LOADER_DRIVERS_SELECT', '*lvp*')
-# Most tests run a small kernel once, and lavapipe would spend far longer optimising it. A video and the
-# benchmarks run for longer than that.
-optimised = lavapipe
-lavapipe.set('GALLIVM_PERF', 'nopt')
+unvalidated = lavapipe
+unvalidated.set('VK_INSTANCE_LAYERS', '')
 quick_jit = shared_module('quick-jit', 'quick-jit.c', dependencies: dependency('threads'))
 if sanitizers == 'none' # Their runtimes must be loaded first, and they find most kernels in the driver's cache.
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
@@ -43,6 +41,10 @@ endif
 fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
   link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, json_dep, shaderc_dep])
 lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
+# Most tests run a small kernel once, and lavapipe would spend far longer optimising it. Those with a video or with
+# large frames run for longer than that.
+optimised = lavapipe
+lavapipe.set('GALLIVM_PERF', 'nopt')
 common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
 
 graphs = static_library('graphs', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
@@ -53,6 +55,7 @@ foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
   env = lavapipe
   env.set('LP_NATIVE_VECTOR_WIDTH', (32 * subgroup_size.to_int()).to_string())
   env.set('MESA_SHADER_CACHE_DIR', build_dir / f'mesa-cache-@subgroup_size@') # whose keys leave the width out
+  env.set('GST_XPU_CACHE_DIR', build_dir / 'kernels-cache') # Each process that adds to a cache lists it first.
   test(f'subgroups of @subgroup_size@', kernels, args: ['plain', rounds], env: env, suite: 'kernels', priority: 1,
     kwargs: common)
   if subgroup_size == '8' # lavapipe's cooperative matrices work with no other
@@ -114,8 +117,6 @@ foreach name : ['device-faults', 'life-cycle']
   test(name, program, env: traced, suite: 'elements', priority: 1, kwargs: common)
 endforeach
 
-unvalidated = optimised
-unvalidated.set('VK_INSTANCE_LAYERS', '')
 benchmark('soak', executable('bench-soak', 'bench/soak.c', dependencies: xpu_dep),
   args: models.full_path() / 'one-box.onnx', env: unvalidated, verbose: true, kwargs: common)
 
@@ -149,8 +150,8 @@ scripts = {
 }
 foreach suite, names : scripts
   foreach name : names
-    test(name, python, args: files(f'test_@name@.py'), env: lavapipe, suite: suite == 'versions' ? by_version : suite,
-      kwargs: common)
+    test(name, python, args: files(f'test_@name@.py'), env: name == 'filter' ? optimised : lavapipe,
+      suite: suite == 'versions' ? by_version : suite, kwargs: common)
   endforeach
 endforeach
 test('source', python, args: [files('test_source.py'), meson.project_build_root()], env: lavapipe, suite: 'library',
@@ -178,7 +179,9 @@ test('faulty families', python, args: files('test_families.py'), env: env, suite
   timeout: common['timeout'], depends: common['depends'] + faulty_compiler)
 test('operators', python, args: [files('test_operators.py'), '-k', 'our_cases'], env: lavapipe, suite: 'models',
   kwargs: common)
-test('ONNX test data', python, args: [files('test_operators.py'), '-k', 'node_cases', '-k', 'converted'], env: lavapipe,
+env = lavapipe
+env.set('GST_XPU_CACHE_DIR', build_dir / 'onnx-cache') # a short one, for each of its processes to list
+test('ONNX test data', python, args: [files('test_operators.py'), '-k', 'node_cases', '-k', 'converted'], env: env,
   suite: ['slow', 'onnx'], kwargs: common)
 test('trained models', python, args: [files('test_trained.py'), 'ModelTest'], env: lavapipe, suite: ['slow', 'trained'],
   kwargs: common)
@@ -196,7 +199,7 @@ test('public surface', python, args: [files('surface/test_surface.py'), meson.pr
 test('subproject', python, args: files('test_subproject.py'), env: lavapipe, suite: ['slow', 'subproject'],
   timeout: common['timeout'])
 test('packages', python, args: [files('test_packages.py'), meson.project_build_root()], suite: ['slow', 'packages'],
-  env: {'PYTHONDONTWRITEBYTECODE': '1'}, timeout: common['timeout'])
+  env: {'PYTHONDONTWRITEBYTECODE': '1'}, timeout: common['timeout'], priority: -1) # They are built meanwhile.
 foreach version : ['1.24', '1.28']
   test(f'elements on GStreamer @version@', find_program('other-gstreamer'), args: [version, build_dir],
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])

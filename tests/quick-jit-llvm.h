@@ -15,6 +15,7 @@ enum { INTERNAL_LINKAGE = 8 };
 
 Ref LLVMAddFunction(Ref module, const char *name, Ref type);
 void LLVMAddIncoming(Ref phi, Ref *values, Ref *blocks, unsigned count);
+void LLVMAddTargetDependentFunctionAttr(Ref function, const char *name, const char *value);
 Ref LLVMAppendBasicBlockInContext(Ref context, Ref function, const char *name);
 Ref LLVMBuildBitCast(Ref builder, Ref value, Ref type, const char *name);
 Ref LLVMBuildCall2(Ref builder, Ref type, Ref function, Ref *arguments, unsigned count, const char *name);

@@ -1,5 +1,4 @@
-/* Preloaded, this has lavapipe compile kernels several times as fast, and changes no result. It acts only
- * with GALLIVM_PERF=nopt.
+/* Preloaded, this has lavapipe compile kernels several times as fast, and changes no result.
  *
  * Most of the tests' time is LLVM's choice of instructions. Its fast selector knows calls, and the simplest
  * arithmetic on whole vector registers. Anything else goes to the slow one, which takes ten times as long,
@@ -7,7 +6,8 @@
  * the slow selector sees each kind only once.
  *
  * A value that fills no register, such as a vector of booleans, is either computed in the helper that uses
- * it, or carried between helpers in 32-bit lanes. The calls make a kernel run two or three times as long. */
+ * it, or carried between helpers in 32-bit lanes. The calls make a kernel run two or three times as long, so
+ * without GALLIVM_PERF=nopt only gathers and scatters get helpers. */
 #define _GNU_SOURCE
 #include "quick-jit-llvm.h"
 
@@ -341,17 +341,21 @@ Ref LLVMRunPasses(Ref module, const char *passes, Ref machine, Ref options)
 {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   find_driver(__builtin_return_address(0));
-  if (strcmp(passes, "mem2reg") != 0) /* which is all that "nopt" leaves */
+  if (!strstr(passes, "mem2reg")) /* The passes for coroutines come first. */
     return LLVM(RunPasses)(module, passes, machine, options);
-  pthread_once(&once, choose_scheduler);
-  /* These few cost less than the code that they remove would. */
-  Ref error = LLVM(RunPasses)(module, "function(sroa,early-cse,simplifycfg,adce)", machine, options);
+  bool optimises = strcmp(passes, "mem2reg") != 0; /* which is all that "nopt" leaves */
+  if (!optimises) {
+    pthread_once(&once, choose_scheduler);
+    passes = "function(sroa,early-cse,simplifycfg,adce)"; /* These cost less than the code that they remove
+                                                             would. */
+  }
+  Ref error = LLVM(RunPasses)(module, passes, machine, options);
   if (error)
     return error;
   Ref context = LLVM(GetModuleContext)(module), last = LLVM(GetLastFunction)(module);
   Kernel kernel = {.module = module, .context = context, .builder = LLVM(CreateBuilderInContext)(context)};
   visit_all(&kernel, last, measure);
-  kernel.is_large = kernel.n_instructions >= LARGE_KERNEL && !kernel.is_too_wide;
+  kernel.is_large = !optimises && kernel.n_instructions >= LARGE_KERNEL && !kernel.is_too_wide;
   LLVM(SetTargetMachineFastISel)(machine, kernel.is_large);
   if (kernel.is_large)
     visit_all(&kernel, last, carry_if_narrow);
@@ -359,5 +363,10 @@ Ref LLVMRunPasses(Ref module, const char *passes, Ref machine, Ref options)
   if (kernel.is_large)
     visit_all(&kernel, last, hoist_constants);
   LLVM(DisposeBuilder)(kernel.builder);
+#ifdef __x86_64__
+  /* LLVM uses the instructions that gather only when it tunes for Intel's processors. */
+  for (Ref function = LLVM(GetLastFunction)(module); function; function = LLVM(GetPreviousFunction)(function))
+    LLVM(AddTargetDependentFunctionAttr)(function, "tune-cpu", "skylake");
+#endif
   return LLVM(RunPasses)(module, "function(adce)", machine, options); /* what the helpers now compute */
 }

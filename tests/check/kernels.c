@@ -281,11 +281,11 @@ int main(int argc, char **argv)
   gst_check_init(&argc, &argv);
   const char *mode = argc > 1 ? argv[1] : "plain";
   n_rounds = argc > 2 ? g_ascii_strtod(argv[2], NULL) : 1;
-  XpuDevice *device = xpu_device_open(NULL, &error);
+  /* While it is open, the shader compiler keeps its tables, which take as long to build as a case does. */
+  g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);
   g_assert_no_error(error);
   XpuLimits limits = xpu_device_info(device)->limits;
   g_print("%s, with subgroups of %d\n", xpu_device_info(device)->description, limits.subgroup_size);
-  xpu_device_unref(device);
   if (g_str_equal(mode, "gpu") ? limits.is_cpu : g_str_equal(mode, "matrix") && !limits.fragment_m) {
     g_print("Skipped: %s\n",
             g_str_equal(mode, "gpu") ? "there is no real GPU" : "the device has no cooperative matrices");
