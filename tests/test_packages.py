@@ -1,5 +1,6 @@
 """The Debian packages, in a new root that has only them and no checkout: test_packages.py BUILD_FOLDER"""
 
+import fcntl
 import json
 import os
 import shutil
@@ -11,6 +12,9 @@ import support
 
 BUILD = Path(sys.argv.pop(1))
 ROOT = Path(os.environ.get("XPU_TEST_PREPARED", "absent")) / "fresh"
+if (lock := ROOT.with_name("suites.lock")).exists():
+    with lock.open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)  # ./dev holds it while it builds and installs the packages.
 PACKAGES = list((BUILD / "packages").glob("*.deb"))
 EXAMPLES = "/usr/share/doc/gst-xpu-examples/examples"
 MOST_BYTES = 5_000_000

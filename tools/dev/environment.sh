@@ -31,13 +31,14 @@ is_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" 
 # Installs only what is absent, and upgrades nothing that was asked for, so the graphics driver stays.
 install_on_host() {
   local package missing=()
+  flock 8
   for package in "$@"; do is_installed "$package" || missing+=("$package"); done
   [ ${#missing[@]} -gt 0 ] || return 0
   say "installing on this machine: ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-upgrade \
     --no-remove "${missing[@]}" >/dev/null
-}
+} 8>"$cache/host.lock"
 
 # Debian 13 and Ubuntu 25.04 are the first with every package, at GStreamer 1.26.
 host_is_new_enough() {
@@ -69,6 +70,7 @@ root_apt() { as_root_in_root apt-get -y -qq "$@" >>"$cache/root.log" 2>&1; }
 # The tests of the packages need a second root, which starts as a copy of what the first began as, if that is recent.
 bootstrap_root() {
   local mirror base=$cache/base.tar
+  flock 8
   mirror=$(debian_mirror)
   say "building a Debian 13 root in $root; this takes a few minutes"
   as_root rm -rf --one-file-system "$root"
@@ -85,7 +87,7 @@ bootstrap_root() {
   fi
   echo force-unsafe-io | as_root tee "$root/etc/dpkg/dpkg.cfg.d/unsafe-io" >/dev/null
   as_root tar --create --directory="$root" . >"$base.part" && mv "$base.part" "$base"
-}
+} 8>"$cache/base.lock"
 
 use_backports() {
   local list=$root/etc/apt/sources.list.d/backports.list

@@ -14,19 +14,35 @@ install_from_conda_forge() {
   echo "$*" >"$prefix/.packages"
 }
 
+# What our packages for users depend on by name.
+named_dependencies() {
+  awk '/^[A-Z]/ { field = $1 } /^Package:/ { wanted = $2 !~ /-(dev|npu)$/ } wanted && field == "Depends:"' \
+    "$top/tools/debian/control" | sed 's/^Depends://' | tr , '\n' | grep -vE 'xpu|[$]|^$' | paste -sd,
+}
+
+# The part of prepare_fresh_root that needs no build. A recent root that has got no further is kept.
+start_fresh_root() (
+  root=$cache/fresh
+  [ -z "$(find "$root/.started" -mtime -1 -newer "$top/tools/debian/control" 2>/dev/null)" ] || exit 0
+  command -v apt-get >/dev/null && install_on_host debootstrap bubblewrap debian-archive-keyring
+  bootstrap_root
+  { use_backports && prefer_backports_of libxrt-npu2 &&
+    root_apt satisfy --no-install-recommends "$(named_dependencies)"; } || die "see $cache/root.log"
+  as_root touch "$root/.started"
+)
+
 # A new Debian 13 root, with the packages that ./dev package builds and only what they depend on.
 prepare_fresh_root() {
   local packages=$build/packages
-  command -v apt-get >/dev/null && install_on_host debootstrap bubblewrap debian-archive-keyring
   in_environment "$top/tools/dev/package" "$build" &
-  (root=$cache/fresh && bootstrap_root && use_backports) || die "see $cache/root.log"
+  start_fresh_root
   wait $! || die "the packages could not be built"
   (
     root=$cache/fresh
+    as_root rm "$root/.started"
     as_root mkdir "$root/packages"
     as_root cp "$packages"/*.deb "$root/packages"
     as_root rm "$root"/packages/*-dev_*.deb
-    prefer_backports_of libxrt-npu2
     cd "$root"
     root_apt install --no-install-recommends ./packages/*.deb
   ) || die "the packages could not be installed; see $cache/root.log"
@@ -49,15 +65,18 @@ fetch_for_suites() {
   } 9>"$cache/fetch.lock" >&2
 }
 
+fetch_for_packages() { { flock 9; start_fresh_root; } 9>"$cache/suites.lock" >&2; }
+
 # Without them, the tests that need them are skipped and say so.
 prepare_drm_shims() {
   in_environment flock "$cache/drivers.lock" "$top/tests/drivers/prepare" "$cache/drivers" ||
     say "Mesa's drm-shims could not be had, so most of the suite 'drivers' is lost."
 }
 
+# The new root is finished in the background, and its test waits for the lock. Callers wait for it in the end.
 prepare_suites() {
   [ $# -gt 0 ] || return 0
   fetch_for_suites "$@"
   if is_named drivers "$@"; then prepare_drm_shims; fi
-  if is_named packages "$@"; then { flock 9; prepare_fresh_root; } 9>"$cache/suites.lock" >&2; fi
+  if is_named packages "$@"; then { flock 9; prepare_fresh_root & } 9>"$cache/suites.lock" >&2; fi
 }
