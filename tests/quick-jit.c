@@ -74,9 +74,10 @@ static bool is_narrow(Ref value)
 static bool calls(Ref instruction, const char *prefix)
 {
   size_t length;
-  return LLVM(GetInstructionOpcode)(instruction) == CALL &&
-         strncmp(LLVM(GetValueName2)(LLVM(GetCalledValue)(instruction), &length), prefix, strlen(prefix)) ==
-             0;
+  if (LLVM(GetInstructionOpcode)(instruction) != CALL)
+    return false;
+  const char *name = LLVM(GetValueName2)(LLVM(GetCalledValue)(instruction), &length);
+  return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
 /* Whether it may be computed later, and more than once. */
@@ -301,8 +302,7 @@ static void measure(Kernel *kernel, Ref instruction)
   kernel->is_too_wide |= count_lanes(instruction) > 8 && lane_bits(instruction) == 32;
 }
 
-/* Up to the function @last. @visit may erase its instruction, and does not get those that it adds next to it.
- */
+/* Up to the function @last, so not the helpers. @visit may erase the instruction that it gets. */
 static void visit_all(Kernel *kernel, Ref last, void (*visit)(Kernel *kernel, Ref instruction))
 {
   for (Ref function = last; function; function = LLVM(GetPreviousFunction)(function)) {
@@ -346,8 +346,8 @@ Ref LLVMRunPasses(Ref module, const char *passes, Ref machine, Ref options)
   bool optimises = strcmp(passes, "mem2reg") != 0; /* which is all that "nopt" leaves */
   if (!optimises) {
     pthread_once(&once, choose_scheduler);
-    passes = "function(sroa,early-cse,simplifycfg,adce)"; /* These cost less than the code that they remove
-                                                             would. */
+    /* These few cost less than the code that they remove would. */
+    passes = "function(sroa,early-cse,simplifycfg,adce)";
   }
   Ref error = LLVM(RunPasses)(module, passes, machine, options);
   if (error)
@@ -368,5 +368,6 @@ Ref LLVMRunPasses(Ref module, const char *passes, Ref machine, Ref options)
   for (Ref function = LLVM(GetLastFunction)(module); function; function = LLVM(GetPreviousFunction)(function))
     LLVM(AddTargetDependentFunctionAttr)(function, "tune-cpu", "skylake");
 #endif
-  return LLVM(RunPasses)(module, "function(adce)", machine, options); /* what the helpers now compute */
+  /* This removes what the helpers now compute. */
+  return LLVM(RunPasses)(module, "function(adce)", machine, options);
 }
