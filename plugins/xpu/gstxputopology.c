@@ -1,5 +1,7 @@
 #include "gstxputopology.h"
 
+#include "gstxpuproperties.h"
+
 enum { MOST_STEPS = 1000 }; /* A pipeline may have a loop. */
 
 gboolean gst_xpu_topology_find_liveness(GstPad *sink, gboolean *is_live)
@@ -129,12 +131,20 @@ static gboolean ignores_pixels(GstElement *element)
   return !hands_off && !dumps;
 }
 
+/* An element that plugs others, such as autovideoconvert, links its pads to nothing until it has chosen. */
+static gboolean has_source_pads(GstElement *element)
+{
+  GST_XPU_OBJECT_LOCKED(element);
+  return element->numsrcpads > 0;
+}
+
 static gboolean note_plain_reader(GstPad *pad, GstElement *element, gboolean is_end, gpointer found)
 {
   g_autoptr(GstPad) from = gst_pad_get_peer(pad);
   gboolean takes_any = from && may_carry_video(from) && takes_any_memory(pad, element);
+  gboolean is_sink = is_end && !(element && has_source_pads(element));
   g_autoptr(GstCaps) caps =
-      is_end && takes_any && !ignores_pixels(element) ? gst_pad_query_caps(pad, NULL) : NULL;
+      is_sink && takes_any && !ignores_pixels(element) ? gst_pad_query_caps(pad, NULL) : NULL;
   *(gboolean *)found |= caps && names_no_memory(caps);
   return takes_any;
 }

@@ -54,6 +54,11 @@ class RefusalTest(support.TestCase):
         line = f"{SOURCE} ! xpufilter name=ours ! video/x-raw,format=NV12_4L4"
         self.assert_named(line, "format NV12_4L4 .* cannot be written. Put videoconvert after ours")
 
+    if has_elements("autovideoconvert"):
+
+        def test_converter_that_answers_by_asking_downstream(self):
+            self.assert_taken(f"{SOURCE} ! video/x-raw,format=YUV9,{SIZE} ! autovideoconvert ! {INFER} ! xpuoverlay")
+
     if has_elements("avenc_ffv1", "avdec_ffv1"):
 
         def test_decoder_with_another_format(self):
