@@ -90,10 +90,26 @@ GstCaps *gst_xpu_refusal_widen(GstXpuElement *self, GstPad *pad, GstCaps *filter
                                        : gst_caps_ref(added));
 }
 
-static char *list_values(const GstStructure *fields, const char *name)
+/* videoconvert is a way out only for frames in system memory. */
+static gboolean is_plain(const GstCaps *caps)
 {
-  const GValue *value = gst_structure_get_value(fields, name);
-  g_autofree char *text = value ? gst_value_serialize(value) : g_strdup("none");
+  const GstCapsFeatures *features = gst_caps_get_features(caps, 0);
+  for (guint i = 0; i < gst_caps_features_get_size(features); i++) {
+    const char *feature = gst_caps_features_get_nth(features, i);
+    if (g_str_has_prefix(feature, "memory:") && !g_str_equal(feature, GST_CAPS_FEATURE_MEMORY_SYSTEM_MEMORY))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Empty when the @fields name none. */
+static char *describe_format(const GstStructure *fields)
+{
+  const GValue *value = gst_structure_get_value(
+      fields, gst_structure_has_field(fields, "drm-format") ? "drm-format" : "format");
+  if (!value)
+    return g_strdup("");
+  g_autofree char *names = gst_value_serialize(value), *text = g_strdup_printf("the format %s in ", names);
   GString *plain = g_string_new(text);
   g_string_replace(plain, "(string)", "", 0);
   return g_string_free(plain, FALSE);
@@ -106,16 +122,17 @@ static void explain_input(GstXpuElement *self, GstCaps *caps, GError **error)
   const char *drm_format = gst_structure_get_string(fields, "drm-format");
   const char *name = GST_OBJECT_NAME(self);
   g_autofree char *features = gst_caps_features_to_string(gst_caps_get_features(caps, 0));
+  gboolean is_unread = format && !xpu_format_is_read(gst_video_format_from_string(format));
   XpuVideo video;
   if (drm_format)
     xpu_fail(error, XPU_ERROR_UNSUPPORTED,
              "the device cannot read dma-bufs with the drm-format %s. Ask for system memory, with "
              "\"video/x-raw\" in front of %s.",
              drm_format, name);
-  else if (format && !xpu_format_is_read(gst_video_format_from_string(format)))
+  else if (is_unread && is_plain(caps))
     xpu_fail(error, XPU_ERROR_UNSUPPORTED,
              "the pixel format %s is not supported. Put videoconvert in front of %s.", format, name);
-  else if (xpu_video_from_caps(&video, caps, error))
+  else if (is_unread || xpu_video_from_caps(&video, caps, error))
     xpu_fail(error, XPU_ERROR_UNSUPPORTED,
              "%s frames with the caps features \"%s\" are not supported. Have them brought to plain "
              "\"video/x-raw\" in front of %s.",
@@ -131,13 +148,12 @@ static void check_output(GstXpuElement *self, GError **error)
     gst_structure_remove_fields(gst_caps_get_structure(taken, i), "width", "height", NULL);
   if (gst_caps_is_empty(taken) || gst_caps_can_intersect(taken, own))
     return;
-  const GstStructure *fields = gst_caps_get_structure(taken, 0);
-  g_autofree char *formats =
-      list_values(fields, gst_structure_has_field(fields, "drm-format") ? "drm-format" : "format");
+  g_autofree char *format = describe_format(gst_caps_get_structure(taken, 0));
   g_autofree char *features = gst_caps_features_to_string(gst_caps_get_features(taken, 0));
   xpu_fail(error, XPU_ERROR_UNSUPPORTED,
-           "downstream asks for the format %s in %s, which cannot be written. Put videoconvert after %s.",
-           formats, features, GST_OBJECT_NAME(self));
+           "downstream asks for %s%s, which cannot be written. Put %s after %s.", format, features,
+           is_plain(taken) ? "videoconvert" : "an element that uploads plain \"video/x-raw\"",
+           GST_OBJECT_NAME(self));
 }
 
 gboolean gst_xpu_refusal_refuses(GstXpuElement *self, GstEvent *event, gboolean writes)

@@ -54,6 +54,10 @@ class RefusalTest(support.TestCase):
         line = f"{SOURCE} ! xpufilter name=ours ! video/x-raw,format=NV12_4L4"
         self.assert_named(line, "format NV12_4L4 .* cannot be written. Put videoconvert after ours")
 
+    def test_output_in_memory_that_is_only_read(self):
+        line = f"{SOURCE} ! xpufilter name=ours ! video/x-raw(memory:VulkanImage)"
+        self.assert_named(line, "asks for memory:VulkanImage, which cannot be written. Put an element that uploads")
+
     if has_elements("autovideoconvert"):
 
         def test_converter_that_answers_by_asking_downstream(self):
