@@ -90,6 +90,29 @@ GST_START_TEST(fields_stay_apart_and_in_place)
 }
 GST_END_TEST;
 
+static const char *const CROPPERS[] = {"xpuoverlay",
+                                       "xpufilter graph-file=" GRAPHS "/blur.xpu params=p,sigma=1"};
+
+/* Otherwise the field that the flags and the caps call the earlier would be the later. */
+GST_START_TEST(crop_at_an_odd_line_keeps_the_order_of_the_fields)
+{
+  enum { FIRST = 3, LINES = 40 };
+  static const char CAPS[] = INTERLEAVED ",format=GBR_16LE,height=48";
+  GstHarness *harness = make_harness_in(NULL, CROPPERS[__i__]);
+  GstVideoInfo output, info = parse_caps(CAPS);
+  GstBuffer *frame = make_ramps(&info, TFF);
+  GstVideoCropMeta *crop = gst_buffer_add_video_crop_meta(frame);
+  *crop = (GstVideoCropMeta){crop->meta, 0, FIRST, info.width, LINES};
+  gst_harness_set_caps_str(harness, CAPS, "video/x-raw");
+  g_auto(Picture) got = push_frame(harness, frame, &output);
+  for (int y = 0; y < LINES; y++) {
+    double height = (FIRST + y + 0.5) / info.height, wanted = ramp(&info, 0, y % 2, height);
+    fail_unless(fabs(picture_at(&got, 9, y)[0] - wanted) < tolerance_at(height), "line %d is wrong", y);
+  }
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(unmarked_frame_among_mixed_ones_is_progressive)
 {
   static const char CAPS[] = MIXED ",format=GRAY16_LE,height=64";
@@ -192,6 +215,7 @@ static Suite *interlace_suite(void)
   TCase *cases = tcase_create("interlace");
   suite_add_tcase(suite, cases);
   tcase_add_loop_test(cases, fields_stay_apart_and_in_place, 0, G_N_ELEMENTS(FILTERS));
+  tcase_add_loop_test(cases, crop_at_an_odd_line_keeps_the_order_of_the_fields, 0, G_N_ELEMENTS(CROPPERS));
   tcase_add_test(cases, unmarked_frame_among_mixed_ones_is_progressive);
   tcase_add_test(cases, missing_chroma_row_is_taken_from_the_same_field);
 #if HAS_TENSORS

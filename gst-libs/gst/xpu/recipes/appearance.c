@@ -85,7 +85,7 @@ gboolean xpu_recipe_choose_field(XpuRecipe *recipe, guint index)
     XpuFrame *frame = &((XpuOperand *)recipe->operands->pdata[i])->frame;
     if (!is_interleaved(&frame->format))
       continue;
-    frame->fields.current = (frame->visible.y + field) % 2; /* A crop may swap the two. */
+    frame->fields.current = field;
     frame->fields.only_current = TRUE;
   }
   return TRUE;

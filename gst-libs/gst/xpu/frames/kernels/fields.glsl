@@ -2,14 +2,15 @@
 // lines alone: those of the other are interpolated. Lines and chroma rows are counted as if the fields were
 // interleaved, so a buffer with only one field has them at half of that.
 
-// 0 for the top field. A kernel that stores a field reads the one that has the same visible lines.
+// 0 for the top field. A kernel that stores a field reads the same one, even where a crop begins at an odd line: the
+// other was taken at another time.
 uint @field()
 {
   if (@IS_ALONE)
     return @fields.x;
   if ($_size().y == 1)
     return @corner().y & 1u;
-  return xpu_stored_field < 0 ? @fields.x : @corner().y + uint(xpu_stored_field) & 1u;
+  return xpu_stored_field < 0 ? @fields.x : uint(xpu_stored_field);
 }
 
 // The field's first and last visible line, or else the one beside the only line that is visible.
