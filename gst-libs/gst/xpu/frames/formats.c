@@ -97,7 +97,7 @@ GstVideoFormat xpu_drm_format_pixels(const char *drm_format)
   return gst_video_dma_drm_fourcc_to_format(fourcc);
 }
 
-static void append_drm_format(GValue *list, guint32 fourcc, guint64 modifier)
+void xpu_drm_formats_add(GValue *list, guint32 fourcc, guint64 modifier)
 {
   GValue name = G_VALUE_INIT;
   g_value_take_string(g_value_init(&name, G_TYPE_STRING),
@@ -113,10 +113,10 @@ void xpu_drm_formats_add_read_only(GValue *list)
     guint64 modifier;
     guint32 fourcc = gst_video_dma_drm_format_from_gst_format(format, &modifier);
     if (fourcc != DRM_FORMAT_INVALID && xpu_format_is_only_read(gst_video_format_get_info(format)))
-      append_drm_format(list, fourcc, modifier);
+      xpu_drm_formats_add(list, fourcc, modifier);
   }
 #endif
-  append_drm_format(list, DRM_FORMAT_NV12, DRM_FORMAT_MOD_BROADCOM_SAND128);
+  xpu_drm_formats_add(list, DRM_FORMAT_NV12, DRM_FORMAT_MOD_BROADCOM_SAND128);
 }
 
 gboolean xpu_format_is_in_columns(GstVideoFormat format, guint64 modifier)

@@ -47,6 +47,8 @@ void xpu_formats_keep_written(GstStructure *fields);
 /* The pixel format of a drm-format, or GST_VIDEO_FORMAT_UNKNOWN. Where GStreamer has a format for the
  * modifier's tiles, it is that one. */
 GstVideoFormat xpu_drm_format_pixels(const char *drm_format);
+/* Appends a drm-format to a @list. */
+void xpu_drm_formats_add(GValue *list, guint32 fourcc, guint64 modifier);
 /* Appends to a @list the drm-formats that are only read. Such a dma-buf is imported as a
  * buffer whatever its modifier, since kernels find its samples themselves. */
 void xpu_drm_formats_add_read_only(GValue *list);

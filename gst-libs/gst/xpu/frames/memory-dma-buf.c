@@ -47,14 +47,6 @@ static gboolean all_planes_have(XpuDevice *device, GstVideoFormat format, guint6
   return found;
 }
 
-static void append_drm_format(GValue *list, guint32 fourcc, guint64 modifier)
-{
-  GValue name = G_VALUE_INIT;
-  g_value_take_string(g_value_init(&name, G_TYPE_STRING),
-                      gst_video_dma_drm_fourcc_to_string(fourcc, modifier));
-  gst_value_list_append_and_take_value(list, &name);
-}
-
 /* Linear comes first: kernels write it directly, and every device can read it. */
 static void list_drm_formats(XpuDevice *device, gboolean writes, GValue *list)
 {
@@ -64,12 +56,12 @@ static void list_drm_formats(XpuDevice *device, gboolean writes, GValue *list)
       continue;
     g_autoptr(GArray) modifiers = plane_modifiers(device, xpu_nth_frame_format(i), 0, writes);
     if (!needs_images(DRM_FORMAT_MOD_LINEAR))
-      append_drm_format(list, fourcc, DRM_FORMAT_MOD_LINEAR);
+      xpu_drm_formats_add(list, fourcc, DRM_FORMAT_MOD_LINEAR);
     for (guint j = 0; j < modifiers->len; j++) {
       guint64 modifier = g_array_index(modifiers, guint64, j);
       if (needs_images(modifier) && !(writes && is_compressed(modifier)) &&
           all_planes_have(device, xpu_nth_frame_format(i), modifier, writes))
-        append_drm_format(list, fourcc, modifier);
+        xpu_drm_formats_add(list, fourcc, modifier);
     }
   }
 }
