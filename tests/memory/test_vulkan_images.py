@@ -12,9 +12,10 @@ UPLOAD = "vulkanupload ! video/x-raw(memory:VulkanImage) !"
 
 
 class VulkanImageTest(support.TestCase):
-    def play(self, pixels, middle):
+    def play(self, pixels, middle, count=5):
         """Returns the bytes that reach the file, and the last statistics."""
-        line = f"gst-launch-1.0 -m xpuruntime videotestsrc num-buffers=5 ! video/x-raw,format={pixels},width=100,height=60"
+        caps = f"video/x-raw,format={pixels},width=100,height=60"
+        line = f"gst-launch-1.0 -m xpuruntime videotestsrc num-buffers={count} ! {caps}"
         done = support.run(*f"{line} ! {middle} filesink location={self.folder}/out".split())
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertEqual(re.findall(r"Validation Error.*\n.*", done.stdout + done.stderr), [])
@@ -32,6 +33,12 @@ class VulkanImageTest(support.TestCase):
                 self.assertIn(" memory-path=(string)vulkan-image", stats)
                 self.assertIn("cpu-copied-bytes=(guint64)0", stats)
                 self.assertLessEqual(int(re.search(r" imports=\(guint64\)(\d+)", stats)[1]), 3)
+
+    def test_branches_of_a_tee_take_turns_with_an_image(self):
+        """Otherwise two of them signal its semaphore with the same value, and the pipeline may hang."""
+        branch = "t. ! queue ! xpufilter ! video/x-raw !"
+        frames, _ = self.play("NV12", f"{UPLOAD} tee name=t {f'{branch} fakesink ' * 3} {branch}", 60)
+        self.assertEqual(len(frames), 60 * 9000)
 
     def test_a_device_that_cannot_export_is_copied_from_and_counted(self):
         """vulkandownload starts first, and makes the device."""

@@ -20,7 +20,8 @@
   F(device_select_queue)                                                                                     \
   F(queue_create_command_pool)                                                                               \
   F(operation_new)                                                                                           \
-  F(operation_begin) F(operation_end) F(operation_wait) F(operation_reset) F(operation_use_sync2)            \
+  F(operation_begin)                                                                                         \
+  F(operation_end) F(operation_wait) F(operation_reset) F(operation_use_sync2)                               \
       F(operation_add_dependency_frame) F(operation_add_frame_barrier) F(operation_retrieve_image_barriers)  \
           F(operation_pipeline_barrier2)
 #define DECLARE(name) __typeof__(gst_vulkan_##name) *(name);
@@ -33,6 +34,12 @@ static const VkQueueFlagBits COPYING_QUEUES = VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_C
 static struct {
   FUNCTIONS(DECLARE)
 } gstvk;
+
+/* What all the elements have in common that copy on one of GStreamer's devices. */
+typedef struct {
+  GMutex lock;
+  GWeakRef queue;
+} Shared;
 
 /* A buffer of GStreamer's device, which the images are copied into. */
 typedef struct {
@@ -94,27 +101,39 @@ GstObject *xpu_gst_vulkan_new_device(GstElement *element, const XpuGpuInfo *gpu)
   return (GstObject *)device;
 }
 
-static void weak_ref_free(gpointer reference)
+static void shared_free(gpointer data)
 {
-  g_weak_ref_clear(reference);
-  g_free(reference);
+  Shared *shared = data;
+  g_weak_ref_clear(&shared->queue);
+  g_mutex_clear(&shared->lock);
+  g_free(shared);
+}
+
+/* It lasts as long as the @device. */
+static Shared *shared_on(GstVulkanDevice *device)
+{
+  static const char KEY[] = "gst-xpu-shared";
+  static GMutex lock;
+  XPU_LOCKED(&lock);
+  Shared *shared = g_object_get_data(G_OBJECT(device), KEY);
+  if (!shared) {
+    shared = g_new0(Shared, 1);
+    g_mutex_init(&shared->lock);
+    g_object_set_data_full(G_OBJECT(device), KEY, shared, shared_free);
+  }
+  return shared;
 }
 
 /* GStreamer locks its object for a queue, and makes a new one for whoever asks the device. So all who submit
  * must share one. This gives the one that is in use on @device, or else makes that @wish, or else any. */
 static GstObject *share_queue(GstVulkanDevice *device, GstObject *wish)
 {
-  static GMutex lock;
-  XPU_LOCKED(&lock);
-  GWeakRef *shared = g_object_get_data(G_OBJECT(device), "gst-xpu-queue");
-  if (!shared) {
-    shared = g_new0(GWeakRef, 1);
-    g_object_set_data_full(G_OBJECT(device), "gst-xpu-queue", shared, weak_ref_free);
-  }
-  GstObject *queue = g_weak_ref_get(shared);
+  Shared *shared = shared_on(device);
+  XPU_LOCKED(&shared->lock);
+  GstObject *queue = g_weak_ref_get(&shared->queue);
   if (!queue)
     queue = wish ? gst_object_ref(wish) : (GstObject *)gstvk.device_select_queue(device, COPYING_QUEUES);
-  g_weak_ref_set(shared, queue);
+  g_weak_ref_set(&shared->queue, queue);
   return queue;
 }
 
@@ -282,23 +301,32 @@ static void record_copies(const Target *target, GstBuffer *frame, const GstVideo
                        0, 0, NULL, 1, &release, 0, NULL);
 }
 
+/* An image's layout and semaphore value are read when a copy is recorded, and set when it is submitted. The
+ * branches of a tee have the same image at the same time, so they take turns for that long. */
+static gboolean submit_copy(const Target *target, GstBuffer *frame, const GstVideoInfo *layout,
+                            GError **error)
+{
+  GstVulkanOperation *operation = target->operation;
+  Shared *shared = shared_on(target->device);
+  XPU_LOCKED(&shared->lock);
+  if (!gstvk.operation_begin(operation, error) ||
+      !gstvk.operation_add_dependency_frame(operation, frame, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                            VK_PIPELINE_STAGE_TRANSFER_BIT) ||
+      !gstvk.operation_add_frame_barrier(operation, frame, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                         VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT,
+                                         VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL, NULL))
+    return FALSE;
+  record_image_barriers(operation);
+  record_copies(target, frame, layout);
+  return gstvk.operation_end(operation, error);
+}
+
 /* On the streaming thread and to its end, since a decoder may use the image as a reference picture next. */
 static gboolean run_copy(const Target *target, GstBuffer *frame, const GstVideoInfo *layout, GError **error)
 {
   GstVulkanOperation *operation = target->operation;
   g_autoptr(GError) fault = NULL;
-  gboolean is_done =
-      gstvk.operation_begin(operation, &fault) &&
-      gstvk.operation_add_dependency_frame(operation, frame, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                           VK_PIPELINE_STAGE_TRANSFER_BIT) &&
-      gstvk.operation_add_frame_barrier(operation, frame, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                        VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT,
-                                        VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL, NULL);
-  if (is_done) {
-    record_image_barriers(operation);
-    record_copies(target, frame, layout);
-    is_done = gstvk.operation_end(operation, &fault) && gstvk.operation_wait(operation);
-  }
+  gboolean is_done = submit_copy(target, frame, layout, &fault) && gstvk.operation_wait(operation);
   gstvk.operation_reset(operation);
   return is_done || xpu_fail(error, XPU_ERROR_DEVICE, "a Vulkan image cannot be copied: %s",
                              fault ? fault->message : "GStreamer's device has failed");
