@@ -50,6 +50,25 @@ static void walk(GstPad *first, Visitor *visit, gpointer data)
   }
 }
 
+/* Whether to go on from a @source pad to the first @input of its element. */
+typedef gboolean Climber(GstPad *source, GstPad *input);
+
+/* Goes upstream of a @sink pad by each element's first input. Gives the last source pad, or NULL if it has no
+ * peer. */
+static GstPad *climb(GstPad *sink, Climber *passes)
+{
+  GstPad *top = gst_pad_get_peer(sink);
+  for (int i = 0; top && i < MOST_STEPS; i++) {
+    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
+    GstPad *above = inputs->len && passes(top, inputs->pdata[0]) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
+    if (!above)
+      break;
+    gst_object_unref(top);
+    top = above;
+  }
+  return top;
+}
+
 typedef struct {
   guint all, displays;
 } Sinks;
@@ -73,25 +92,16 @@ gboolean gst_xpu_topology_feeds_only_displays(GstPad *source)
   return sinks.all <= 1 || sinks.displays == sinks.all;
 }
 
-static gboolean has_raw_video(GstPad *pad)
+static gboolean takes_raw_video(GstPad *source, GstPad *input)
 {
-  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(input);
   return caps && gst_caps_get_size(caps) &&
          gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw");
 }
 
 gboolean gst_xpu_topology_is_fed_only_for_displays(GstPad *sink)
 {
-  g_autoptr(GstPad) top = gst_pad_get_peer(sink);
-  for (int i = 0; top && i < MOST_STEPS; i++) {
-    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
-    GstPad *above =
-        inputs->len && has_raw_video(inputs->pdata[0]) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
-    if (!above)
-      break;
-    gst_object_unref(top);
-    top = above;
-  }
+  g_autoptr(GstPad) top = climb(sink, takes_raw_video);
   return !top || gst_xpu_topology_feeds_only_displays(top);
 }
 
@@ -156,18 +166,15 @@ gboolean gst_xpu_topology_feeds_plain_reader(GstPad *source)
   return found;
 }
 
+static gboolean passes_any_memory(GstPad *source, GstPad *input)
+{
+  g_autoptr(GstElement) element = gst_pad_get_parent_element(source);
+  return takes_any_memory(source, element);
+}
+
 gboolean gst_xpu_topology_shares_with_plain_reader(GstPad *sink)
 {
-  g_autoptr(GstPad) top = gst_pad_get_peer(sink);
-  for (int i = 0; top && i < MOST_STEPS; i++) {
-    g_autoptr(GstElement) element = gst_pad_get_parent_element(top);
-    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
-    GstPad *above = inputs->len && takes_any_memory(top, element) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
-    if (!above)
-      break;
-    gst_object_unref(top);
-    top = above;
-  }
+  g_autoptr(GstPad) top = climb(sink, passes_any_memory);
   return top && gst_xpu_topology_feeds_plain_reader(top);
 }
 
