@@ -171,11 +171,9 @@ static void unplug(GstHarness *harness, GstBufferPool *pool)
 static const struct {
   const char *line, *format;
   gboolean writes;
-} IN_PLACE[] = {{INFER, "NV12"},
-                {INFER, "P010_10LE"},
-                {FILTER, "NV12", TRUE},
-                {FILTER, "I420", TRUE},
-                {"xpuoverlay draw-labels=false", "NV12", TRUE}};
+} IN_PLACE[] = {
+    {INFER, "NV12"},        {INFER, "P010_10LE"},        {FILTER, "NV12", TRUE},
+    {FILTER, "I420", TRUE}, {FILTER, "Y444_16LE", TRUE}, {"xpuoverlay draw-labels=false", "NV12", TRUE}};
 
 /* This fails without the wait for the decoder, and when a frame's last download is taken for its pixels. */
 GST_START_TEST(cuda_frames_are_used_in_place)
