@@ -12,18 +12,25 @@
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MEMORY)
 
 #define OPAQUE_FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
-#define FUNCTIONS(F)                                                                                         \
-  F(device_new_with_index)                                                                                   \
-  F(device_enable_extension)                                                                                 \
-  F(device_is_extension_enabled)                                                                             \
-  F(device_open)                                                                                             \
-  F(device_select_queue)                                                                                     \
-  F(queue_create_command_pool)                                                                               \
-  F(operation_new)                                                                                           \
-  F(operation_begin)                                                                                         \
-  F(operation_end) F(operation_wait) F(operation_reset) F(operation_use_sync2)                               \
-      F(operation_add_dependency_frame) F(operation_add_frame_barrier) F(operation_retrieve_image_barriers)  \
-          F(operation_pipeline_barrier2)
+/* clang-format off */
+#define FUNCTIONS(F) \
+  F(device_new_with_index) \
+  F(device_enable_extension) \
+  F(device_is_extension_enabled) \
+  F(device_open) \
+  F(device_select_queue) \
+  F(queue_create_command_pool) \
+  F(operation_new) \
+  F(operation_begin) \
+  F(operation_end) \
+  F(operation_wait) \
+  F(operation_reset) \
+  F(operation_use_sync2) \
+  F(operation_add_dependency_frame) \
+  F(operation_add_frame_barrier) \
+  F(operation_retrieve_image_barriers) \
+  F(operation_pipeline_barrier2)
+/* clang-format on */
 #define DECLARE(name) __typeof__(gst_vulkan_##name) *(name);
 #define DESCRIBE(name) {"gst_vulkan_" #name, &gstvk.name},
 
