@@ -1,5 +1,7 @@
 #include "gstxputopology.h"
 
+#include "gstxpuproperties.h"
+
 enum { MOST_STEPS = 1000 }; /* A pipeline may have a loop. */
 
 gboolean gst_xpu_topology_find_liveness(GstPad *sink, gboolean *is_live)
@@ -48,6 +50,25 @@ static void walk(GstPad *first, Visitor *visit, gpointer data)
   }
 }
 
+/* Whether to go on from a @source pad to the first @input of its element. */
+typedef gboolean Climber(GstPad *source, GstPad *input);
+
+/* Goes upstream of a @sink pad by each element's first input. Gives the last source pad, or NULL if it has no
+ * peer. */
+static GstPad *climb(GstPad *sink, Climber *passes)
+{
+  GstPad *top = gst_pad_get_peer(sink);
+  for (int i = 0; top && i < MOST_STEPS; i++) {
+    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
+    GstPad *above = inputs->len && passes(top, inputs->pdata[0]) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
+    if (!above)
+      break;
+    gst_object_unref(top);
+    top = above;
+  }
+  return top;
+}
+
 typedef struct {
   guint all, displays;
 } Sinks;
@@ -71,25 +92,16 @@ gboolean gst_xpu_topology_feeds_only_displays(GstPad *source)
   return sinks.all <= 1 || sinks.displays == sinks.all;
 }
 
-static gboolean has_raw_video(GstPad *pad)
+static gboolean takes_raw_video(GstPad *source, GstPad *input)
 {
-  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(input);
   return caps && gst_caps_get_size(caps) &&
          gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw");
 }
 
 gboolean gst_xpu_topology_is_fed_only_for_displays(GstPad *sink)
 {
-  g_autoptr(GstPad) top = gst_pad_get_peer(sink);
-  for (int i = 0; top && i < MOST_STEPS; i++) {
-    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
-    GstPad *above =
-        inputs->len && has_raw_video(inputs->pdata[0]) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
-    if (!above)
-      break;
-    gst_object_unref(top);
-    top = above;
-  }
+  g_autoptr(GstPad) top = climb(sink, takes_raw_video);
   return !top || gst_xpu_topology_feeds_only_displays(top);
 }
 
@@ -129,12 +141,20 @@ static gboolean ignores_pixels(GstElement *element)
   return !hands_off && !dumps;
 }
 
+/* An element that plugs others, such as autovideoconvert, links its pads to nothing until it has chosen. */
+static gboolean has_source_pads(GstElement *element)
+{
+  GST_XPU_OBJECT_LOCKED(element);
+  return element->numsrcpads > 0;
+}
+
 static gboolean note_plain_reader(GstPad *pad, GstElement *element, gboolean is_end, gpointer found)
 {
   g_autoptr(GstPad) from = gst_pad_get_peer(pad);
   gboolean takes_any = from && may_carry_video(from) && takes_any_memory(pad, element);
+  gboolean is_sink = is_end && !(element && has_source_pads(element));
   g_autoptr(GstCaps) caps =
-      is_end && takes_any && !ignores_pixels(element) ? gst_pad_query_caps(pad, NULL) : NULL;
+      is_sink && takes_any && !ignores_pixels(element) ? gst_pad_query_caps(pad, NULL) : NULL;
   *(gboolean *)found |= caps && names_no_memory(caps);
   return takes_any;
 }
@@ -146,18 +166,15 @@ gboolean gst_xpu_topology_feeds_plain_reader(GstPad *source)
   return found;
 }
 
+static gboolean passes_any_memory(GstPad *source, GstPad *input)
+{
+  g_autoptr(GstElement) element = gst_pad_get_parent_element(source);
+  return takes_any_memory(source, element);
+}
+
 gboolean gst_xpu_topology_shares_with_plain_reader(GstPad *sink)
 {
-  g_autoptr(GstPad) top = gst_pad_get_peer(sink);
-  for (int i = 0; top && i < MOST_STEPS; i++) {
-    g_autoptr(GstElement) element = gst_pad_get_parent_element(top);
-    g_autoptr(GPtrArray) inputs = list_linked_pads(top);
-    GstPad *above = inputs->len && takes_any_memory(top, element) ? gst_pad_get_peer(inputs->pdata[0]) : NULL;
-    if (!above)
-      break;
-    gst_object_unref(top);
-    top = above;
-  }
+  g_autoptr(GstPad) top = climb(sink, passes_any_memory);
   return top && gst_xpu_topology_feeds_plain_reader(top);
 }
 
