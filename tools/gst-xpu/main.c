@@ -1,3 +1,4 @@
+#include "quantize/quantize.h"
 #include "tool.h"
 
 #include <gst/gst.h>
@@ -5,8 +6,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND, &RUN_COMMAND,
-                                          &BENCH_COMMAND,  &TUNE_COMMAND,  &TOP_COMMAND};
+static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND,    &RUN_COMMAND, &BENCH_COMMAND,
+                                          &TUNE_COMMAND,   &QUANTIZE_COMMAND, &TOP_COMMAND};
 
 static const char *operand_of(const Command *command)
 {
@@ -17,7 +18,7 @@ static char *usage(void)
 {
   GString *text = g_string_new("Usage: gst-xpu-1.0 COMMAND [OPTION...]\n\n");
   for (guint i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-    g_string_append_printf(text, "  %-6s %-11s  %s\n", COMMANDS[i]->name, operand_of(COMMANDS[i]),
+    g_string_append_printf(text, "  %-8s %-11s  %s\n", COMMANDS[i]->name, operand_of(COMMANDS[i]),
                            COMMANDS[i]->summary);
   g_string_append(text, "\n`gst-xpu-1.0 COMMAND --help` lists a command's options.\n");
   return g_string_free(text, FALSE);
