@@ -1,5 +1,6 @@
 #include "check-picture.h"
 #include "check-report.h"
+#include "quantize/lost-scores.h"
 
 #include "base/error.h"
 #include "decoders/modelinfo-options.h"
@@ -215,7 +216,7 @@ static gboolean run(const Options *options, GError **error)
   if (check.json)
     json_object_set_int_member(check.json, "version", 1);
   report_inputs(check.json, network);
-  gboolean works = describe(&check, network, error) &&
+  gboolean works = describe(&check, network, error) && check_quantised_scores(network, error) &&
                    (!check.picture || check.description.tensors || decode(&check, error)) &&
                    compare(&check, network, error);
   if (check.json)
