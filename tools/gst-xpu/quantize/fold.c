@@ -73,8 +73,6 @@ static void fold_layer(Draft *draft, const Survey *survey, const Layer *layer, G
     bias->floats[i] = (float)channels[i].term;
   draft_set_input(draft, layer->operation, 1, draft_add_constant(draft, last->name, "weights", weights));
   draft_set_input(draft, layer->operation, 2, draft_add_constant(draft, last->name, "bias", bias));
-  /* A layer with no name goes by its output's, which users know from the original. */
-  layer->operation->name = (char *)xpu_onnx_proto_name(layer->operation);
   layer->operation->outputs[0] = (char *)last->name;
 }
 

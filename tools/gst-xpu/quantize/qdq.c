@@ -4,8 +4,9 @@
 typedef struct {
   const Placement *placement;
   Draft *draft;
-  const char **rounded; /* for each signal, the name of its DequantizeLinear's result, once it has one */
-  const char *switches; /* or NULL */
+  const char **rounded;  /* for each signal, the name of its DequantizeLinear's result, once it has one */
+  const char **shielded; /* the same for its Clip */
+  const char *switches;  /* or NULL */
 } Writer;
 
 Signal *signal_governor(Signal *signal)
@@ -77,16 +78,36 @@ static const char *round_weights(const Writer *writer, const Unit *unit, Operati
   return bias;
 }
 
+/* ONNX Runtime rounds the weights of any layer that reads a DequantizeLinear, also through moves, and to one
+ * scale for all its channels. A Clip that cuts nothing off keeps it from undoing a layer that is in floats.
+ */
+static const char *shield(const Writer *writer, Signal *signal, const char *rounded)
+{
+  Draft *draft = writer->draft;
+  Quantiser quantiser = signal_quantiser(signal);
+  if (writer->shielded[signal->id])
+    return writer->shielded[signal->id];
+  char *name = draft_name(draft, signal->value->name, "float");
+  double below_all = -(quantiser.zero + 1.0) * quantiser.scale;
+  draft_add(draft, "Clip", name, rounded, draft_add_scalar(draft, name, "min", XPU_TYPE_FLOAT32, below_all),
+            NULL);
+  return writer->shielded[signal->id] = name;
+}
+
 /* An operation in floats reads exact numbers wherever an engine still has them. */
 static void round_inputs(const Writer *writer, const Unit *unit, Operation *operation)
 {
   const Placement *placement = writer->placement;
+  gboolean is_integer = unit && unit->is_integer;
+  gboolean needs_shield =
+      !writer->switches && unit && !is_integer && (unit->kind == UNIT_LAYER || unit->kind == UNIT_MOVE);
   for (guint i = 0; i < operation->n_inputs; i++) {
     Signal *signal = g_hash_table_lookup(placement->signal_of, survey_input(placement->survey, operation, i));
     gboolean is_made_in_integers = signal && signal->maker && signal->maker->is_integer;
-    if (is_made_in_integers ||
-        (signal && unit && unit->is_integer && g_ptr_array_find(unit->inputs, signal, NULL)))
-      operation->inputs[i] = (char *)round_signal(writer, signal);
+    if (!is_made_in_integers && !(signal && is_integer && g_ptr_array_find(unit->inputs, signal, NULL)))
+      continue;
+    const char *rounded = round_signal(writer, signal);
+    operation->inputs[i] = (char *)(needs_shield ? shield(writer, signal, rounded) : rounded);
   }
 }
 
@@ -94,7 +115,8 @@ static Draft *write_draft(const Placement *placement, const char **switches)
 {
   Draft *draft = draft_copy(placement->draft);
   g_autofree const char **rounded = g_new0(const char *, placement->signals->len + 1);
-  Writer writer = {placement, draft, rounded};
+  g_autofree const char **shielded = g_new0(const char *, placement->signals->len + 1);
+  Writer writer = {placement, draft, rounded, shielded};
   if (switches)
     writer.switches = *switches = draft_name(draft, "rounding", "switches");
   g_autoptr(GHashTable) biases = g_hash_table_new(NULL, NULL); /* by Unit */
