@@ -125,6 +125,9 @@ static Draft *write_draft(const Placement *placement, const char **switches)
     const Operation *original = placement->draft->operations->pdata[i];
     Operation *operation = operations->pdata[i];
     Unit *unit = g_hash_table_lookup(placement->unit_of, original);
+    /* ONNX Runtime names what it fuses after these, and then refuses two nodes of one name. */
+    if (!*operation->name)
+      operation->name = draft_name(draft, xpu_onnx_proto_name(operation), operation->op_type);
     round_inputs(&writer, unit, operation);
     if (unit && unit->is_integer && original == unit->layer.operation)
       g_hash_table_insert(biases, unit, (char *)round_weights(&writer, unit, operation));
