@@ -184,9 +184,11 @@ gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *obje
   *box = object->box;
   if (!line->was_cropped)
     return TRUE;
-  gint64 left = MAX(box->x, 0), right = MIN((gint64)box->x + box->w, line->visible_width);
-  gint64 top = MAX(box->y, 0), bottom = MIN((gint64)box->y + box->h, line->visible_height);
-  *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
+  GstVideoRectangle bounds = xpu_oriented_bounds(box, object->angle);
+  gint64 left = MAX(bounds.x, 0), right = MIN((gint64)bounds.x + bounds.w, line->visible_width);
+  gint64 top = MAX(bounds.y, 0), bottom = MIN((gint64)bounds.y + bounds.h, line->visible_height);
+  if (object->angle == 0) /* An oriented box cannot be clipped. */
+    *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
   return right > left && bottom > top;
 }
 
@@ -198,6 +200,10 @@ static void append_object(GString *json, const GstXpuJsonLine *line, const XpuOb
     return;
   begin_labelled(json, object->label, object->confidence);
   g_string_append_printf(json, ",\"box\":[%d,%d,%d,%d]", box.x, box.y, box.w, box.h);
+  if (object->angle != 0) {
+    append_key(json, "angle");
+    append_number(json, "%.5g", object->angle);
+  }
   if (object->has_track)
     g_string_append_printf(json, ",\"track\":%" G_GUINT64_FORMAT, object->track);
   append_classes(json, objects, object);

@@ -94,7 +94,6 @@ static int to_pixel(double at, int size)
   return (int)round(CLAMP(at, 0, size));
 }
 
-/* FALSE when the object has left the frame. */
 /* A track that is predicted has an object of its own, unless that has left the picture. */
 static void predict_object(XpuFinding *finding, const XpuTrack *track, const GstVideoRectangle *visible)
 {
@@ -105,6 +104,16 @@ static void predict_object(XpuFinding *finding, const XpuTrack *track, const Gst
   finding->label = track->label;
   finding->confidence = track->confidence;
   finding->box = (GstVideoRectangle){.x = left, .y = top, .w = right - left, .h = bottom - top};
+  if (!finding->is_object || track->turned.angle == 0)
+    return;
+  /* An oriented box cannot be clipped. */
+  double width = CLAMP(round(track->turned.width), 1, G_MAXINT16),
+         height = CLAMP(round(track->turned.height), 1, G_MAXINT16);
+  finding->angle = track->turned.angle;
+  finding->box = (GstVideoRectangle){.x = (int)round(box->x + (box->width - width) / 2),
+                                     .y = (int)round(box->y + (box->height - height) / 2),
+                                     .w = (int)width,
+                                     .h = (int)height};
 }
 
 static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRectangle *visible)
@@ -113,10 +122,12 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRe
   g_autofree XpuDetection *detections = g_new(XpuDetection, objects.count + 1);
   for (guint i = 0; i < objects.count; i++) {
     const XpuObject *object = &objects.items[i];
-    detections[i] = (XpuDetection){.box = {object->box.x, object->box.y, object->box.w, object->box.h},
+    GstVideoRectangle bounds = xpu_oriented_bounds(&object->box, object->angle);
+    detections[i] = (XpuDetection){.box = {bounds.x, bounds.y, bounds.w, bounds.h},
                                    .label = object->label,
                                    .confidence = object->confidence,
-                                   .detector = object->detector};
+                                   .detector = object->detector,
+                                   .turned = {object->box.w, object->box.h, object->angle}};
   }
   GST_OBJECT_LOCK(self);
   XpuTrackerSettings settings = self->settings;

@@ -45,8 +45,14 @@ static guint add_object(GstAnalyticsRelationMeta *meta, const XpuFinding *findin
 {
   const GstVideoRectangle *box = &finding->box;
   GstAnalyticsODMtd object;
-  if (!gst_analytics_relation_meta_add_od_mtd(meta, finding->label, box->x, box->y, box->w, box->h,
-                                              finding->confidence, &object))
+#if XPU_HAS_ORIENTED_BOXES
+  gboolean is_added = gst_analytics_relation_meta_add_oriented_od_mtd(
+      meta, finding->label, box->x, box->y, box->w, box->h, finding->angle, finding->confidence, &object);
+#else
+  gboolean is_added = gst_analytics_relation_meta_add_od_mtd(meta, finding->label, box->x, box->y, box->w,
+                                                             box->h, finding->confidence, &object);
+#endif
+  if (!is_added)
     return XPU_NO_ENTRY;
   if (finding->parent != XPU_NO_ENTRY) {
     gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_CONTAIN, finding->parent,

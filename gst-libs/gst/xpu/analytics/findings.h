@@ -32,6 +32,7 @@ typedef struct {
   GQuark label;
   float confidence;
   GstVideoRectangle box;
+  float angle; /* in radians, by which the box is turned clockwise about its centre */
 
   XpuKeypoint *keypoints;
   guint n_keypoints;

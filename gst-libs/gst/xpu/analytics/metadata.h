@@ -14,6 +14,7 @@ void xpu_metadata_carry(GstBuffer *to, const GstVideoInfo *to_info, GstBuffer *f
 
 /* GStreamer has tensor and segmentation metadata from 1.26. */
 #define XPU_HAS_TENSOR_META GST_CHECK_VERSION(1, 26, 0)
+#define XPU_HAS_ORIENTED_BOXES GST_CHECK_VERSION(1, 26, 0)
 #if XPU_HAS_TENSOR_META
 /* Takes @tensors. An earlier model's stay on the buffer. */
 void xpu_metadata_add_tensors(GstBuffer *buffer, guint count, GstTensor **tensors);

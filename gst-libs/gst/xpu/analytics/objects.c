@@ -46,6 +46,21 @@ guint xpu_objects_count(GstBuffer *frame)
   return count;
 }
 
+GstVideoRectangle xpu_oriented_bounds(const GstVideoRectangle *box, float angle)
+{
+  static const double FAR = G_MAXINT / 2.0; /* Another element's box may be anywhere. */
+  if (angle == 0 || box->w <= 0 || box->h <= 0)
+    return *box;
+  double along = fabsf(cosf(angle)), across = fabsf(sinf(angle));
+  double width = box->w * along + box->h * across, height = box->w * across + box->h * along;
+  double x = box->x + (box->w - width) / 2, y = box->y + (box->h - height) / 2;
+  int left = (int)round(CLAMP(x, -FAR + 1, FAR - 1)), top = (int)round(CLAMP(y, -FAR + 1, FAR - 1));
+  return (GstVideoRectangle){.x = left,
+                             .y = top,
+                             .w = (int)round(CLAMP(x + width, -FAR + 1, FAR - 1)) - left,
+                             .h = (int)round(CLAMP(y + height, -FAR + 1, FAR - 1)) - top};
+}
+
 static XpuObject read_object(GstAnalyticsODMtd *entry)
 {
   XpuObject object = {.entry = *entry, .label = gst_analytics_od_mtd_get_obj_type(entry), .detector = 1};

@@ -40,6 +40,9 @@ void xpu_objects_clear(XpuObjects *objects);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuObjects, xpu_objects_clear)
 guint xpu_objects_count(GstBuffer *frame);
 
+/* The upright box round a @box that is turned by @angle, to the nearest pixel. */
+GstVideoRectangle xpu_oriented_bounds(const GstVideoRectangle *box, float angle);
+
 /* Gives the entries of a @type, or of GST_ANALYTICS_MTD_TYPE_ANY, that belong to @object, or to the whole
  * frame when that is NULL. *@index starts as 0. */
 gboolean xpu_objects_next_part(const XpuObjects *objects, const XpuObject *object, GstAnalyticsMtdType type,

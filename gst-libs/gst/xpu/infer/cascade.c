@@ -68,7 +68,8 @@ static gboolean find_box(const XpuCascade *cascade, const XpuObject *object, int
                          GstVideoRectangle *box)
 {
   const char *label = g_quark_to_string(object->label);
-  int x = object->box.x, y = object->box.y, w = object->box.w, h = object->box.h;
+  GstVideoRectangle bounds = xpu_oriented_bounds(&object->box, object->angle);
+  int x = bounds.x, y = bounds.y, w = bounds.w, h = bounds.h;
   if (*cascade->labels && !(label && g_strv_contains((const char *const *)cascade->labels, label)))
     return FALSE;
   box->x = CLAMP(x, 0, width);

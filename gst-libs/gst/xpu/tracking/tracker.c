@@ -3,6 +3,8 @@
 #include "tracking/assignment.h"
 #include "tracking/boxes.h"
 
+#include <math.h>
+
 static const guint64 SECOND = 1000000000;
 
 typedef struct {
@@ -10,7 +12,8 @@ typedef struct {
   XpuMotion motion;
   guint64 age; /* since its last detection */
   guint hits;
-  guint64 detector; /* of its last detection */
+  guint64 detector;    /* of its last detection */
+  XpuTurnedBox turned; /* the same, in units of the root of its upright box's area */
 } Track;
 
 struct XpuTracker {
@@ -86,6 +89,20 @@ static double overlap(XpuBox a, XpuBox b)
   return width * height / (a.width * a.height + b.width * b.height - width * height);
 }
 
+static XpuTurnedBox scale_turned(XpuTurnedBox turned, double factor)
+{
+  return (XpuTurnedBox){turned.width * factor, turned.height * factor, turned.angle};
+}
+
+/* From 1 down to a half. Two long objects that cross have much the same upright box. */
+static double alignment(const XpuTurnedBox *a, const XpuTurnedBox *b)
+{
+  if (a->angle == 0 || b->angle == 0)
+    return 1;
+  double quarter = (a->width < a->height) != (b->width < b->height) ? G_PI_2 : 0;
+  return 1 - fabs(sin(a->angle - b->angle + quarter)) / 2;
+}
+
 static gboolean is_available(const Step *step, guint index, gboolean weak)
 {
   const XpuDetection *found = &step->frame->detections[index];
@@ -103,12 +120,14 @@ static guint kind_of(const Track *track)
 
 static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guint detection)
 {
+  const XpuDetection *found = &step->frame->detections[detection];
   step->taken[detection] = TRUE;
   track->age = 0;
   track->facts.state = XPU_TRACK_DETECTED;
   track->facts.detection = detection;
-  track->facts.confidence = step->frame->detections[detection].confidence;
-  track->detector = MAX(step->frame->detections[detection].detector, 1);
+  track->facts.confidence = found->confidence;
+  track->detector = MAX(found->detector, 1);
+  track->turned = scale_turned(found->turned, 1 / sqrt(found->box.width * found->box.height));
   track->facts.last_seen = step->frame->time;
   if (!track->facts.id && ++track->hits >= step->settings->min_hits)
     track->facts.id = ++tracker->last_id;
@@ -136,6 +155,7 @@ static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
     for (guint i = 0; i < near->len; i++) {
       guint at = g_array_index(near, guint, i);
       XpuPair pair = {t, numbers[at], overlap(expected, boxes[at]) - pass->min_overlap};
+      pair.gain *= alignment(&track->turned, &detections[pair.column].turned);
       if (pair.gain > 0 && detections[pair.column].label == track->facts.label)
         g_array_append_val(tracker->pairs, pair);
     }
@@ -164,6 +184,8 @@ static void advance(XpuTracker *tracker, const Step *step)
     Track *track = track_at(tracker, t);
     track->age += elapsed;
     track->facts.expected = xpu_motion_predict(&track->motion, seconds_unseen(track));
+    const XpuBox *expected = &track->facts.expected;
+    track->facts.turned = scale_turned(track->turned, sqrt(fmax(expected->width * expected->height, 0)));
     if (rewound || (track->facts.state == XPU_TRACK_LOST && track->age > step->settings->max_age))
       track->facts.state = XPU_TRACK_ENDED;
     else if (track->facts.state == XPU_TRACK_DETECTED)

@@ -4,11 +4,18 @@
 
 #include "tracking/motion.h"
 
+/* The box of an oriented object, which has the centre of its upright one. */
 typedef struct {
-  XpuBox box; /* one with no area is not tracked */
+  double width, height;
+  float angle; /* 0 for an upright object, and then the rest is not used */
+} XpuTurnedBox;
+
+typedef struct {
+  XpuBox box; /* upright; one with no area is not tracked */
   GQuark label;
   float confidence; /* negative or NaN when the detector gives none */
   guint64 detector; /* one bit, or 0 for the lowest */
+  XpuTurnedBox turned;
 } XpuDetection;
 
 typedef struct {
@@ -34,8 +41,9 @@ typedef enum {
 typedef struct {
   guint64 id; /* from 1, and never used again */
   XpuTrackState state;
-  guint detection; /* its index in the frame, when detected */
-  XpuBox expected; /* where its motion puts it in this frame */
+  guint detection;     /* its index in the frame, when detected */
+  XpuBox expected;     /* where its motion puts it in this frame */
+  XpuTurnedBox turned; /* as last detected, at the size of @expected */
   GQuark label;
   float confidence; /* of its last detection */
   guint64 first_seen, last_seen;
