@@ -118,9 +118,6 @@ class DecoderTest(support.TestCase):
         self.assert_refused(self.infer(np.zeros((56, len(CELLS)))), "If it is a pose model")
         self.assert_refused(self.infer(np.zeros((20, len(CELLS))), metadata={"task": "pose"}), "xpu-keypoints")
 
-    def test_oriented_boxes_are_refused(self):
-        self.assert_refused(self.infer(np.zeros((20, len(CELLS))), metadata={"task": "obb"}), "Oriented boxes")
-
     def test_labels_in_the_metadata_must_fit(self):
         for names, message in (
             ("{0: 'a', 1: 'b", "line 1 cannot be read"),
@@ -133,7 +130,8 @@ class DecoderTest(support.TestCase):
         softmax, sigmoid = np.exp(logits) / np.exp(logits).sum(), 1 / (1 + np.exp(-logits))
         for last, scores in ((None, softmax), ("Softmax", softmax), ("LogSoftmax", softmax), ("Sigmoid", sigmoid)):
             with self.subTest(last):
-                classes = self.frames(self.infer(logits, last) + " threshold=0.02 max-detections=3")[-1]["classes"]
+                line = self.infer(logits, last) + ("" if last else " decoder=classifier")
+                classes = self.frames(f"{line} threshold=0.02 max-detections=3")[-1]["classes"]
                 self.assertEqual([found["label"] for found in classes], ["1", "3", "0"])
                 np.testing.assert_allclose([found["confidence"] for found in classes], scores[[1, 3, 0]], 1e-4)
 

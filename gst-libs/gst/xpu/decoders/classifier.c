@@ -2,7 +2,20 @@
 #include "base/glsl.h"
 #include "decoders/decoders-glsl.h"
 #include "decoders/evidence.h"
+#include "decoders/fields.h"
 #include "decoders/ultralytics.h"
+
+/* An embedding is a vector too, and a softmax would make classes of it that never reach the threshold. */
+static gboolean has_classes(const XpuModelView *model)
+{
+  const XpuNetworkOutput *output = model->outputs;
+  if (model->chosen || model->labels->len || model->hints.activation ||
+      xpu_ultralytics_task(model->network) || output->has_softmax || output->has_exp)
+    return TRUE;
+  XpuRowField scores = xpu_row_field_trace_list(model, 0);
+  gboolean is_log_softmax = scores.steps & XPU_VIA_LOG;
+  return is_log_softmax || (output->has_sigmoid && scores.kind == XPU_HOLDS_SCORE);
+}
 
 static gboolean recognise(const XpuModelView *model, XpuHead *head)
 {
@@ -19,6 +32,12 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
       (longest == 1 && !output->has_sigmoid &&
        (!model->hints.activation || activation == XPU_ACTIVATION_SOFTMAX)))
     return FALSE;
+  if (!has_classes(model)) {
+    head->seen = "It has no labels and ends in no softmax, so it may be an embedding and no classifier.";
+    return FALSE;
+  }
+  head->alternatives =
+      "If the scores are logits, give xpu-activation=softmax or xpu-activation=sigmoid in a .modelinfo file.";
   head->n_candidates = head->n_classes = longest;
   head->needs_softmax = activation == XPU_ACTIVATION_SOFTMAX;
   xpu_glsl_define(head->defines, "SIGMOID", activation == XPU_ACTIVATION_SIGMOID);

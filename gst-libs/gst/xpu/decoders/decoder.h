@@ -1,6 +1,7 @@
 /* The families of model: how each is recognised, what it was trained on, and how its output is read. */
 #pragma once
 
+#include "decoders/provenance.h"
 #include "model/output-analysis.h"
 #include "model/preprocessing.h"
 
@@ -13,12 +14,31 @@ typedef enum {
   XPU_ACTIVATION_SOFTMAX,
 } XpuActivation;
 
+/* The order of the fields in a YOLO's row: see row-forms.c. */
+typedef enum {
+  XPU_ROWS_AUTO,
+  XPU_ROWS_SCORES,
+  XPU_ROWS_OBJECTNESS,
+  XPU_ROWS_LANDMARKS,
+  XPU_ROWS_BEST_CLASS,
+  XPU_ROWS_NUMBERED,
+  XPU_ROWS_ORIENTED,
+  XPU_ROWS_ORIENTED_BEST_CLASS,
+  XPU_N_ROW_ORDERS
+} XpuRowOrder;
+/* NULL-terminated. */
+extern const char *const XPU_ROW_ORDER_NAMES[];
+
+/* By how much rounding may take a score beyond 0 to 1, as in a quantised model. */
+#define XPU_SCORE_SLACK 0.0625
+
 /* What a graph does not always show, and a .modelinfo file can say. The zero value says nothing. */
 typedef struct {
   XpuBoxFormat box_format;
   XpuBoxUnits box_units;
   XpuActivation activation; /* that the scores still need */
   gint64 keypoints[2];      /* how many, and the numbers in each */
+  XpuRowOrder rows;
 } XpuHints;
 
 /* What a decoder is shown of a model. */
@@ -30,10 +50,14 @@ typedef struct {
   gboolean is_told_size; /* through another input */
   const GArray *labels;  /* empty when there are none */
   XpuHints hints;
+  const char *decoder_file; /* or NULL */
+
+  /* Set by xpu_decoder_choose(): */
+  XpuTracer *tracer;
   gboolean chosen; /* by the user, so a likely reading is enough */
 } XpuModelView;
 
-enum { XPU_MAX_SOURCES = 12 };
+enum { XPU_MAX_SOURCES = 15 };
 
 /* How it reads one. */
 typedef struct {
@@ -47,8 +71,20 @@ typedef struct {
   guint n_keypoints;      /* of each object; its GLSL then defines read_keypoint() */
   guint mask_side;        /* the most that an object's mask has, a multiple of 32; see mask.glsl */
   gboolean is_foreground; /* its one class is region 1, and region 0 is the rest */
-  GString *defines;       /* for the decoder's GLSL */
-  const char *advice;     /* may be set when it does not recognise a model that is nearly its own */
+  gboolean is_oriented;   /* Its boxes have an angle. */
+  XpuBoxUnits
+      units;        /* Its GLSL gives pixels, unless these are automatic: then the first boxes settle them. */
+  const char *glsl; /* the decoder's, unless it changes it */
+  GString *defines; /* for that */
+  gboolean is_far_fetched; /* It reads the model when it is chosen, but is no candidate to offer. */
+
+  /* For messages. Each is static or interned, and may be NULL. */
+  const char *model, *file; /* the names of the model and of a decoder-file */
+  const char *reading;      /* what it takes a row for */
+  const char *seen;         /* a sentence on what the graph shows */
+  const char *advice;       /* when it does not recognise a model that is nearly its own */
+  const char *choices;      /* when it could read the model in several ways: the setting for each */
+  const char *alternatives; /* what to set if the model's numbers prove it wrong */
 } XpuHead;
 
 /* What a decoder's results are: their size, their kernels, and how they are read. See decoding.h. */
@@ -62,12 +98,13 @@ typedef struct {
   const XpuResultKind *results;
   gboolean (*recognise)(const XpuModelView *model, XpuHead *head);
   /* Defines read_candidate() for kernels/candidates.glsl, or read_region() for kernels/regions.glsl. NULL for
-   * tensors. */
+   * those that only the user chooses. */
   const char *glsl;
 } XpuDecoder;
 
 extern const XpuDecoder XPU_DECODER_NONE, XPU_DECODER_YOLO, XPU_DECODER_YOLOX, XPU_DECODER_CLASSIFIER,
-    XPU_DECODER_DETR, XPU_DECODER_BOXES, XPU_DECODER_YUNET, XPU_DECODER_SEGMENTATION;
+    XPU_DECODER_DETR, XPU_DECODER_BOXES, XPU_DECODER_YUNET, XPU_DECODER_SEGMENTATION, XPU_DECODER_SCRFD,
+    XPU_DECODER_FILE;
 /* NULL-terminated, in the order of the decoder property's values. */
 extern const XpuDecoder *const XPU_DECODERS[];
 

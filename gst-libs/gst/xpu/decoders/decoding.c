@@ -1,5 +1,6 @@
 #include "decoders/decoding.h"
 
+#include "analytics/objects.h"
 #include "base/error.h"
 #include "base/glsl.h"
 #include "base/numbers.h"
@@ -31,6 +32,8 @@ static const char *make_defines(const XpuDescription *description)
                                                  {"CLASSES", head->n_classes},
                                                  {"KEYPOINTS", head->n_keypoints},
                                                  {"MASK_SIDE", head->mask_side},
+                                                 {"ORIENTED", head->is_oriented},
+                                                 {"OPEN_UNITS", !head->units},
                                                  {0}});
   return g_intern_string(defines->str);
 }
@@ -63,7 +66,8 @@ void xpu_decoding_clear(XpuDecoding *self)
 void xpu_decode_open_kernel(XpuAssembly *assembly, const XpuDecodeJob *job)
 {
   const XpuThresholds *thresholds = &job->thresholds;
-  xpu_assembly_print(assembly, "#define THREADS %d\n%s", XPU_DECODE_THREADS, SELECT_GLSL);
+  xpu_assembly_print(assembly, "#define THREADS %d\n#define SCORE_SLACK %s\n%s", XPU_DECODE_THREADS,
+                     G_STRINGIFY(XPU_SCORE_SLACK), SELECT_GLSL);
   xpu_assembly_floats(assembly, "threshold", &thresholds->threshold, 1);
   xpu_assembly_floats(assembly, "iou_threshold", &thresholds->iou_threshold, 1);
   xpu_assembly_words(assembly, "uint", "max_results", "", &thresholds->max_results, 1);
@@ -80,10 +84,9 @@ void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gbo
                              const char *const *templates)
 {
   const XpuDecoding *self = job->decoding;
-  const XpuDecoder *decoder = self->description->setup.decoder;
   const XpuHead *head = &self->description->head;
   const XpuModel *model = job->workspace->model;
-  xpu_assembly_key(assembly, (gintptr)decoder);
+  xpu_assembly_key(assembly, (gintptr)head->glsl);
   xpu_assembly_key(assembly, (gintptr)self->defines);
   if (filters)
     xpu_assembly_array(assembly, "uint", "is_kept", xpu_buffer_view(self->flags), XPU_READS);
@@ -107,7 +110,7 @@ void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gbo
   xpu_assembly_print(assembly, "%s", self->defines);
   for (; *templates; templates++)
     xpu_assembly_print(assembly, "%s", *templates);
-  xpu_assembly_print(assembly, "%s", decoder->glsl);
+  xpu_assembly_print(assembly, "%s", head->glsl);
 }
 
 void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 n_items)
@@ -144,6 +147,37 @@ void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask)
   for (int y = 0; y < size.height; y++)
     for (int x = 0; x < size.width; x++)
       mask->pixels[y * stride + x] = upright[first + y * down + x * across];
+}
+
+/* A stretch shears the box. The result keeps the direction of its longer side, and covers all of it. */
+gboolean xpu_result_origin_oriented_box(const XpuResultOrigin *origin, const float corners[4], float *angle,
+                                        GstVideoRectangle *box)
+{
+  const GstVideoRectangle *whole = &origin->box;
+  XpuAffine back = xpu_placement_to_pixels(&origin->placement, whole->w, whole->h);
+  double width = corners[2] - corners[0], height = corners[3] - corners[1], turn = *angle;
+  double centre[] = {corners[0] + width / 2, corners[1] + height / 2};
+  double across[] = {width * cos(turn), width * sin(turn)},
+         down[] = {-height * sin(turn), height * cos(turn)};
+  xpu_affine_apply(&back, centre);
+  back.x0 = back.y0 = 0;
+  xpu_affine_apply(&back, across);
+  xpu_affine_apply(&back, down);
+  turn = width >= height ? atan2(across[1], across[0]) : atan2(-down[0], down[1]);
+  double c = cos(turn), s = sin(turn);
+  double w = round(fabs(across[0] * c + across[1] * s) + fabs(down[0] * c + down[1] * s));
+  double h = round(fabs(across[1] * c - across[0] * s) + fabs(down[1] * c - down[0] * s));
+  double reach = fmax(fmax(w, h), fmax(fabs(centre[0]), fabs(centre[1])));
+  if (!(width > 0 && height > 0 && w > 0 && h > 0 && reach < G_MAXINT / 8.0))
+    return FALSE;
+  *angle = (float)turn;
+  *box = (GstVideoRectangle){.x = whole->x + (int)round(centre[0] - w / 2),
+                             .y = whole->y + (int)round(centre[1] - h / 2),
+                             .w = (int)w,
+                             .h = (int)h};
+  GstVideoRectangle bounds = xpu_oriented_bounds(box, *angle);
+  return bounds.x < whole->x + whole->w && bounds.y < whole->y + whole->h && bounds.x + bounds.w > whole->x &&
+         bounds.y + bounds.h > whole->y;
 }
 
 gboolean xpu_result_origin_box(const XpuResultOrigin *origin, const float corners[4], GstVideoRectangle *box)

@@ -22,6 +22,7 @@ typedef struct {
   guint first_dropped; /* of those classes, or G_MAXUINT */
   XpuBuffer *flags;    /* the same, for kernels */
   const char *defines; /* for its GLSL; interned */
+  XpuBoxUnits units;   /* that its first boxes showed, where the head leaves them open */
 } XpuDecoding;
 
 /* @self starts as zeros, and needs clearing after a failure too. @description outlives it. */
@@ -78,6 +79,8 @@ struct XpuResultKind {
   /* Optional: how many there are in @results, if that may be less than there is room for. */
   guint32 (*count)(const void *results);
   gboolean (*add_stage)(const XpuDecodeJob *job, XpuDecodeStage stage, GError **error);
+  /* Optional: sees new @results before they are read, and fails if they prove the head wrong. */
+  gboolean (*weigh)(XpuDecoding *decoding, const void *results, GError **error);
   /* Appends to @findings. */
   XpuCoverage (*read)(const XpuDecoding *decoding, const void *results, const XpuResultOrigin *origin,
                       GArray *findings);
@@ -90,9 +93,12 @@ enum { XPU_DECODE_THREADS = 128 };
 /* As Header in kernels/select.glsl. */
 typedef struct {
   guint32 count;
-  guint32 n_confident;   /* candidates that reach the threshold, whatever their class */
-  guint32 is_not_finite; /* Some output that mattered was not. */
-  guint32 has_more;      /* than max_results */
+  guint32 n_confident;      /* candidates that reach the threshold, whatever their class */
+  guint32 is_not_finite;    /* Some output that mattered was not. */
+  guint32 has_more;         /* than max_results */
+  guint32 wild_score;       /* the one furthest outside 0 to 1, as its bits with the sign last; or 0 */
+  guint32 signs;            /* of a wrong reading, or of the boxes' units: see proof.c */
+  guint32 n_large, n_small; /* boxes that are too large for fractions, and others, while that is open */
 } XpuResultHeader;
 
 /* Begins a kernel with kernels/select.glsl and the thresholds. */
@@ -111,5 +117,9 @@ void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 
 void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y);
 /* Turns a @mask that lies as the model's input does to lie as the frame is stored. */
 void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask);
+/* For a box with these @corners that is then turned by *@angle about its centre. The result is not clipped.
+ */
+gboolean xpu_result_origin_oriented_box(const XpuResultOrigin *origin, const float corners[4], float *angle,
+                                        GstVideoRectangle *box);
 /* FALSE when nothing is left of the box with these @corners, as when it is all in a letterbox bar. */
 gboolean xpu_result_origin_box(const XpuResultOrigin *origin, const float corners[4], GstVideoRectangle *box);

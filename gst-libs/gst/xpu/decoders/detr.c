@@ -2,6 +2,7 @@
 #include "decoders/decoders-glsl.h"
 #include "decoders/table.h"
 #include "decoders/ultralytics.h"
+#include "decoders/yolo-outputs.h"
 
 enum { BOX_FIELDS = 4, END_TO_END_FIELDS = 6, COCO_IDS = 91 };
 
@@ -44,7 +45,7 @@ static gboolean read_queries(const XpuModelView *model, XpuTable *table, XpuHead
 }
 
 /* In Ultralytics' RT-DETR, each box is followed by a score for each class, or by a score and a class. */
-static gboolean find_joined(const XpuModelView *model, XpuTable *table)
+static gboolean find_joined(const XpuModelView *model, XpuTable *table, XpuHead *head)
 {
   if (model->n_outputs != 1 || !xpu_decoder_is_matrix(model->outputs))
     return FALSE;
@@ -66,15 +67,23 @@ static gboolean find_joined(const XpuModelView *model, XpuTable *table)
     table->classes = 0;
     table->n_columns = 1;
   }
-  return n_fields > BOX_FIELDS && (model->chosen || xpu_ultralytics_is_detr(model->network));
+  if (n_fields <= BOX_FIELDS)
+    return FALSE;
+  XpuBoxTrace box = xpu_table_trace_boxes(model, table);
+  gboolean may_be_fractions = box.is_squashed || (box.steps & XPU_VIA_UNTRACED && !box.is_decoded);
+  head->is_far_fetched = !may_be_fractions || n_fields >= n_rows || xpu_yolo_count_anchors(model, n_rows);
+  head->reading = table->classes ? "a box in fractions and a score for each class"
+                                 : "a box in fractions, a score and a class";
+  return model->chosen || xpu_ultralytics_is_detr(model->network);
 }
 
 static gboolean recognise(const XpuModelView *model, XpuHead *head)
 {
   XpuTable table;
-  gboolean fits = xpu_table_find_pair(model, &table)   ? read_queries(model, &table, head)
-                  : xpu_table_find_list(model, &table) ? model->chosen || table.count < 0
-                                                       : find_joined(model, &table);
+  gboolean fits = xpu_table_find_pair(model, &table) ? read_queries(model, &table, head)
+                  : xpu_table_find_list(model, &table)
+                      ? model->chosen || (table.count < 0 && !xpu_table_has_cells(model, &table))
+                      : find_joined(model, &table, head);
   if (!fits)
     return FALSE;
   xpu_table_describe(model, &table, head);

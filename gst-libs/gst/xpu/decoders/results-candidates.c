@@ -4,6 +4,8 @@
 #include "decoders/decoders-glsl.h"
 #include "decoders/decoding.h"
 #include "decoders/labels.h"
+#include "decoders/proof.h"
+#include "decoders/user.h"
 
 enum { WORD = sizeof(guint32) };
 
@@ -11,7 +13,8 @@ enum { WORD = sizeof(guint32) };
 typedef struct {
   float box[4]; /* corners, in the input's pixels */
   float score;
-  guint32 class_index, index, padding;
+  guint32 class_index, index;
+  float angle;
 } Candidate;
 
 /* The results, best first. The details of each follow the last. The scratch list of all the candidates that
@@ -67,12 +70,14 @@ static void assemble_read(XpuAssembly *assembly, gconstpointer data)
 static void assemble_suppress(XpuAssembly *assembly, gconstpointer data)
 {
   const XpuDecodeJob *job = data;
-  gboolean suppresses = job->decoding->description->head.suppresses;
+  const XpuHead *head = &job->decoding->description->head;
   xpu_decode_open_kernel(assembly, job);
-  xpu_assembly_key(assembly, suppresses);
+  xpu_assembly_key(assembly, head->suppresses);
+  xpu_assembly_key(assembly, head->is_oriented);
   xpu_decode_bind_list(assembly, "list", "Candidate", "candidates", job->scratch, XPU_READS | XPU_WRITES);
   xpu_decode_bind_list(assembly, "found", "Candidate", "results", job->results, XPU_WRITES);
-  xpu_assembly_print(assembly, "#define SUPPRESSES %d\n%s", suppresses, SUPPRESS_GLSL);
+  xpu_assembly_print(assembly, "#define SUPPRESSES %d\n#define ORIENTED %d\n%s", head->suppresses,
+                     head->is_oriented, SUPPRESS_GLSL);
   assembly->launch.grid[0] = assembly->launch.grid[1] = assembly->launch.grid[2] = 1;
 }
 
@@ -97,7 +102,8 @@ static void assemble_detail(XpuAssembly *assembly, gconstpointer data)
 
 static gboolean add_stage(const XpuDecodeJob *job, XpuDecodeStage stage, GError **error)
 {
-  gboolean has_details = detail_bytes(&job->decoding->description->head) > 0;
+  const XpuHead *head = &job->decoding->description->head;
+  gboolean has_details = detail_bytes(head) > 0;
   XpuAssembler *const assemblers[XPU_N_DECODE_STAGES] = {[XPU_DECODE_READ] = assemble_read,
                                                          [XPU_DECODE_SUPPRESS] = assemble_suppress,
                                                          [XPU_DECODE_DETAIL] =
@@ -105,15 +111,26 @@ static gboolean add_stage(const XpuDecodeJob *job, XpuDecodeStage stage, GError 
   if (stage == XPU_DECODE_CLEAR && job->graph)
     xpu_graph_add_fill(job->graph,
                        (XpuView){job->scratch.buffer, job->scratch.offset, sizeof(XpuResultHeader)}, 0);
-  return !assemblers[stage] || xpu_assemble_into(job->graph, job->variants, assemblers[stage], job, error);
+  if (!assemblers[stage] || xpu_assemble_into(job->graph, job->variants, assemblers[stage], job, error))
+    return TRUE;
+  if (head->file)
+    xpu_user_head_name_fault(head, error);
+  return FALSE;
 }
 
-static void read_keypoints(const XpuKeypoint *found, guint count, const XpuResultOrigin *origin,
-                           XpuFinding *object)
+static gboolean weigh(XpuDecoding *decoding, const void *results, GError **error)
+{
+  return xpu_proof_weigh(decoding, &((const Candidates *)results)->header, error);
+}
+
+static void read_keypoints(const XpuKeypoint *found, guint count, const float scale[2],
+                           const XpuResultOrigin *origin, XpuFinding *object)
 {
   object->keypoints = g_memdup2(found, count * sizeof *found);
   object->n_keypoints = count;
   for (XpuKeypoint *point = object->keypoints; point < object->keypoints + count; point++) {
+    point->x *= scale[0];
+    point->y *= scale[1];
     xpu_result_origin_point(origin, &point->x, &point->y);
     if (!isfinite(point->x + point->y + point->confidence))
       *point = (XpuKeypoint){0};
@@ -155,19 +172,28 @@ static XpuCoverage read_objects(const XpuDecoding *decoding, const void *results
   const XpuDescription *description = decoding->description;
   const XpuHead *head = &description->head;
   const Candidates *found = results;
+  /* Suppression gives the same in either unit, so boxes whose unit was open are scaled only here. */
+  gboolean scales = decoding->units == XPU_UNITS_FRACTIONS;
+  const float scale[] = {scales ? (float)description->setup.width : 1,
+                         scales ? (float)description->setup.height : 1};
   for (guint i = 0; i < found->header.count; i++) {
     const Candidate *item = &found->items[i];
     const void *details = (const char *)&found->items[found->header.count] + i * detail_bytes(head);
     GstVideoRectangle box;
-    if (!xpu_result_origin_box(origin, item->box, &box))
+    float corners[4], angle = item->angle;
+    for (int j = 0; j < 4; j++)
+      corners[j] = item->box[j] * scale[j % 2];
+    if (angle != 0 ? !xpu_result_origin_oriented_box(origin, corners, &angle, &box)
+                   : !xpu_result_origin_box(origin, corners, &box))
       continue;
     XpuFinding *object = xpu_findings_add(findings, origin->parent);
     object->is_object = TRUE;
     object->label = xpu_labels_get(description->labels, item->class_index);
-    object->confidence = item->score;
+    object->confidence = MIN(item->score, 1);
     object->box = box;
+    object->angle = angle;
     if (head->n_keypoints)
-      read_keypoints(details, head->n_keypoints, origin, object);
+      read_keypoints(details, head->n_keypoints, scale, origin, object);
     if (head->mask_side)
       read_mask(description, details, item, origin, &object->mask);
   }
@@ -189,7 +215,7 @@ static XpuCoverage read_classes(const XpuDecoding *decoding, const void *results
     finding->scores = g_new(float, count);
     for (guint i = 0; i < count; i++) {
       finding->classes[i] = xpu_labels_get(decoding->description->labels, found->items[i].class_index);
-      finding->scores[i] = found->items[i].score;
+      finding->scores[i] = MIN(found->items[i].score, 1);
     }
   }
   return found->header.is_not_finite ? XPU_COVERAGE_NOT_FINITE : XPU_COVERAGE_FULL;
@@ -202,6 +228,7 @@ const XpuResultKind XPU_RESULTS_OBJECTS = {
     .result_bytes = result_bytes,
     .count = count_results,
     .add_stage = add_stage,
+    .weigh = weigh,
     .read = read_objects,
 };
 
@@ -211,5 +238,6 @@ const XpuResultKind XPU_RESULTS_CLASSES = {
     .result_bytes = result_bytes,
     .count = count_results,
     .add_stage = add_stage,
+    .weigh = weigh,
     .read = read_classes,
 };

@@ -2,6 +2,7 @@
 #include "base/glsl.h"
 #include "decoders/decoders-glsl.h"
 #include "decoders/evidence.h"
+#include "decoders/fields.h"
 
 enum { MAX_REGIONS = 256, MAX_STRIDE = 8 };
 
@@ -50,18 +51,33 @@ static gboolean is_likely(const XpuModelView *model, const Map *map)
   return output->has_softmax || is_called_so || (is_full_size(model, map) && map->n_channels != 3);
 }
 
+/* The classes of a map all have one activation. The fields of a detector's grid do not. */
+static gboolean has_unlike_channels(const XpuModelView *model, const Map *map)
+{
+  gint64 n_cells = map->width * map->height;
+  XpuRows cells = {.n_rows = n_cells,
+                   .n_fields = map->n_channels,
+                   .row_stride = map->channels_last ? map->n_channels : 1,
+                   .field_stride = map->channels_last ? 1 : n_cells};
+  XpuVia first = xpu_row_field_trace(model, &cells, 0).steps;
+  return first != xpu_row_field_trace(model, &cells, MIN(1, map->n_channels - 1)).steps ||
+         first != xpu_row_field_trace(model, &cells, map->n_channels - 1).steps;
+}
+
 static gboolean recognise(const XpuModelView *model, XpuHead *head)
 {
   const XpuNetworkOutput *output = model->outputs;
   gboolean is_numbered = !xpu_type_is_float(output->type);
   Map map;
   /* Further outputs of the same shape are the auxiliary heads that training used. */
-  for (guint i = 1; !model->chosen && i < model->n_outputs; i++)
-    if (!xpu_shape_equal(&model->outputs[i].shape, &output->shape))
-      return FALSE;
+  for (guint i = 1; i < model->n_outputs; i++)
+    head->is_far_fetched |= !xpu_shape_equal(&model->outputs[i].shape, &output->shape);
+  if (head->is_far_fetched && !model->chosen)
+    return FALSE;
   if (output->shape_output || !find_map(model, &output->shape, &map) || (is_numbered && map.n_channels > 1) ||
       MAX(map.n_channels, model->labels->len) > MAX_REGIONS || !(model->chosen || is_likely(model, &map)))
     return FALSE;
+  head->is_far_fetched |= misfit(model, &map) > 1 || (model->chosen && has_unlike_channels(model, &map));
   gboolean is_binary = !is_numbered && map.n_channels == 1;
   gboolean is_logit = model->hints.activation ? model->hints.activation == XPU_ACTIVATION_SIGMOID
                                               : xpu_network_tail(model->network, 0, FALSE) != XPU_TAIL_OTHER;

@@ -1,6 +1,7 @@
 #include "decoders/table.h"
 
 #include "base/glsl.h"
+#include "decoders/yolo-outputs.h"
 
 enum { BOX_FIELDS = 4 };
 
@@ -32,6 +33,16 @@ static gboolean is_boxes(const XpuNetworkOutput *output)
          shape->dims[shape->rank - 1] == BOX_FIELDS && xpu_shape_count(shape) > 0;
 }
 
+static gboolean is_classes(const XpuModelView *model, guint index)
+{
+  const XpuNetworkOutput *output = &model->outputs[index];
+  XpuRowFieldKind kind = xpu_row_field_trace_list(model, index).kind;
+  if (kind == XPU_HOLDS_WHOLE || kind == XPU_HOLDS_SCORE)
+    return kind == XPU_HOLDS_WHOLE;
+  return !xpu_type_is_float(output->type) ||
+         (xpu_decoder_is_named(output, "label class") && !xpu_decoder_is_named(output, "score conf"));
+}
+
 gboolean xpu_table_find_list(const XpuModelView *model, XpuTable *table)
 {
   int boxes = -1, scores = -1, classes = -1, count = -1;
@@ -50,9 +61,7 @@ gboolean xpu_table_find_list(const XpuModelView *model, XpuTable *table)
     if (i == boxes)
       continue;
     gboolean is_count = length == 1 && (n_rows > 1 || xpu_decoder_is_named(output, "num count"));
-    gboolean is_classes = !xpu_type_is_float(output->type) || (xpu_decoder_is_named(output, "label class") &&
-                                                               !xpu_decoder_is_named(output, "score conf"));
-    int *role = is_count ? &count : is_classes ? &classes : &scores;
+    int *role = is_count ? &count : is_classes(model, i) ? &classes : &scores;
     if (*role >= 0 || (!is_count && length != n_rows))
       return FALSE;
     *role = i;
@@ -65,14 +74,36 @@ gboolean xpu_table_find_list(const XpuModelView *model, XpuTable *table)
   return scores >= 0 && classes >= 0;
 }
 
+XpuBoxTrace xpu_table_trace_boxes(const XpuModelView *model, const XpuTable *table)
+{
+  XpuRows rows = {.output = table->boxes,
+                  .n_rows = table->n_rows,
+                  .n_fields = BOX_FIELDS,
+                  .row_stride = table->box_stride,
+                  .field_stride = 1};
+  return xpu_box_trace(model, &rows, 0);
+}
+
+gboolean xpu_table_has_cells(const XpuModelView *model, const XpuTable *table)
+{
+  if (table->count >= 0 || model->outputs[table->boxes].shape_output)
+    return FALSE;
+  XpuBoxTrace box = xpu_table_trace_boxes(model, table);
+  return !(box.steps & XPU_VIA_SORTED) &&
+         (xpu_yolo_count_anchors(model, table->n_rows) || (box.has_grid && box.units == XPU_UNITS_PIXELS));
+}
+
 void xpu_table_describe(const XpuModelView *model, const XpuTable *table, XpuHead *head)
 {
   const XpuHints *hints = &model->hints;
   XpuBoxFormat format = hints->box_format ? hints->box_format : table->format;
   XpuBoxUnits units = hints->box_units ? hints->box_units : table->units;
+  head->units = units ? units : xpu_table_trace_boxes(model, table).units;
   XpuActivation activation = hints->activation ? hints->activation : table->activation;
   gboolean is_listed = table->classes >= 0, shifts = table->skips_first && !table->is_first_labelled;
   gint64 end = table->n_columns - table->skips_last;
+  head->alternatives =
+      "If the scores are logits, give xpu-activation=sigmoid or xpu-activation=softmax in a .modelinfo file.";
   head->sources[0] = table->boxes;
   head->sources[1] = table->scores;
   head->sources[2] = table->classes;
@@ -95,8 +126,7 @@ void xpu_table_describe(const XpuModelView *model, const XpuTable *table, XpuHea
                         {"EVERY_CLASS", table->takes_every_class},
                         {"CENTRED", format == XPU_BOX_CXCYWH},
                         {"Y_FIRST", format == XPU_BOX_YXYX},
-                        {"PIXELS", units == XPU_UNITS_PIXELS},
-                        {"FRACTIONS", units == XPU_UNITS_FRACTIONS},
+                        {"FRACTIONS", head->units == XPU_UNITS_FRACTIONS},
                         {"SIGMOID", activation == XPU_ACTIVATION_SIGMOID},
                         {"SOFTMAX", activation == XPU_ACTIVATION_SOFTMAX},
                         {0}});

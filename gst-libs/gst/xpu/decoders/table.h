@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoders/evidence.h"
+#include "decoders/fields.h"
 
 /* The outputs are by number. */
 typedef struct {
@@ -22,5 +23,8 @@ typedef struct {
 gboolean xpu_table_find_pair(const XpuModelView *model, XpuTable *table);
 /* Whether it gives N boxes, N scores and N classes, and perhaps how many of them count. */
 gboolean xpu_table_find_list(const XpuModelView *model, XpuTable *table);
+XpuBoxTrace xpu_table_trace_boxes(const XpuModelView *model, const XpuTable *table);
+/* Whether a list has a row for every cell of a YOLO's grids, and so has not been suppressed. */
+gboolean xpu_table_has_cells(const XpuModelView *model, const XpuTable *table);
 /* The model's hints overrule @table. */
 void xpu_table_describe(const XpuModelView *model, const XpuTable *table, XpuHead *head);

@@ -1,33 +1,62 @@
 /* Megvii's YOLOX: a row for each cell of each grid. */
-#include "base/glsl.h"
+#include "decoders/yolox.h"
+
 #include "decoders/decoders-glsl.h"
 #include "decoders/evidence.h"
 #include "decoders/ultralytics.h"
+#include "decoders/yolo-kernel.h"
 
-enum { FIELDS_BEFORE_CLASSES = 5 };
+/* Returns how many grids there are, or 0 if the output cannot be YOLOX's. */
+static int read_rows(const XpuModelView *model, XpuRows *rows, XpuRowReading *reading)
+{
+  const gint64 *dims = model->outputs->shape.dims;
+  if (model->n_outputs != 1 || !xpu_decoder_is_matrix(model->outputs) || model->outputs->shape_output)
+    return 0;
+  int grids = xpu_decoder_count_grids(model, dims[1]);
+  if (!grids)
+    return 0;
+  *rows = (XpuRows){.n_rows = dims[1], .n_fields = dims[2], .row_stride = dims[2], .field_stride = 1};
+  *reading = xpu_rows_read_as(model, rows, &(XpuRowFacts){0}, XPU_ROWS_OBJECTNESS);
+  return reading->fits ? grids : 0;
+}
+
+gboolean xpu_yolox_is_likely(const XpuModelView *model)
+{
+  const XpuHints *hints = &model->hints;
+  XpuRows rows;
+  XpuRowReading reading;
+  if (xpu_ultralytics_task(model->network) || hints->rows || !read_rows(model, &rows, &reading))
+    return FALSE;
+  /* Some exports decode the boxes themselves, which takes an exp. The other YOLOs with such rows have none.
+   */
+  if (reading.box.has_exp_size)
+    return TRUE;
+  if (reading.box.is_decoded || reading.box.is_squashed || reading.is_marked || reading.keypoints[0])
+    return FALSE;
+  gboolean has_label_for_objectness = model->labels->len == reading.n_classes + 1;
+  gboolean is_told_otherwise =
+      has_label_for_objectness || hints->box_units == XPU_UNITS_FRACTIONS || hints->keypoints[0];
+  return !(reading.box.steps & XPU_VIA_UNTRACED && is_told_otherwise);
+}
 
 static gboolean recognise(const XpuModelView *model, XpuHead *head)
 {
-  const XpuShape *shape =
-      model->n_outputs == 1 && xpu_decoder_is_matrix(model->outputs) && !model->outputs->shape_output
-          ? &model->outputs->shape
-          : NULL;
-  int grids = shape ? xpu_decoder_count_grids(model, shape->dims[1]) : 0;
-  /* A transposed export of Ultralytics' has a row for each cell too. */
-  if (!grids || shape->dims[2] <= FIELDS_BEFORE_CLASSES ||
-      (!model->chosen && xpu_ultralytics_task(model->network)))
+  XpuRows rows;
+  XpuRowReading reading;
+  int grids = read_rows(model, &rows, &reading);
+  if (!grids)
     return FALSE;
-  head->n_candidates = shape->dims[1];
-  head->n_classes = shape->dims[2] - FIELDS_BEFORE_CLASSES;
+  gboolean is_likely = xpu_yolox_is_likely(model);
+  gboolean is_decoded = reading.box.has_exp_size || reading.box.is_decoded;
+  head->is_far_fetched = !is_likely;
   head->suppresses = TRUE;
-  /* Some exports decode the boxes themselves, which takes an exp. */
-  xpu_glsl_define_all(head->defines, (XpuGlslDefine[]){{"ROW_STRIDE", shape->dims[2]},
-                                                       {"FIELD_STRIDE", 1},
-                                                       {"OBJECTNESS", TRUE},
-                                                       {"END_TO_END", FALSE},
-                                                       {"GRIDS", model->outputs->has_exp ? 0 : grids},
-                                                       {0}});
-  return TRUE;
+  xpu_yolo_describe(model, &rows, &reading, is_decoded ? 0 : grids, head);
+  head->seen = xpu_rows_describe(model, &rows);
+  head->alternatives =
+      "If the rows are a transposed YOLOv8's, set decoder=yolo. For boxes in pixels with an objectness, or "
+      "with "
+      "a score and a class, also give xpu-rows=objectness or xpu-rows=best-class in a .modelinfo file.";
+  return is_likely || model->chosen;
 }
 
 const XpuDecoder XPU_DECODER_YOLOX = {

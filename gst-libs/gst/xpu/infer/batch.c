@@ -7,17 +7,21 @@ void xpu_batch_kernels_init(XpuBatchKernels *kernels, XpuDevice *device)
 {
   kernels->preprocess = xpu_variants_new(device, "preprocess", FALSE);
   kernels->repack = xpu_variants_new(device, "repack", FALSE);
-  for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++)
-    kernels->stages[stage] =
-        xpu_variants_new(device, stage == XPU_DECODE_SUPPRESS ? "suppress" : "decode", FALSE);
+  for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++) {
+    const char *name = stage == XPU_DECODE_SUPPRESS ? "suppress" : "decode";
+    kernels->stages[stage] = xpu_variants_new(device, name, FALSE);
+    kernels->users_stages[stage] = xpu_variants_new(device, name, TRUE);
+  }
 }
 
 void xpu_batch_kernels_clear(XpuBatchKernels *kernels)
 {
   xpu_variants_free(kernels->preprocess);
   xpu_variants_free(kernels->repack);
-  for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++)
+  for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++) {
     xpu_variants_free(kernels->stages[stage]);
+    xpu_variants_free(kernels->users_stages[stage]);
+  }
 }
 
 gboolean xpu_batch_init(XpuBatch *batch, XpuModel *model, GError **error)
@@ -102,6 +106,7 @@ static gboolean add_stage(const XpuBatch *batch, const XpuBatchKernels *kernels,
 {
   for (guint i = 0; i < batch->requests->len; i++) {
     const XpuRequest *request = batch->requests->pdata[i];
+    gboolean is_users = request->decoding->description->head.file != NULL;
     XpuDecodeJob job = {.decoding = request->decoding,
                         .thresholds = request->thresholds,
                         .placement = request->placement,
@@ -110,7 +115,7 @@ static gboolean add_stage(const XpuBatch *batch, const XpuBatchKernels *kernels,
                         .scratch = {batch->scratch, i * room, scratch_bytes(request)},
                         .results = request->results ? xpu_buffer_view(request->results) : (XpuView){0},
                         .graph = batch->graph,
-                        .variants = kernels->stages[stage]};
+                        .variants = is_users ? kernels->users_stages[stage] : kernels->stages[stage]};
     if (!xpu_decoding_kind(request->decoding)->add_stage(&job, stage, error))
       return FALSE;
   }

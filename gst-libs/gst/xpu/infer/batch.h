@@ -33,6 +33,7 @@ typedef struct {
 /* The kernels round one model. */
 typedef struct {
   XpuVariants *preprocess, *repack, *stages[XPU_N_DECODE_STAGES];
+  XpuVariants *users_stages[XPU_N_DECODE_STAGES]; /* for a decoder-file, whose kernels are checked */
 } XpuBatchKernels;
 
 void xpu_batch_kernels_init(XpuBatchKernels *kernels, XpuDevice *device);

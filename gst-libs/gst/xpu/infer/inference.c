@@ -441,6 +441,8 @@ static void add_to_report(XpuJobReport *report, gint64 device_time, char *notice
 
 gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, XpuJobReport *report, GError **error)
 {
+  XpuDecoding *decoding = &job->inference->decoding;
+  const XpuResultKind *kind = xpu_decoding_kind(decoding);
   g_autoptr(XpuRun) prefilter = g_steal_pointer(&job->prefilter);
   gboolean is_enqueued = !prefilter || xpu_run_wait(prefilter, error), finished = is_enqueued;
   *report = (XpuJobReport){.coverage = XPU_COVERAGE_FULL};
@@ -449,6 +451,7 @@ gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, XpuJobReport *report, GEr
   for (guint i = 0; is_enqueued && i < job->n_requests; i++) {
     XpuRequest *request = job->requests->pdata[i];
     finished = xpu_client_wait(request, finished ? error : NULL) && finished;
+    finished = finished && (!kind->weigh || kind->weigh(decoding, request->results->data, error));
     add_to_report(report, request->device_time, g_steal_pointer(&request->notice));
   }
   if (finished && frame)

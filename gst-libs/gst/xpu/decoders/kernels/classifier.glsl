@@ -3,5 +3,5 @@
 
 void read_candidate(uint index, out Candidate candidate)
 {
-  candidate = Candidate(vec4(0.0), SIGMOID != 0 ? sigmoid(read_0(index)) : read_0(index), index, 0u);
+  candidate = upright(vec4(0.0), scored(SIGMOID != 0 ? sigmoid(read_0(index)) : read_0(index)), index);
 }

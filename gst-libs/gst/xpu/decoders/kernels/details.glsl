@@ -1,9 +1,10 @@
 // Opens the kernels that add keypoints or a mask to each result. Each row of workgroups has one result. They read
-// only the count and the candidates in "words", and write only the details, which follow the last candidate.
+// only the count and the candidates in "words", and write only the signs and the details, which follow the last
+// candidate.
 
 layout(local_size_x = THREADS) in;
 
-const uint HEADER_WORDS = 4u, CANDIDATE_WORDS = 8u;
+const uint HEADER_WORDS = 8u, SIGNS_WORD = 5u, CANDIDATE_WORDS = 8u;
 
 bool has_result() { return gl_WorkGroupID.y < words[0]; }
 uint result_word(uint i) { return words[HEADER_WORDS + gl_WorkGroupID.y * CANDIDATE_WORDS + i]; }

@@ -12,4 +12,6 @@ void main()
   vec3 keypoint = read_keypoint(result_index(), point);
   for (uint i = 0u; i < 3u; i++)
     write_detail(3u * point + i, floatBitsToUint(keypoint[i]));
+  if (signs != 0u)
+    atomicOr(words[SIGNS_WORD], signs);
 }

@@ -3,9 +3,6 @@
 // class in read_2(); read_3() has the number of rows if they are COUNTED. Any other row has a score for each class,
 // and is one candidate for its best, or one for EVERY_CLASS.
 
-// No detector means a box that lies within so few pixels of the corner, and no fraction of the input is larger.
-const float LARGEST_FRACTION = 4.0;
-
 vec4 read_box(uint row)
 {
   uint at = row * BOX_STRIDE;
@@ -15,8 +12,7 @@ vec4 read_box(uint row)
 #elif Y_FIRST
   box = box.yxwz;
 #endif
-  bool is_fractions = FRACTIONS != 0 || (PIXELS == 0 && all(lessThan(abs(box), vec4(LARGEST_FRACTION))));
-  return is_fractions ? box * vec4(WIDTH, HEIGHT, WIDTH, HEIGHT) : box;
+  return FRACTIONS != 0 ? box * vec4(WIDTH, HEIGHT, WIDTH, HEIGHT) : box;
 }
 
 float read_column(uint row, uint column) { return read_1(row * SCORE_STRIDE + FIRST_SCORE + column); }
@@ -43,17 +39,18 @@ void read_candidate(uint index, out Candidate candidate)
   for (uint i = FIRST_COLUMN + 1u; i < END_COLUMN; i++)
     column = read_column(row, i) > read_column(row, column) ? i : column;
 #endif
-  candidate = Candidate(read_box(row), read_score(row, column), column - COLUMN_OF_CLASS_0, 0u);
+  candidate = upright(read_box(row), read_score(row, column), column - COLUMN_OF_CLASS_0);
 #if LISTED
   float number = read_2(row * SCORE_STRIDE + FIRST_CLASS);
   candidate.class_index = to_class(number);
-  if (number < 0.0) // which some exports pad with
-    candidate.score = 0.0;
+  candidate.score = listed_score(candidate.score, number);
+#else
+  scored(candidate.score);
 #endif
 #if COUNTED
   if (float(row) >= read_3(0u)) {
-    candidate.score = 0.0;
-    n_not_finite = 0u;
+    candidate = upright(vec4(0.0), 0.0, 0u);
+    n_not_finite = wild_score = 0u;
   }
 #endif
 }

@@ -33,7 +33,7 @@ void read_candidate(uint index, out Candidate candidate)
   for (uint i = 0u; i < 4u; i++)
     box[i] = READ(cell, read_2, read_6, read_10, 4u * cell.row + i);
   box = vec4(cell.corner + box.xy, exp(box.zw)) * float(cell.stride);
-  candidate = Candidate(vec4(box.xy - 0.5 * box.zw, box.xy + 0.5 * box.zw), read_score(cell), 0u, 0u);
+  candidate = upright(vec4(box.xy - 0.5 * box.zw, box.xy + 0.5 * box.zw), read_score(cell), 0u);
 }
 
 // The model has no confidence for a point, so each gets its face's.

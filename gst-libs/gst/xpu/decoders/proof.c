@@ -1,0 +1,88 @@
+#include "decoders/proof.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DECODER)
+
+/* As in kernels/select.glsl. */
+enum {
+  SIGN_NO_LOGARITHM = 1 << 0,
+  SIGN_BEYOND_OUTPUT = 1 << 1,
+  SIGN_NO_SUCH_CLASS = 1 << 2,
+  SIGN_STRAY_ANGLE = 1 << 3,
+  SIGN_LIKE_PIXELS = 1 << 4,
+  SIGN_NO_FRACTION = 1 << 5,
+};
+
+static const struct {
+  guint32 sign;
+  const char *finding;
+} FAULTS[] = {
+    {SIGN_BEYOND_OUTPUT, "it reads beyond the end of an output"},
+    {SIGN_NO_LOGARITHM, "the sizes of the boxes are too large to be logarithms"},
+    {SIGN_NO_SUCH_CLASS, "a class_index is not below the number in #pragma xpu classes"},
+    {SIGN_STRAY_ANGLE, "it sets an angle, and lacks #pragma xpu oriented 1"},
+};
+
+static gboolean refute(const XpuDecoding *decoding, const char *finding, GError **error)
+{
+  const XpuDescription *description = decoding->description;
+  const XpuHead *head = &description->head;
+  if (head->file)
+    return xpu_fail(error, XPU_ERROR_INVALID, "%s: does not fit %s: %s", head->file, head->model, finding);
+  g_autoptr(GString) text = g_string_new(NULL);
+  g_string_printf(text, "%s: decoder=%s", head->model, description->setup.decoder->name);
+  if (head->reading)
+    g_string_append_printf(text, ", which takes a row for %s,", head->reading);
+  g_string_append_printf(text, " reads it wrongly: %s.", finding);
+  if (head->alternatives)
+    g_string_append_printf(text, " %s", head->alternatives);
+  return xpu_fail(error, XPU_ERROR_INVALID,
+                  "%s decoder-file reads any other head, and decoder=none gives the tensors.", text->str);
+}
+
+/* Most of the candidates settle it, so that one small box in a corner does not pass for fractions. Those that
+ * are not confident may be wild, so a few large ones do not pass for pixels. */
+static gboolean weigh_units(XpuDecoding *decoding, const XpuResultHeader *header, GError **error)
+{
+  enum { FEW = 8 };
+  const XpuHead *head = &decoding->description->head;
+  if (!decoding->units && header->n_large + header->n_small && header->n_confident) {
+    gboolean is_pixels = header->signs & SIGN_LIKE_PIXELS || header->n_large >= MAX(header->n_small / FEW, 1);
+    decoding->units = is_pixels ? XPU_UNITS_PIXELS : XPU_UNITS_FRACTIONS;
+    GST_INFO("%s gives its boxes in %s: %u of its first are too large for fractions, and %u are not",
+             head->model, is_pixels ? "pixels" : "fractions", header->n_large, header->n_small);
+  }
+  if (decoding->units != XPU_UNITS_FRACTIONS)
+    return TRUE;
+  /* The device needs pixels for these, and has used the boxes before the host sees them. */
+  if (head->mask_side || head->is_oriented)
+    return xpu_fail(error, XPU_ERROR_INVALID,
+                    "%s: its boxes look like fractions of the input, but its graph does not show that. Give "
+                    "xpu-box-units=fractions or xpu-box-units=pixels in a .modelinfo file.",
+                    head->model);
+  return !(header->signs & SIGN_NO_FRACTION) ||
+         xpu_fail(
+             error, XPU_ERROR_INVALID,
+             "%s: its first boxes looked like fractions of the input, but a later one is too large for that. "
+             "Give xpu-box-units=pixels or xpu-box-units=fractions in a .modelinfo file.",
+             head->model);
+}
+
+gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, GError **error)
+{
+  for (guint i = 0; i < G_N_ELEMENTS(FAULTS); i++)
+    if (header->signs & FAULTS[i].sign)
+      return refute(decoding, FAULTS[i].finding, error);
+  if (header->wild_score) {
+    guint32 bits = header->wild_score >> 1 | header->wild_score << 31;
+    float score;
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    memcpy(&score, &bits, sizeof score);
+    g_autofree char *finding = g_strdup_printf("a score is %s, which is outside 0 to 1",
+                                               g_ascii_formatd(digits, sizeof digits, "%.4g", score));
+    return refute(decoding, finding, error);
+  }
+  return decoding->description->head.units || weigh_units(decoding, header, error);
+}

@@ -1,0 +1,55 @@
+#include "decoders/yolo-kernel.h"
+
+#include "base/glsl.h"
+
+static void describe_keypoints(const XpuModelView *model, const XpuRows *rows, const XpuRowReading *reading,
+                               XpuHead *head)
+{
+  XpuRowField x = xpu_row_field_trace(model, rows, reading->first_extra);
+  gboolean has_logits = reading->keypoints[1] == 3 &&
+                        xpu_row_field_trace(model, rows, reading->first_extra + 2).kind == XPU_HOLDS_RAW &&
+                        x.kind == XPU_HOLDS_POSITION;
+  /* Some exports divide only the boxes by the input's size. */
+  gboolean stays_in_pixels = x.kind == XPU_HOLDS_POSITION && x.gain > 1;
+  head->n_keypoints = reading->keypoints[0];
+  xpu_glsl_define_all(
+      head->defines,
+      (XpuGlslDefine[]){{"KEYPOINT_FIELDS", reading->keypoints[1]},
+                        {"KEYPOINT_SIGMOID", has_logits},
+                        {"KEYPOINT_FRACTIONS", head->units == XPU_UNITS_FRACTIONS && !stays_in_pixels},
+                        {0}});
+}
+
+void xpu_yolo_describe(const XpuModelView *model, const XpuRows *rows, const XpuRowReading *reading,
+                       int grids, XpuHead *head)
+{
+  const XpuRowForm *form = reading->form;
+  const XpuHints *hints = &model->hints;
+  XpuBoxFormat format = reading->box.format && !form->has_angle ? reading->box.format : form->format;
+  format = hints->box_format && !grids ? hints->box_format : format;
+  head->units = hints->box_units ? hints->box_units : reading->box.units;
+  head->units = grids ? XPU_UNITS_PIXELS : head->units;
+  head->sources[0] = rows->output;
+  head->n_candidates = rows->n_rows;
+  head->n_classes = reading->n_classes;
+  head->is_oriented = form->has_angle;
+  head->reading = form->meaning;
+  if (reading->keypoints[0])
+    describe_keypoints(model, rows, reading, head);
+  xpu_glsl_define_all(head->defines,
+                      (XpuGlslDefine[]){{"ROW_STRIDE", rows->row_stride},
+                                        {"FIELD_STRIDE", rows->field_stride},
+                                        {"FIRST_BOX", form->box},
+                                        {"OBJECTNESS", form->objectness},
+                                        {"FIRST_SCORE", reading->first_score},
+                                        {"CLASS_NUMBER", form->class_number},
+                                        {"FIRST_EXTRA", reading->first_extra},
+                                        {"ANGLE", form->has_angle ? rows->n_fields - 1 : 0},
+                                        {"GRIDS", grids},
+                                        {"DOUBTS_GRIDS", grids && reading->box.steps & XPU_VIA_UNTRACED},
+                                        {"CENTRED", format == XPU_BOX_CXCYWH},
+                                        {"Y_FIRST", format == XPU_BOX_YXYX},
+                                        {"FRACTIONS", head->units == XPU_UNITS_FRACTIONS},
+                                        {"SIGMOID", hints->activation == XPU_ACTIVATION_SIGMOID},
+                                        {0}});
+}
