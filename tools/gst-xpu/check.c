@@ -6,6 +6,7 @@
 
 enum {
   DECODER,
+  DECODER_FILE,
   LABELS_FILE,
   INPUT_SIZE,
   RESIZE_MODE,
@@ -16,8 +17,8 @@ enum {
   STD,
   N_SETTINGS
 };
-static const char *const NAMES[] = {"decoder",   "labels-file",   "input-size", "resize-mode", "antialias",
-                                    "pad-value", "channel-order", "mean",       "std"};
+static const char *const NAMES[] = {"decoder",   "decoder-file", "labels-file",   "input-size", "resize-mode",
+                                    "antialias", "pad-value",    "channel-order", "mean",       "std"};
 static char *settings[N_SETTINGS], *threshold, *picture_file, *input_file;
 
 typedef struct {
@@ -235,6 +236,7 @@ const Command CHECK_COMMAND = {
             {"save-input", 0, 0, G_OPTION_ARG_FILENAME, &input_file,
              "Save the preprocessed picture as an ONNX tensor", "FILE"},
             {"decoder", 0, 0, G_OPTION_ARG_STRING, &settings[DECODER], "As xpuinfer's property", "NAME"},
+            {"decoder-file", 0, 0, G_OPTION_ARG_FILENAME, &settings[DECODER_FILE], "The same", "FILE"},
             {"labels-file", 0, 0, G_OPTION_ARG_FILENAME, &settings[LABELS_FILE], "The same", "FILE"},
             {"threshold", 0, 0, G_OPTION_ARG_STRING, &threshold, "The same", "NUMBER"},
             {"input-size", 0, 0, G_OPTION_ARG_STRING, &settings[INPUT_SIZE], "The same", "WIDTHxHEIGHT"},

@@ -134,7 +134,8 @@ gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *opti
                        .height = setup->height,
                        .is_told_size = self->inputs.tells_size,
                        .labels = self->labels,
-                       .hints = options->hints};
+                       .hints = options->hints,
+                       .decoder_file = options->decoder_file};
   setup->decoder = xpu_decoder_choose(options->decoder, &view, &self->head, error);
   guint n_inputs;
   if (!setup->decoder ||

@@ -17,8 +17,10 @@ static gboolean merge_own_key(XpuInferenceOptions *options, const char *section,
     return g_str_equal(name, "value") ||
            xpu_modelinfo_fail(&options->modelinfo, error, "has %s in [%s], but a tensor takes only xpu-value",
                               key, section);
+  if (g_str_equal(name, "decoder-file") && options->decoder && options->decoder != &XPU_DECODER_FILE)
+    return TRUE; /* The decoder property overrides the file. */
   g_autofree char *folder = g_path_get_dirname(options->modelinfo.path);
-  g_autofree char *path = g_str_equal(name, "labels-file") && !g_path_is_absolute(text)
+  g_autofree char *path = g_str_has_suffix(name, "-file") && !g_path_is_absolute(text)
                               ? g_build_filename(folder, text, NULL)
                               : NULL;
   return g_str_equal(name, "version") ||

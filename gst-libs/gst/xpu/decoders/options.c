@@ -16,9 +16,9 @@ static const char *const ORDERS[] = {"auto", "rgb", "bgr", NULL};
 
 #define FIELD(name) offsetof(XpuInferenceOptions, name)
 
-static const gsize STRINGS[] = {FIELD(model_file),          FIELD(labels_file), FIELD(keep_labels),
-                                FIELD(input_size),          FIELD(mean),        FIELD(std),
-                                FIELD(cascade.object_class)};
+static const gsize STRINGS[] = {FIELD(model_file),           FIELD(labels_file), FIELD(keep_labels),
+                                FIELD(input_size),           FIELD(mean),        FIELD(std),
+                                FIELD(cascade.object_class), FIELD(decoder_file)};
 
 XpuInferenceOptions xpu_inference_options_copy(const XpuInferenceOptions *options)
 {
@@ -99,6 +99,7 @@ static gboolean suggest_keypoints(const Option *option, gpointer field, const ch
 
 static const Option OPTIONS[] = {
     {"decoder", suggest_decoder, FIELD(decoder)},
+    {"decoder-file", suggest_text, FIELD(decoder_file)},
     {"labels-file", suggest_text, FIELD(labels_file)},
     {"input-size", suggest_text, FIELD(input_size)},
     {"resize-mode", suggest_choice, FIELD(resize), RESIZES},
@@ -114,6 +115,7 @@ static const Option OPTIONS[] = {
     {"activation", suggest_choice, FIELD(hints.activation),
      (const char *const[]){"auto", "none", "sigmoid", "softmax", NULL}},
     {"keypoints", suggest_keypoints, FIELD(hints.keypoints)},
+    {"rows", suggest_choice, FIELD(hints.rows), XPU_ROW_ORDER_NAMES},
 };
 
 gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char *name, const char *text,

@@ -12,6 +12,7 @@ typedef struct {
 /* Strings may be NULL. Whatever is unset or automatic follows the decoder's family. */
 typedef struct {
   char *model_file, *labels_file, *keep_labels;
+  char *decoder_file; /* which overrules the decoder */
   char *input_size;
   XpuPrecision precision;
   const XpuDecoder *decoder;
