@@ -95,6 +95,13 @@ static XpuInference *read_model(GstXpuInfer *self, char **file, GError **error)
 {
   g_auto(XpuInferenceOptions) options = copy_options(self);
   *file = g_strdup(options.model_file);
+  if (options.decoder_file && *options.decoder_file && options.decoder &&
+      options.decoder != &XPU_DECODER_FILE) {
+    xpu_fail(error, XPU_ERROR_INVALID,
+             "decoder=%s and decoder-file both say how to read the model. Set only one.",
+             options.decoder->name);
+    return NULL;
+  }
   if (options.model_file && *options.model_file)
     return xpu_modelinfo_merge(&options, error) ? xpu_inference_new(&options, error) : NULL;
   xpu_fail(error, XPU_ERROR_FILE, "there is no model. Set model-file to an ONNX file.");
@@ -461,6 +468,10 @@ static void install_properties(GstXpuInferClass *klass)
       {offsetof(GstXpuInfer, decoder),
        g_param_spec_enum("decoder", "Decoder", "How the model's output is read", gst_xpu_decoder_get_type(),
                          0, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.decoder_file),
+       g_param_spec_string("decoder-file", "Decoder file",
+                           "GLSL that reads one candidate, for a model that no decoder knows", NULL,
+                           GST_XPU_READY)},
       {offsetof(GstXpuInfer, options.labels_file),
        g_param_spec_string("labels-file", "Labels file",
                            "One label a line (unset takes the model's own, or numbers)", NULL,
