@@ -1,6 +1,7 @@
 fuzz_targets = {
   'cache': base_dep,
   'graph': xpu_private_dep,
+  'head': xpu_private_dep,
   'instructions': xpu_private_dep,
   'labels': xpu_private_dep,
   'modelinfo': xpu_private_dep,
