@@ -62,7 +62,9 @@ class DecoderFileTest(detectors.TestCase):
 
     def test_settings_that_cannot_work(self):
         self.assertIn("Set only one", self.refusal(self.with_file(HEAD) + " decoder=yolo"))
-        self.assertIn("decoder=file needs a decoder-file", self.refusal(f"{self.source()} ! {self.head()} decoder=file"))
+        self.assertIn(
+            "decoder=file needs a decoder-file", self.refusal(f"{self.source()} ! {self.head()} decoder=file")
+        )
         self.assertIn("head.glsl.gone: ", self.refusal(self.with_file(HEAD) + ".gone"))
 
     @support.needs_data

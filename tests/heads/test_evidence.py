@@ -101,6 +101,15 @@ class DoubtTest(detectors.TestCase):
         self.modelinfo("xpu-activation=sigmoid")
         self.assert_dog(line)
 
+    def test_keypoints_show_by_the_activations_between_them(self):
+        g = self.g
+        points = [g.table(self.cells(0, 0).swapaxes(1, 2)) for _ in range(5)]
+        v5 = g.rows(g.centres(), g.certainty(), *points, g.scores(), anchors=3)
+        v8 = g.join(g.centres(), g.scores(), *(field for point in points for field in (point, g.certainty())))
+        for rows in v5, v8:  # The choice is logged before the device is looked for.
+            done, _ = self.launch(self.line(rows) + " device=gpu9", GST_DEBUG="xpudecoder:INFO")
+            self.assertIn("3 classes, 5 keypoints", done.stderr)
+
     def test_fractions_show_in_the_first_boxes(self):
         rows = self.cells(*np.divide([40, 64, 40, 72], SIZE), 0, 0, 0.9, 0.25, 0.5).swapaxes(1, 2)
         self.modelinfo("xpu-keypoints=1,2")

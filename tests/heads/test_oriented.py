@@ -61,7 +61,9 @@ class OrientedTest(detectors.TestCase):
     def test_boxes_turn_and_mirror_with_the_frame(self):
         stored = {"rotate-90": lambda x, y: (y, SIZE - x), "flip-rotate-0": lambda x, y: (SIZE - x, y)}
         for tag, store in stored.items():
-            line = f"{self.source(np.zeros((256, 256, 4)))} ! taginject tags=image-orientation={tag} ! {self.detector()}"
+            line = (
+                f"{self.source(np.zeros((256, 256, 4)))} ! taginject tags=image-orientation={tag} ! {self.detector()}"
+            )
             wanted = [2 * np.transpose(store(*corners(*box).T)) for box in KEPT]
             self.assert_corners(self.frames(line)[0]["objects"], wanted)
 

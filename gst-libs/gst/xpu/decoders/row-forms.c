@@ -46,12 +46,27 @@ static gboolean is_position(const Row *row, gint64 field)
   return kind == XPU_HOLDS_POSITION || kind == XPU_HOLDS_LARGE;
 }
 
+/* Beside scores that have an activation, such a field is none of them. */
+static gboolean is_bare(const Row *row, gint64 field)
+{
+  XpuRowField found = field_of(row, field);
+  return found.kind == XPU_HOLDS_UNKNOWN &&
+         !(found.steps & (XPU_VIA_SIGMOID | XPU_VIA_SOFTMAX | XPU_VIA_EXP));
+}
+
+/* Where positions cannot be traced, the activation of every third field still shows x, y and a confidence. */
+static gboolean starts_point(const Row *row, gint64 field, gint64 end)
+{
+  return field + 2 < end && is_bare(row, field) && is_bare(row, field + 1) &&
+         field_of(row, field + 2).kind == XPU_HOLDS_SCORE;
+}
+
 /* The scores of the classes end at a field that is no score, or that lacks the activation of the first. */
 static gint64 find_end_of_scores(const Row *row, gint64 first, gint64 end)
 {
   gboolean is_activated = first < end && field_of(row, first).kind == XPU_HOLDS_SCORE;
   while (first < end && may_be_score(row, first) &&
-         !(is_activated && field_of(row, first).kind == XPU_HOLDS_RAW))
+         !(is_activated && (field_of(row, first).kind == XPU_HOLDS_RAW || starts_point(row, first, end))))
     first++;
   return first;
 }
@@ -60,21 +75,28 @@ static gint64 find_end_of_scores(const Row *row, gint64 first, gint64 end)
 static gboolean find_keypoints(const Row *row, gint64 first, gint64 end, gint64 keypoints[2])
 {
   gint64 size = first + 2 < end && !is_position(row, first + 2) ? 3 : 2;
-  for (gint64 i = first; i < end; i++)
-    if (is_position(row, i) != ((i - first) % size < 2))
+  if ((end - first) % size)
+    return FALSE;
+  for (gint64 i = first; i < end; i += size) {
+    gboolean is_placed =
+        is_position(row, i) && is_position(row, i + 1) && (size == 2 || !is_position(row, i + 2));
+    if (!is_placed && !starts_point(row, i, i + size))
       return FALSE;
+  }
   keypoints[0] = (end - first) / size;
   keypoints[1] = size;
-  return (end - first) % size == 0;
+  return TRUE;
 }
 
 static void place_landmarks(const Row *row, XpuRowReading *reading)
 {
   gint64 first = reading->first_score, end = first;
-  while (end < row->rows->n_fields && is_position(row, end))
+  gboolean is_between_scores = field_of(row, first - 1).kind == XPU_HOLDS_SCORE &&
+                               field_of(row, row->rows->n_fields - 1).kind == XPU_HOLDS_SCORE;
+  while (end < row->rows->n_fields && (is_position(row, end) || (is_between_scores && is_bare(row, end))))
     end++;
   /* One point and its confidence would look like one landmark and a class. */
-  reading->is_marked = end > first + 2;
+  reading->is_marked = end > first + 2 && (end - first) % 2 == 0;
   if (!reading->keypoints[0]) {
     reading->keypoints[0] = end > first + 1 ? (end - first) / 2 : FACE_LANDMARKS;
     reading->keypoints[1] = 2;
