@@ -53,7 +53,8 @@ class LimitTest(support.TestCase):
     def test_class_count(self):
         nodes = [make_node("ReduceMean", ["x"], ["mean"], keepdims=0), make_node("Expand", ["mean", "shape"], ["y"])]
         model = support.save_model(self.folder / "m.onnx", nodes, [1, 3, 8, 8], {"shape": [1, 1_000_001]})
-        self.assert_refused(f"videotestsrc ! xpuinfer model-file={model}", "more than the limit of 1000000 classes")
+        line = f"videotestsrc ! xpuinfer model-file={model} decoder=classifier"
+        self.assert_refused(line, "more than the limit of 1000000 classes")
 
     def test_graph_file_length(self):
         for text, message in (

@@ -4,9 +4,9 @@
 
 #include <sanitizer/lsan_interface.h>
 
-static const char *const ELEMENTS[] = {DETECT " ! xpujson location=/dev/null", FILTER,
-                                       DETECT " ! xpuoverlay draw-labels=false",
-                                       "xpuinfer model-file=%s/colours.onnx graph-file=%s/gain.xpu"};
+static const char *const ELEMENTS[] = {
+    DETECT " ! xpujson location=/dev/null", FILTER, DETECT " ! xpuoverlay draw-labels=false",
+    "xpuinfer model-file=%s/colours.onnx decoder=classifier graph-file=%s/gain.xpu"};
 
 static char *play_whole(Player *player)
 {

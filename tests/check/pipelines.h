@@ -4,7 +4,8 @@
 #include "elements.h"
 
 #define DETECT "xpuinfer model-file=%s/one-box.onnx decoder=yolo"
-#define CASCADE "xpuinfer model-file=%s/colours.onnx inference-region=roi-list graph-file=%s/gain.xpu"
+#define CASCADE                                                                                              \
+  "xpuinfer model-file=%s/colours.onnx decoder=classifier inference-region=roi-list graph-file=%s/gain.xpu"
 #define FILTER "xpufilter graph-file=%s/gain.xpu params=p,gain=0.9"
 #define EVERY_ELEMENT                                                                                        \
   DETECT " ! xputrack min-hits=1 ! " CASCADE " ! xpujson location=/dev/null ! xpuoverlay ! " FILTER

@@ -23,7 +23,7 @@ class InferTest(footage.TestCase):
         wanted = np.asarray(Image.fromarray(mesh).resize((398, 224), Image.BILINEAR), float)[:, 87:311]
         for options, is_filtered in ([], True), (["--antialias=false"], False):
             options += [f"--picture={self.folder}/mesh.png", f"--save-input={self.folder}/in.pb", "--mean=0", "--std=1"]
-            done = support.run("gst-xpu-1.0", "check", model, *options)
+            done = support.run("gst-xpu-1.0", "check", model, "--decoder=classifier", *options)
             self.assertIn(f"antialias={str(is_filtered).lower()}", done.stdout, done.stderr)
             error = np.abs(support.load_tensor(self.folder / "in.pb") - wanted).max()
             self.assertTrue(error <= LEVELS if is_filtered else error > 50, error)
