@@ -13,7 +13,7 @@ static gboolean has_classes(const XpuModelView *model)
       xpu_ultralytics_task(model->network) || output->has_softmax || output->has_exp)
     return TRUE;
   XpuRowField scores = xpu_row_field_trace_list(model, 0);
-  gboolean is_log_softmax = scores.steps & XPU_VIA_LOG;
+  gboolean is_log_softmax = (scores.steps & XPU_VIA_LOG) != 0;
   return is_log_softmax || (output->has_sigmoid && scores.kind == XPU_HOLDS_SCORE);
 }
 

@@ -72,6 +72,10 @@ static gboolean weigh_units(XpuDecoding *decoding, const XpuResultHeader *header
 
 gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, GError **error)
 {
+  /* Such a frame counts as not inferred, and its other numbers may mean as little. A user's own code is at
+   * fault for its own signs all the same. */
+  if (header->is_not_finite && !(decoding->description->head.file && header->signs))
+    return TRUE;
   for (guint i = 0; i < G_N_ELEMENTS(FAULTS); i++)
     if (header->signs & FAULTS[i].sign)
       return refute(decoding, FAULTS[i].finding, error);

@@ -3,9 +3,9 @@
 #include "base/numbers.h"
 #include "decoders/decoders-glsl.h"
 #include "decoders/decoding.h"
+#include "decoders/head-file.h"
 #include "decoders/labels.h"
 #include "decoders/proof.h"
-#include "decoders/user.h"
 
 enum { WORD = sizeof(guint32) };
 
@@ -114,7 +114,7 @@ static gboolean add_stage(const XpuDecodeJob *job, XpuDecodeStage stage, GError 
   if (!assemblers[stage] || xpu_assemble_into(job->graph, job->variants, assemblers[stage], job, error))
     return TRUE;
   if (head->file)
-    xpu_user_head_name_fault(head, error);
+    xpu_head_file_name_fault(head->file, error);
   return FALSE;
 }
 

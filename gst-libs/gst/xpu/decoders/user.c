@@ -80,22 +80,6 @@ gboolean xpu_user_head_load(const XpuModelView *model, XpuHead *head, GError **e
   return TRUE;
 }
 
-/* The compiler calls every source "kernel", and goes on after the first fault. */
-void xpu_user_head_name_fault(const XpuHead *head, GError **error)
-{
-  static const char SOURCE[] = "kernel";
-  if (!error || !*error)
-    return;
-  g_autofree char *message = (*error)->message;
-  const char *fault = strstr(message, ": error: ");
-  while (fault && fault > message && fault[-1] != '\n')
-    fault--;
-  const char *after = fault && g_str_has_prefix(fault, SOURCE) ? fault + strlen(SOURCE) : NULL;
-  g_autofree char *text = after ? g_strdup_printf("%s%.*s", head->file, (int)strcspn(after, "\n"), after)
-                                : g_strdup_printf("%s: %s", head->file, g_strchomp(message));
-  (*error)->message = g_utf8_make_valid(text, -1);
-}
-
 static gboolean recognise_nothing(const XpuModelView *model, XpuHead *head)
 {
   return FALSE;
