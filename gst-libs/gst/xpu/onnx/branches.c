@@ -2,6 +2,13 @@
  */
 #include "onnx/counted.h"
 
+static void import_branch(XpuOnnxNode *self, const char *name, XpuNode **outputs, XpuCounts *counts)
+{
+  xpu_onnx_node_import_graph(
+      self, name,
+      &(XpuCall){.n_outputs = self->node->n_outputs, .outputs = outputs, .output_counts = counts});
+}
+
 static XpuNode *either(XpuOnnxNode *self, XpuNode *condition, guint output, XpuNode *no,
                        const XpuCounts *no_counts)
 {
@@ -31,14 +38,14 @@ XpuNode *xpu_lower_if(XpuOnnxNode *self)
     return NULL;
   if (condition->is_constant) {
     const XpuTensor *value = xpu_onnx_node_constant(self, 0);
-    xpu_onnx_node_import_branch(self, value && xpu_tensor_get(value, 0) != 0 ? "then_branch" : "else_branch",
-                                self->outputs, self->output_counts);
+    import_branch(self, value && xpu_tensor_get(value, 0) != 0 ? "then_branch" : "else_branch", self->outputs,
+                  self->output_counts);
     return self->outputs[0];
   }
   g_autofree XpuNode **others = g_new0(XpuNode *, self->node->n_outputs);
   g_autofree XpuCounts *counts = g_new0(XpuCounts, self->node->n_outputs);
-  xpu_onnx_node_import_branch(self, "then_branch", self->outputs, self->output_counts);
-  xpu_onnx_node_import_branch(self, "else_branch", others, counts);
+  import_branch(self, "then_branch", self->outputs, self->output_counts);
+  import_branch(self, "else_branch", others, counts);
   for (guint i = 0; i < self->node->n_outputs && !xpu_onnx_node_failed(self); i++)
     self->outputs[i] = either(self, condition, i, others[i], &counts[i]);
   return self->outputs[0];

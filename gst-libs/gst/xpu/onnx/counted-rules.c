@@ -274,6 +274,7 @@ static const struct {
     {xpu_lower_global_pool, batchwise},
     {xpu_lower_identity, like_first},
     {xpu_lower_if, lower},
+    {xpu_lower_loop, lower},
     {xpu_lower_is_inf, like_first},
     {xpu_lower_leaky_relu, like_first},
     {xpu_lower_log_softmax, softmax},

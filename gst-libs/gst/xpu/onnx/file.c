@@ -79,8 +79,17 @@ gboolean xpu_onnx_refuse_operator(const Xpu__Pb__Node *node, GError **error)
           : "Export the model without it.");
 }
 
-/* Names every operator that is missing, in the graph and in the functions that it calls. The branches of an
- * If wait until it is known which is taken. */
+static void add_loop_body(const XpuOnnx *onnx, const Xpu__Pb__Node *loop, GPtrArray *nodes)
+{
+  for (gsize i = 0; i < loop->n_attributes; i++) {
+    const Xpu__Pb__Graph *body = g_hash_table_lookup(onnx->subgraphs, loop->attributes[i]->graph.data);
+    for (gsize j = 0; body && j < body->n_nodes; j++)
+      g_ptr_array_add(nodes, body->nodes[j]);
+  }
+}
+
+/* Names every operator that is missing, in the graph, its loops and the functions that it calls. The branches
+ * of an If wait until it is known which is taken. */
 static gboolean check_operators(const XpuOnnx *onnx, GError **error)
 {
   g_autoptr(GPtrArray) nodes = g_ptr_array_new_from_array((gpointer *)onnx->model->graph->nodes,
@@ -92,6 +101,8 @@ static gboolean check_operators(const XpuOnnx *onnx, GError **error)
   for (guint i = 0; i < nodes->len; i++) {
     g_autofree char *name = xpu_onnx_operator_name(nodes->pdata[i]);
     const Xpu__Pb__Function *function = xpu_onnx_function(onnx, nodes->pdata[i]);
+    if (g_str_equal(name, "Loop"))
+      add_loop_body(onnx, nodes->pdata[i], nodes);
     if (xpu_operator_find(name) || (function && !g_hash_table_add(called, (gpointer)function)))
       continue;
     for (gsize j = 0; function && j < function->n_nodes; j++)

@@ -112,7 +112,7 @@ static void import_graph(const XpuScope *scope, const Xpu__Pb__Graph *graph)
   import_nodes(scope, graph->nodes, graph->n_nodes);
 }
 
-void xpu_onnx_node_import_branch(XpuOnnxNode *self, const char *name, XpuNode **outputs, XpuCounts *counts)
+void xpu_onnx_node_import_graph(XpuOnnxNode *self, const char *name, const XpuCall *call)
 {
   const Xpu__Pb__Attribute *attribute = xpu_onnx_node_attribute(self, name);
   if (xpu_onnx_node_failed(self))
@@ -124,16 +124,25 @@ void xpu_onnx_node_import_branch(XpuOnnxNode *self, const char *name, XpuNode **
   scope.outer = self->scope;
   scope.values = values;
   scope.depth++;
-  if (graph && graph->n_outputs == self->node->n_outputs) {
+  if (graph && graph->n_outputs == call->n_outputs && graph->n_inputs >= call->n_inputs) {
+    /* A loop's body may be all inputs and outputs, and no node that would pay for them. */
+    scope.importer->n_nodes++;
+    for (guint i = 0; i < call->n_inputs; i++)
+      pay_for_reading(self->ir, &graph->inputs[i]->base);
+    for (guint i = 0; i < call->n_outputs; i++)
+      pay_for_reading(self->ir, &graph->outputs[i]->base);
+    for (guint i = 0; i < call->n_inputs; i++)
+      define(&scope, graph->inputs[i]->name, (Value){call->inputs[i], call->input_counts[i]});
     import_graph(&scope, graph);
     for (gsize i = 0; i < graph->n_outputs; i++) {
       Value value = find_output(&scope, graph->outputs[i]->name);
-      outputs[i] = value.node;
-      counts[i] = value.counts;
+      call->outputs[i] = value.node;
+      call->output_counts[i] = value.counts;
     }
     g_prefix_error(&self->ir->error, "takes its %s, in which ", name);
   } else {
-    xpu_onnx_node_invalid(self, "needs a %s with as many outputs as its own", name);
+    xpu_onnx_node_invalid(self, "needs a %s with %u inputs and %u outputs", name, call->n_inputs,
+                          call->n_outputs);
   }
   xpu_ir_set_scope(self->ir, xpu_onnx_proto_name(self->node));
 }

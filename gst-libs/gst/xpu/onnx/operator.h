@@ -93,8 +93,15 @@ void xpu_onnx_node_refuse_inputs(XpuOnnxNode *self, guint inputs);
 XpuNode *xpu_onnx_node_lower_on(const XpuOnnxNode *self, XpuLowering *lower, XpuNode *a, XpuNode *b,
                                 XpuNode *c);
 
-/* import.c: the outputs of the subgraph in the attribute @name. There are as many as the node has. */
-void xpu_onnx_node_import_branch(XpuOnnxNode *self, const char *name, XpuNode **outputs, XpuCounts *counts);
+/* What a subgraph is given, and the room for what it gives. */
+typedef struct {
+  guint n_inputs, n_outputs;
+  XpuNode **inputs, **outputs;
+  XpuCounts *input_counts, *output_counts;
+} XpuCall;
+
+/* import.c: the subgraph in the attribute @name. */
+void xpu_onnx_node_import_graph(XpuOnnxNode *self, const char *name, const XpuCall *call);
 /* reductions.c: a bit for each axis that a reduction, or a softmax, spans. */
 guint xpu_onnx_node_reduced_axes(XpuOnnxNode *self);
 guint xpu_onnx_node_softmax_axes(XpuOnnxNode *self);
@@ -129,6 +136,8 @@ XpuLowering xpu_lower_fused_conv, xpu_lower_fused_gemm, xpu_lower_fused_matmul;
 /* indexing.c */
 XpuLowering xpu_lower_gather_elements, xpu_lower_gather_nd, xpu_lower_scatter_elements, xpu_lower_scatter_nd,
     xpu_lower_one_hot, xpu_lower_trilu;
+/* loops.c */
+XpuLowering xpu_lower_loop;
 /* movement.c */
 XpuLowering xpu_lower_identity, xpu_lower_dropout, xpu_lower_reshape, xpu_lower_flatten, xpu_lower_squeeze,
     xpu_lower_unsqueeze, xpu_lower_transpose, xpu_lower_slice, xpu_lower_split, xpu_lower_concat,

@@ -68,6 +68,7 @@ static const XpuOperator OPERATORS[] = {
     {"LessOrEqual", xpu_lower_binary, 2, XPU_OP_LESS_EQUAL},
     {"Log", xpu_lower_unary, 1, XPU_OP_LOG},
     {"LogSoftmax", xpu_lower_log_softmax, 1},
+    {"Loop", xpu_lower_loop},
     {"LpNormalization", xpu_lower_lp_norm, 1},
     {"LpPool", xpu_lower_lp_pool, 1},
     {"MatMul", xpu_lower_matmul, 2},
