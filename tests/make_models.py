@@ -133,7 +133,7 @@ onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]),
     "vec4 pixel(vec4 colour, ivec2 at) { return colour * gain; }\n"
 )
 
-save_model(folder / "unsupported.onnx", [make_node("Loop", ["x"], ["y"], name="head/loop")], SHAPE)
+save_model(folder / "unsupported.onnx", [make_node("Scan", ["x"], ["y"], name="head/loop")], SHAPE)
 save_model(folder / "misshapen.onnx", [conv], SHAPE, {"w": np.ones((4, 5, 1, 1), "f")})
 (folder / "truncated.onnx").write_bytes((folder / "identity-conv.onnx").read_bytes()[:60])
 (folder / "pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
