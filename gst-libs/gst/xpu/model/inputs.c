@@ -44,26 +44,34 @@ static void read_size(XpuInputs *self, const XpuShape *shape)
   self->channels = shape->dims[axes.channels];
 }
 
+gboolean xpu_inputs_find_picture(const XpuNetwork *network, guint *picture, GError **error)
+{
+  guint count;
+  const XpuOnnxInput *inputs = xpu_network_inputs(network, &count);
+  if (!count || count > XPU_MAX_FED_INPUTS)
+    return xpu_network_fail(network, error, "has %u inputs, but must have from 1 to %d", count,
+                            XPU_MAX_FED_INPUTS);
+  for (*picture = 0; *picture < count; ++*picture)
+    if (is_picture(&inputs[*picture]))
+      return TRUE;
+  return xpu_network_fail(
+      network, error, "input \"%s\" is %s%s, not a picture of floats or uint8 with 1 or 3 channels",
+      inputs->name, xpu_type_info(inputs->type)->name, xpu_shape_text(&inputs->shape).text);
+}
+
 gboolean xpu_inputs_init(XpuInputs *self, const XpuNetwork *network, GError **error)
 {
   *self = (XpuInputs){0};
   const XpuOnnxInput *inputs = xpu_network_inputs(network, &self->count);
-  if (!self->count || self->count > XPU_MAX_FED_INPUTS)
-    return xpu_network_fail(network, error, "has %u inputs, but must have from 1 to %d", self->count,
-                            XPU_MAX_FED_INPUTS);
-  while (self->picture < self->count && !is_picture(&inputs[self->picture]))
-    self->picture++;
-  if (self->picture == self->count)
-    return xpu_network_fail(
-        network, error, "input \"%s\" is %s%s, not a picture of floats or uint8 with 1 or 3 channels",
-        inputs->name, xpu_type_info(inputs->type)->name, xpu_shape_text(&inputs->shape).text);
+  if (!xpu_inputs_find_picture(network, &self->picture, error))
+    return FALSE;
   const XpuOnnxInput *picture = &inputs[self->picture];
   read_size(self, &picture->shape);
   return picture->shape.dims[0] < 0 || picture->shape.dims[0] == 1 ||
          xpu_network_fail(
              network, error,
-             "input \"%s\" has the fixed shape %s, so its batch cannot be 1. Export the model with a "
-             "dynamic batch.",
+             "input \"%s\" has the fixed shape %s, whose batch is not 1. If that is only what it was "
+             "traced with, set input-size to the size to run it at, as in 640x480.",
              picture->name, xpu_shape_text(&picture->shape).text);
 }
 
@@ -151,13 +159,34 @@ static gboolean assign_other(XpuInputs *self, guint index, const XpuNetwork *net
   if (!text)
     fill_constant(self, input, constant);
   else if (!parse_values(input, text))
-    return xpu_modelinfo_fail(
-        info, error,
+    return xpu_modelinfo_fail_at(
+        info, file->name, "xpu-value", error,
         "has xpu-value=%s in [%s], which is %s and needs one number, or up to %d with one for "
         "each element",
         text, file->name, xpu_shape_text(&input->shape).text, XPU_MAX_FED_VALUES);
   GST_INFO("input \"%s\" is a constant that begins with %g, by %s", file->name, input->values[0],
            text ? "its xpu-value" : "its name");
+  return TRUE;
+}
+
+/* A value under a mistyped name would leave its input to be guessed. */
+static gboolean check_values_are_used(const XpuInputs *self, const XpuNetwork *network,
+                                      const XpuModelinfo *info, GError **error)
+{
+  g_auto(GStrv) sections = info->keys ? g_key_file_get_groups(info->keys, NULL) : NULL;
+  for (char **section = sections; section && *section; section++) {
+    gboolean is_used = !g_key_file_has_key(info->keys, *section, "xpu-value", NULL);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < self->count && !is_used; i++) {
+      is_used = g_str_equal(*section, declared(network, i)->name);
+      if (i != self->picture)
+        g_string_append_printf(names, "%s[%s]", names->len ? ", " : "", declared(network, i)->name);
+    }
+    if (!is_used && names->len)
+      return xpu_modelinfo_fail_at(info, *section, "xpu-value", error,
+                                   "has xpu-value in [%s], but the model's other inputs are %s", *section,
+                                   names->str);
+  }
   return TRUE;
 }
 
@@ -176,6 +205,8 @@ gboolean xpu_inputs_assign(XpuInputs *self, const XpuNetwork *network, const Xpu
       !xpu_shape_is_valid(shape))
     return xpu_network_fail(network, error, "input \"%s\" has the impossible size %s", file->name,
                             xpu_shape_text(shape).text);
+  if (!check_values_are_used(self, network, info, error))
+    return FALSE;
   self->n_states = 0;
   self->tells_size = FALSE;
   for (guint i = 0; i < self->count; i++)

@@ -29,6 +29,8 @@ typedef struct {
   guint n_states, state_outputs[XPU_MAX_FED_INPUTS];
 } XpuInputs;
 
+/* Which input gets the picture. */
+gboolean xpu_inputs_find_picture(const XpuNetwork *network, guint *picture, GError **error);
 /* Finds the picture, with the size that the file declares. */
 gboolean xpu_inputs_init(XpuInputs *inputs, const XpuNetwork *network, GError **error);
 /* Takes the picture's size from "WIDTHxHEIGHT". Fails if the file has another, or neither has any. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "model/modelinfo-lines.h"
 
 gboolean xpu_modelinfo_fail(const XpuModelinfo *info, GError **error, const char *format, ...)
 {
@@ -13,10 +14,32 @@ gboolean xpu_modelinfo_fail(const XpuModelinfo *info, GError **error, const char
   return xpu_fail(error, XPU_ERROR_INVALID, "%s: %s", name, valid);
 }
 
+gboolean xpu_modelinfo_fail_at(const XpuModelinfo *info, const char *section, const char *key, GError **error,
+                               const char *format, ...)
+{
+  va_list args;
+  va_start(args, format);
+  g_autofree char *text = g_strdup_vprintf(format, args);
+  va_end(args);
+  for (guint i = info->lines->len; i-- > 0;) { /* Of two, the later one counts. */
+    const XpuModelinfoLine *line = &g_array_index(info->lines, XpuModelinfoLine, i);
+    if (g_str_equal(line->section, section) && g_str_equal(line->key, key))
+      return xpu_modelinfo_fail(info, error, "%s (line %u)", text, line->number);
+  }
+  return xpu_modelinfo_fail(info, error, "%s", text);
+}
+
 char *xpu_modelinfo_get(const XpuModelinfo *info, const char *section, const char *key)
 {
-  char *value = info->keys ? g_key_file_get_value(info->keys, section, key, NULL) : NULL;
-  return value ? g_strstrip(value) : NULL;
+  g_autofree char *value = info->keys ? g_key_file_get_value(info->keys, section, key, NULL) : NULL;
+  if (!value)
+    return NULL;
+  /* A list's semicolon may follow a space too, but a number follows it. */
+  g_autoptr(GRegex) form =
+      g_regex_new("^\\s*(?|\"([^\"]*)\"|'([^']*)'|(.*?))(\\s+(#|//|;)\\s+(?![-+.\\d]+ *,).*)?\\s*$",
+                  G_REGEX_RAW, 0, NULL);
+  g_autoptr(GMatchInfo) match = NULL;
+  return g_regex_match(form, value, 0, &match) ? g_match_info_fetch(match, 1) : g_strdup(g_strstrip(value));
 }
 
 GStrv xpu_modelinfo_split(const char *text, const char *separator)
@@ -67,7 +90,8 @@ gboolean xpu_modelinfo_check_version(const XpuModelinfo *info, const char *key, 
   if (!version)
     return xpu_modelinfo_fail(info, error, "needs %s=1.0 in its [" XPU_MODELINFO_GROUP "] section", key);
   return g_str_equal(version, "1") || g_str_has_prefix(version, "1.") ||
-         xpu_modelinfo_fail(info, error, "has %s=%s, but only 1.x can be read", key, version);
+         xpu_modelinfo_fail_at(info, XPU_MODELINFO_GROUP, key, error, "has %s=%s, but only 1.x can be read",
+                               key, version);
 }
 
 gboolean xpu_modelinfo_open(XpuModelinfo *info, const char *model_file, GError **error)
@@ -76,15 +100,16 @@ gboolean xpu_modelinfo_open(XpuModelinfo *info, const char *model_file, GError *
   info->path = model_file ? find_file(model_file) : NULL;
   if (!info->path)
     return TRUE;
-  g_autofree char *text = xpu_file_read_text(info->path, &fault);
+  g_autofree char *typed = xpu_file_read_text(info->path, &fault);
+  g_autofree char *text = typed ? xpu_modelinfo_read_lines(typed, &info->lines, &fault) : NULL;
   info->keys = g_key_file_new();
-  if (!text || !g_key_file_load_from_data(info->keys, text, -1, G_KEY_FILE_NONE, &fault))
-    return xpu_modelinfo_fail(info, error, "%s", fault->message);
-  return xpu_modelinfo_check_version(info, "version", error);
+  return (text && g_key_file_load_from_data(info->keys, text, -1, G_KEY_FILE_NONE, &fault)) ||
+         xpu_modelinfo_fail(info, error, "%s", fault->message);
 }
 
 void xpu_modelinfo_clear(XpuModelinfo *info)
 {
   g_clear_pointer(&info->keys, g_key_file_unref);
+  g_clear_pointer(&info->lines, g_array_unref);
   g_clear_pointer(&info->path, g_free);
 }

@@ -5,10 +5,17 @@
 
 #define XPU_MODELINFO_GROUP "modelinfo"
 
-/* Both are NULL when the model has none. */
+/* Where a key is. */
+typedef struct {
+  guint number;
+  char *section, *key;
+} XpuModelinfoLine;
+
+/* All are NULL when the model has none. */
 typedef struct {
   char *path;
   GKeyFile *keys;
+  GArray *lines; /* XpuModelinfoLine */
 } XpuModelinfo;
 
 /* @info starts as zeros, and needs clearing after a failure too. */
@@ -17,7 +24,7 @@ void xpu_modelinfo_clear(XpuModelinfo *info);
 /* Fails unless this @key gives a version that can be read. */
 gboolean xpu_modelinfo_check_version(const XpuModelinfo *info, const char *key, GError **error);
 
-/* NULL when there is no file, or no such key in it. */
+/* Without quotes round it, or a comment after it. NULL when there is no file, or no such key in it. */
 char *xpu_modelinfo_get(const XpuModelinfo *info, const char *section, const char *key);
 /* The "dims" of a section, with -1 for one that is dynamic. The rank is -1 when they are absent. */
 XpuShape xpu_modelinfo_dims(const XpuModelinfo *info, const char *section);
@@ -27,3 +34,6 @@ GStrv xpu_modelinfo_split(const char *text, const char *separator);
 /* Fails with a message that starts with the file's name. */
 gboolean xpu_modelinfo_fail(const XpuModelinfo *info, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* The same, and it ends with the line that has this @key. */
+gboolean xpu_modelinfo_fail_at(const XpuModelinfo *info, const char *section, const char *key, GError **error,
+                               const char *format, ...) G_GNUC_PRINTF(5, 6);

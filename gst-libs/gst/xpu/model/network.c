@@ -141,12 +141,19 @@ gboolean xpu_picture_axes(const XpuShape *shape, XpuPictureAxes *axes)
   return shape->rank == 4 && (channels_first || shape->dims[3] == 1 || shape->dims[3] == 3);
 }
 
-static gboolean parse_size(const char *text, guint64 *width, guint64 *height)
+gboolean xpu_size_parse(const char *text, gint64 *width, gint64 *height)
 {
   g_auto(GStrv) parts = g_strsplit_set(text, "xX", -1);
   return g_strv_length(parts) == 2 &&
-         g_ascii_string_to_unsigned(parts[0], 10, 1, XPU_MAX_FRAME_SIDE, width, NULL) &&
-         g_ascii_string_to_unsigned(parts[1], 10, 1, XPU_MAX_FRAME_SIDE, height, NULL);
+         g_ascii_string_to_signed(g_strstrip(parts[0]), 10, 1, XPU_MAX_FRAME_SIDE, width, NULL) &&
+         g_ascii_string_to_signed(g_strstrip(parts[1]), 10, 1, XPU_MAX_FRAME_SIDE, height, NULL);
+}
+
+gboolean xpu_network_parse_size(const XpuNetwork *network, const char *size, gint64 *width, gint64 *height,
+                                GError **error)
+{
+  return xpu_size_parse(size, width, height) ||
+         xpu_network_fail(network, error, "the input-size \"%s\" is not WIDTHxHEIGHT, as in 640x480", size);
 }
 
 static gboolean fix_dimension(gint64 *dimension, gint64 value)
@@ -162,11 +169,11 @@ gboolean xpu_network_input_shape(const XpuNetwork *network, guint input, gint64 
   const XpuOnnxInput *declared = &xpu_network_inputs(network, &count)[input];
   XpuShapeText text = xpu_shape_text(&declared->shape);
   XpuPictureAxes axes;
-  guint64 width = 0, height = 0;
+  gint64 width = 0, height = 0;
   *shape = declared->shape;
   gboolean is_picture = xpu_picture_axes(shape, &axes);
-  if (size && !parse_size(size, &width, &height))
-    return xpu_network_fail(network, error, "the input-size \"%s\" is not WIDTHxHEIGHT, as in 640x480", size);
+  if (size && !xpu_network_parse_size(network, size, &width, &height, error))
+    return FALSE;
   if (shape->rank < 0)
     return xpu_network_fail(network, error, "input \"%s\" has no shape. Export the model with one.",
                             declared->name);
@@ -176,8 +183,7 @@ gboolean xpu_network_input_shape(const XpuNetwork *network, guint input, gint64 
                             ". Export the model with a dynamic batch.",
                             declared->name, text.text, batch);
   if (size && is_picture &&
-      !(fix_dimension(&shape->dims[axes.width], (gint64)width) &&
-        fix_dimension(&shape->dims[axes.height], (gint64)height)))
+      !(fix_dimension(&shape->dims[axes.width], width) && fix_dimension(&shape->dims[axes.height], height)))
     return xpu_network_fail(network, error,
                             "input \"%s\" has the fixed shape %s, which the input-size %s contradicts",
                             declared->name, text.text, size);

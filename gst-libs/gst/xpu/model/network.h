@@ -34,6 +34,10 @@ typedef struct {
 
 /* FALSE unless @shape is [batch, 1 or 3, height, width] or [batch, height, width, 1 or 3]. */
 gboolean xpu_picture_axes(const XpuShape *shape, XpuPictureAxes *axes);
+/* From "WIDTHxHEIGHT". */
+gboolean xpu_size_parse(const char *text, gint64 *width, gint64 *height);
+gboolean xpu_network_parse_size(const XpuNetwork *network, const char *size, gint64 *width, gint64 *height,
+                                GError **error);
 /* Fills in an input's dynamic dimensions: the first with @batch, and a picture's size from @size, which is
  * "WIDTHxHEIGHT" or NULL. A @batch of 0 is 1, or whatever the model has. */
 gboolean xpu_network_input_shape(const XpuNetwork *network, guint input, gint64 batch, const char *size,
