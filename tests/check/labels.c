@@ -6,16 +6,17 @@
 #include <glib/gstdio.h>
 #include <gst/check/gstcheck.h>
 
-/* The labels between bars, or else the error. */
+/* The labels between bars, or else the error or the doubt. */
 static char *load(const char *data, gssize size)
 {
   g_autoptr(GError) error = NULL;
-  g_autofree char *path = NULL;
+  g_autofree char *path = NULL, *doubt = NULL;
   fail_unless(g_close(g_file_open_tmp("étiquettes XXXXXX", &path, NULL), NULL));
   fail_unless(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
-  g_autoptr(GArray) labels = xpu_labels_load(path, &error);
-  GString *text = g_string_new(error ? strstr(error->message, ": ") + 2 : NULL);
-  for (guint i = 0; labels && i < labels->len; i++)
+  g_autoptr(GArray) labels = xpu_labels_load(path, &doubt, &error);
+  const char *fault = error ? error->message : doubt;
+  GString *text = g_string_new(fault ? strstr(fault, ": ") + 2 : NULL);
+  for (guint i = 0; !fault && i < labels->len; i++)
     g_string_append_printf(text, "%s%s", i ? "|" : "", g_quark_to_string(xpu_labels_get(labels, i)));
   fail_unless(g_remove(path) == 0);
   return g_string_free(text, FALSE);
@@ -77,10 +78,55 @@ static const char *const CASES[][2] = {
     {"names:\n  - a\n   - b\n- c\n---\n", "a|b|c"},
     {"names:['a','b']", "a|b"},
     {"{0: 'a',  # the driver's, 'seat\n 1: men's, 2: women's}", "a|men's|women's"},
+    /* Comments, quotes and separators */
+    {"# COCO\n// v2\na # first\n; more\nC# code\n####", "a|C# code"},
+    {"/* Two\nlines */ # and one\nCLASSES = ['a', 'b']", "a|b"},
+    {"// note\n[\"a\", \"b\"]", "a|b"},
+    {"\"a, b\",\n'c',\n\"d \"\"e\"\"\"\nf;\nmen's", "a, b|c|d \"e\"|f|men's"},
+    {"\"\n'\n,\n;\n-\n//", "\"|'|,|;|-|//"},
+    {"#a\n#b", "#a|#b"},
+    {"- a\n- b c", "a|b c"},
+    {"a;b c;d;", "a|b c|d"},
+    {"\"a, b\", \"c\"", "a, b|c"},
+    {"[a, b]", "a|b"},
+    {"0,1,2", "0|1|2"},
+    {"1. a\n2. b", "a|b"},
+    {"[labels]\n0=a\n#unused\n2=c", "a|1|c"},
+    {"0 - a\n1 - b", "a|b"},
+    {"id name\n0 a\n1 b", "a|b"},
+    {"0: # sign\n1: \"b\"", "# sign|b"},
+    {"tench, Tinca\ngoldfish, Carassius", "tench, Tinca|goldfish, Carassius"},
+    {"0,tench, Tinca\n1,cock\n2,hen", "tench, Tinca|cock|hen"},
+    {"ratio 16:9\nratio 4:3", "ratio 16:9|ratio 4:3"},
+    {"a\nb\nc,d", "a|b|c,d"},
+    /* Tables */
+    {"Classes,\n,\nid,name\n1,a\n,\n3,\"b, c\"", "0|a|2|b, c"},
+    {"name;id;group\na;1;x\nb;0;x", "b|a"},
+    {",id,name\n0,2,a\n1,0,b", "b|1|a"},
+    {"mid,display_name\n/m/1,a\n/m/2,b", "a|b"},
+    {"id,name\n0,7\n1,8", "7|8"},
+    {"Nummer\tKlasse\n0\ta\n1\tb", "a|b"},
+    {"a: 0\nb: 1", "a|b"},
+    {"a,0,0,0\nb,255,0,0", "a|b"},
+    {"item { name: \"/m/1\" id: 1 display_name: 'a' keypoints { id: 0 label: \"k\" } }", "0|a"},
+    /* What may or may not be a label */
+    {"name\na\nb", "line 1 looks like a heading"},
+    {"# note\nCOCO classes\na\nb", "line 2 looks like a heading"},
+    {"Pets\n\na\nb\nc", "line 1 looks like a heading"},
+    {"Pets\n----\na", "line 1 looks like a heading"},
+    {"2\na\nb", "line 1 looks like a heading"},
+    {"a\n#pets\nb", "line 2 may be a comment or a label"},
+    {"a;b;c\nd\ne", "line 1 seems to have several labels"},
+    {"a b c d e f g h", "line 1 seems to have all the labels"},
     /* Faults */
+    {"0,a,x\n1,b,y", "line 1 has several columns"},
+    {"a,16\nb,15", "line 1 has several columns"},
+    {"background\n1: a\n2: b", "line 1 lacks the columns of line 2"},
+    {"\"a\", \"b\",\n\"c\"", "line 1 has several names"},
+    {"item {\n id: 1\n}", "line 3 does not go on a label map's item"},
     {"names:\n  - a\n    b\n  - c", "line 3 cannot be read"},
     {"names:\n  - a\n  - \x01", "line 3 cannot be read: control characters"},
-    {"```json\n[\"a\"]\n```", "begins with a comment or a Markdown fence"},
+    {"```json\n[\"a\"]\n```", "line 1 is a Markdown fence"},
     {"", "has no labels. It needs one label a line."},
     {"a\x81", "is not text"},
     {"names:\n  - [a]", "line 2 cannot be read: it needs a list of names"},

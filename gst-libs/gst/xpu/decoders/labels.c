@@ -15,16 +15,18 @@ GArray *xpu_labels_from_names(const GPtrArray *names)
   return labels;
 }
 
-GArray *xpu_labels_load(const char *path, GError **error)
+GArray *xpu_labels_load(const char *path, char **doubt, GError **error)
 {
   g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-  g_autofree char *text = xpu_file_read_text(path, error);
-  if (text && xpu_names_parse(text, names, error) &&
-      (names->len || xpu_fail(error, XPU_ERROR_INVALID, "has no labels. It needs one label a line.")))
-    return xpu_labels_from_names(names);
-  g_autofree char *name = g_filename_display_name(path);
-  g_prefix_error(error, "%s: ", name);
-  return NULL;
+  g_autofree char *text = xpu_file_read_text(path, error), *name = g_filename_display_name(path),
+                  *unclear = NULL;
+  if (!text || !xpu_names_parse(text, names, &unclear, error) ||
+      (!names->len && !xpu_fail(error, XPU_ERROR_INVALID, "has no labels. It needs one label a line."))) {
+    g_prefix_error(error, "%s: ", name);
+    return NULL;
+  }
+  *doubt = unclear ? g_strdup_printf("%s: %s", name, unclear) : NULL;
+  return xpu_labels_from_names(names);
 }
 
 void xpu_labels_fill(GArray *labels, guint n_classes)

@@ -5,8 +5,9 @@
 
 /* From the result of names.h. A class that has no name gets its number. */
 GArray *xpu_labels_from_names(const GPtrArray *names);
-/* From a file in any of the forms of names.h. */
-GArray *xpu_labels_load(const char *path, GError **error);
+/* From a file in any of the forms of names.h. A line that may or may not be a label, such as a heading, is
+ * taken for one. *@doubt is then the error to give, unless the model has just as many classes. */
+GArray *xpu_labels_load(const char *path, char **doubt, GError **error);
 /* Names each class up to @n_classes by its number, if it has no name. */
 void xpu_labels_fill(GArray *labels, guint n_classes);
 /* For a model that does not tell how many classes it has: as far as the numbers among @names reach. */
