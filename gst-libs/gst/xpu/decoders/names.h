@@ -1,11 +1,11 @@
-/* The forms that a list of class names comes in. docs/decoders.md shows them. Each function fills @names,
+/* The forms that a list of class names comes in. docs/inputs.md shows them. Each function fills @names,
  * an array that owns its strings, by class. A class that the list skips is NULL. */
 #pragma once
 
 #include <glib.h>
 
-/* names.c: tells the form by the text. */
-gboolean xpu_names_parse(const char *text, GPtrArray *names, GError **error);
+/* names.c: tells the form by the text. For *@doubt, see xpu_labels_load(). */
+gboolean xpu_names_parse(const char *text, GPtrArray *names, char **doubt, GError **error);
 
 /* names-list.c: fails for a class that is out of range, or has a name already. */
 gboolean xpu_names_put(GPtrArray *names, gint64 number, const char *name, GError **error);
