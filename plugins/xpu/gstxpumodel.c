@@ -1,6 +1,7 @@
 #include "gstxpumodel.h"
 
 #include "gstxpuenums.h"
+#include "gstxpuerror.h"
 
 void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFlags model_file_flags)
 {
@@ -11,7 +12,8 @@ void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFla
        g_param_spec_enum("precision", "Precision", "How feature maps and weights are stored",
                          gst_xpu_precision_get_type(), XPU_PRECISION_AUTO, GST_XPU_READY)},
       {offsetof(XpuInferenceOptions, input_size),
-       g_param_spec_string("input-size", "Input size", "WIDTHxHEIGHT, for a model that leaves its size open",
+       g_param_spec_string("input-size", "Input size",
+                           "WIDTHxHEIGHT, for a model that leaves its size open or was traced with another",
                            NULL, GST_XPU_READY)},
       {offsetof(XpuInferenceOptions, resize),
        g_param_spec_enum("resize-mode", "Resize mode", "How a frame is fitted to the model's input",
@@ -27,10 +29,11 @@ void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFla
        g_param_spec_enum("channel-order", "Channel order", "The order of colours in the model's input",
                          gst_xpu_channel_order_get_type(), XPU_ORDER_AUTO, GST_XPU_READY)},
       {offsetof(XpuInferenceOptions, mean),
-       g_param_spec_string("mean", "Mean",
-                           "One number, or three between commas: the input is (pixel - mean) / std, "
-                           "with pixels from 0 to 255 (unset follows the model's family)",
-                           NULL, GST_XPU_READY)},
+       g_param_spec_string(
+           "mean", "Mean",
+           "One number, or three between commas: the input is (pixel - mean) / std, "
+           "with pixels from 0 to 255, or from 0 to 1 if both are fractions (unset follows the model)",
+           NULL, GST_XPU_READY)},
       {offsetof(XpuInferenceOptions, std),
        g_param_spec_string("std", "Standard deviation", "One number, or three between commas: see mean", NULL,
                            GST_XPU_READY)},
@@ -59,5 +62,7 @@ void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)
   gst_structure_set(report, "pad-value", G_TYPE_INT, steps->pad_value, NULL);
   gst_structure_set(report, "mean", G_TYPE_STRING, mean, "std", G_TYPE_STRING, std, NULL);
   xpu_stream_set_model(gst_xpu_element_stream(element), setup->model->shared->member.name);
+  if (setup->warning)
+    gst_xpu_post_warning(element, "%s", setup->warning);
   gst_element_post_message(element, gst_message_new_element(element, report));
 }

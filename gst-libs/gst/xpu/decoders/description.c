@@ -3,28 +3,34 @@
 #include "analytics/metadata.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/orientation.h"
 #include "decoders/decoding.h"
 #include "decoders/labels.h"
 #include "decoders/ultralytics.h"
+#include "model/input-size.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DECODER)
 
-/* input-size goes first. Ultralytics' exports that leave the size open tell the one that they were trained
- * for. */
-static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, const char *size, GError **error)
+/* Ultralytics' exports that leave the size open tell the one that they were trained for. */
+static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, XpuSize given, GError **error)
 {
   gint64 trained[2];
   g_autofree char *trained_size = NULL;
-  if (!size && MAX(inputs->width, inputs->height) < 0 && xpu_network_metadata_pair(network, "imgsz", trained))
+  if (given.width) {
+    inputs->width = given.width;
+    inputs->height = given.height;
+    return TRUE;
+  }
+  if (MAX(inputs->width, inputs->height) < 0 && xpu_network_metadata_pair(network, "imgsz", trained))
     trained_size = g_strdup_printf("%dx%d", (int)trained[1], (int)trained[0]);
-  return xpu_inputs_set_size(inputs, network, size ? size : trained_size, error);
+  return xpu_inputs_set_size(inputs, network, trained_size, error);
 }
 
-static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
-                           GError **error)
+static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *options, XpuSize size,
+                           XpuDescription *self, GError **error)
 {
   XpuInputs *inputs = &self->inputs;
-  if (!xpu_inputs_init(inputs, network, error) || !choose_size(inputs, network, options->input_size, error) ||
+  if (!xpu_inputs_init(inputs, network, error) || !choose_size(inputs, network, size, error) ||
       !xpu_inputs_assign(inputs, network, &options->modelinfo, error))
     return FALSE;
   gboolean is_specialised = xpu_inputs_specialise(inputs, network, error);
@@ -36,40 +42,43 @@ static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *optio
   return is_specialised;
 }
 
-static gboolean choose_preprocessing(const XpuInferenceOptions *options, XpuType type, XpuDescription *self,
-                                     GError **error)
+static gboolean choose_preprocessing(const XpuNetwork *network, const XpuInferenceOptions *options,
+                                     XpuDescription *self, GError **error)
 {
   XpuInferenceSetup *setup = &self->setup;
   XpuPreprocessing *steps = &setup->preprocessing;
   *steps = self->head.preprocessing;
-  for (int i = 0; i < 3 && type == XPU_TYPE_UINT8; i++) { /* such a model normalises for itself */
-    steps->mean[i] = 0;
-    steps->std[i] = 1;
-  }
   steps->resize = options->resize != XPU_RESIZE_AUTO ? options->resize : steps->resize;
   steps->order = options->order != XPU_ORDER_AUTO ? options->order : steps->order;
   /* Only OpenCV gives BGR, and its resize does not filter. */
   steps->antialiases =
       xpu_antialias_resolve(options->antialias, steps->antialiases && steps->order != XPU_ORDER_BGR);
   steps->pad_value = options->pad_value >= 0 ? options->pad_value : steps->pad_value;
-  return xpu_preprocess_parse("mean", options->mean, FALSE, setup->channels, steps->mean, error) &&
-         xpu_preprocess_parse("std", options->std, TRUE, setup->channels, steps->std, error);
+  if (!xpu_normalisation_choose(network, options, xpu_normalisation_is_firm(setup->decoder, network), steps,
+                                &setup->basis, error))
+    return FALSE;
+  setup->warning = self->warning =
+      xpu_normalisation_warning(xpu_network_path(network), steps, setup->channels, setup->basis);
+  return TRUE;
 }
 
-static GArray *find_labels(const XpuNetwork *network, const XpuInferenceOptions *options, GError **error)
+static GArray *find_labels(const XpuNetwork *network, const XpuInferenceOptions *options, char **doubt,
+                           GError **error)
 {
   if (options->decoder == &XPU_DECODER_NONE)
     return g_array_new(FALSE, FALSE, sizeof(GQuark));
-  return options->labels_file ? xpu_labels_load(options->labels_file, error)
+  return options->labels_file ? xpu_labels_load(options->labels_file, doubt, error)
                               : xpu_ultralytics_labels(network, error);
 }
 
-static gboolean complete_labels(const XpuNetwork *network, const char *path, XpuDescription *self,
-                                GError **error)
+static gboolean complete_labels(const XpuNetwork *network, const char *path, const char *doubt,
+                                XpuDescription *self, GError **error)
 {
   guint n_labels = self->labels->len, n_classes = self->head.n_classes;
   if (n_classes > XPU_MAX_CLASSES)
     return xpu_network_fail(network, error, "has more than the limit of %d classes", XPU_MAX_CLASSES);
+  if (doubt && n_labels != n_classes) /* Only the count can show that such a line is a label after all. */
+    return xpu_fail(error, XPU_ERROR_INVALID, "%s", doubt);
   if (n_labels && n_classes && n_labels != n_classes) {
     if (!path)
       return xpu_network_fail(network, error,
@@ -114,14 +123,14 @@ static void log_choice(const XpuNetwork *network, const XpuInferenceOptions *opt
   GST_DEBUG("its head is read with:\n%s", head->defines->str);
 }
 
-gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
-                            GError **error)
+/* Once the network is specialised. */
+static gboolean describe(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
+                         GError **error)
 {
+  g_autofree char *doubt = NULL;
   XpuInferenceSetup *setup = &self->setup;
   self->head.defines = g_string_new(NULL);
-  if (!specialise(network, options, self, error))
-    return FALSE;
-  self->labels = find_labels(network, options, error);
+  self->labels = find_labels(network, options, &doubt, error);
   if (!self->labels)
     return FALSE;
   g_autoptr(GArray) outputs = xpu_network_outputs(network);
@@ -136,10 +145,7 @@ gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *opti
                        .labels = self->labels,
                        .hints = options->hints};
   setup->decoder = xpu_decoder_choose(options->decoder, &view, &self->head, error);
-  guint n_inputs;
-  if (!setup->decoder ||
-      !choose_preprocessing(options, xpu_network_inputs(network, &n_inputs)[self->inputs.picture].type, self,
-                            error))
+  if (!setup->decoder || !choose_preprocessing(network, options, self, error))
     return FALSE;
   log_choice(network, options, self);
   const char *newer_meta = self->head.mask_side ? "segmentation" : setup->decoder->results->newer_meta;
@@ -147,9 +153,49 @@ gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *opti
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "decoder=%s needs the %s metadata of GStreamer 1.26",
                     setup->decoder->name, newer_meta);
   if (setup->decoder->results->has_labels)
-    return complete_labels(network, options->labels_file, self, error);
+    return complete_labels(network, options->labels_file, doubt, self, error);
   self->tensors = xpu_tensor_group_new(network, view.outputs, view.n_outputs, options, error);
   return self->tensors != NULL;
+}
+
+typedef struct {
+  const XpuInferenceOptions *options;
+  XpuDescription *description;
+} Attempt;
+
+static gboolean specialise_at(XpuNetwork *network, gint64 width, gint64 height, gpointer data, GError **error)
+{
+  const Attempt *attempt = data;
+  xpu_description_clear(attempt->description);
+  *attempt->description = (XpuDescription){0};
+  return specialise(network, attempt->options, (XpuSize){(int)width, (int)height}, attempt->description,
+                    error);
+}
+
+static gboolean describe_at(XpuNetwork *network, gint64 width, gint64 height, gpointer data, GError **error)
+{
+  const Attempt *attempt = data;
+  return specialise_at(network, width, height, data, error) &&
+         describe(network, attempt->options, attempt->description, error);
+}
+
+gboolean xpu_describe_model(XpuNetwork *network, const XpuInferenceOptions *options, XpuDescription *self,
+                            GError **error)
+{
+  Attempt attempt = {options, self};
+  g_autoptr(GError) fault = NULL;
+  if (!options->input_size)
+    return specialise(network, options, (XpuSize){0}, self, error) && describe(network, options, self, error);
+  if (!xpu_input_size_apply(network, options->input_size, specialise_at, &attempt, error))
+    return FALSE;
+  if (describe(network, options, self, &fault))
+    return TRUE;
+  /* The size may be why no decoder fits: a graph may round its maps otherwise than a head counts its cells.
+   */
+  if (self->labels && !self->setup.decoder)
+    return xpu_input_size_apply(network, options->input_size, describe_at, &attempt, error);
+  g_propagate_error(error, g_steal_pointer(&fault));
+  return FALSE;
 }
 
 void xpu_description_clear(XpuDescription *self)
@@ -158,4 +204,5 @@ void xpu_description_clear(XpuDescription *self)
     g_string_free(self->head.defines, TRUE);
   g_clear_pointer(&self->labels, g_array_unref);
   xpu_tensor_group_free(self->tensors);
+  g_free(self->warning);
 }

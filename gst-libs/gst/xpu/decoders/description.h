@@ -1,6 +1,7 @@
 /* Works out how to feed a model and read it, from the model itself and the user's options. */
 #pragma once
 
+#include "decoders/normalisation.h"
 #include "decoders/tensors.h"
 #include "model/inputs.h"
 
@@ -11,6 +12,8 @@ typedef struct {
   XpuPreprocessing preprocessing;
   XpuShape shape; /* of the input */
   gint64 width, height, channels;
+  XpuBasis basis;      /* of the mean and std */
+  const char *warning; /* of what was assumed, or NULL */
 } XpuInferenceSetup;
 
 typedef struct {
@@ -19,6 +22,7 @@ typedef struct {
   XpuHead head;
   GArray *labels;          /* with a decoder */
   XpuTensorGroup *tensors; /* with none */
+  char *warning;           /* that the setup points to */
 } XpuDescription;
 
 /* Specialises @network for one picture. @description starts as zeros, and needs clearing after a failure too.

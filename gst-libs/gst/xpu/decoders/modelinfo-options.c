@@ -1,5 +1,7 @@
 #include "decoders/modelinfo-options.h"
 
+#include "decoders/modelinfo-keys.h"
+
 #include <math.h>
 
 static const char PREFIX[] = "xpu-";
@@ -15,15 +17,15 @@ static gboolean merge_own_key(XpuInferenceOptions *options, const char *section,
     return FALSE;
   if (!g_str_equal(section, XPU_MODELINFO_GROUP))
     return g_str_equal(name, "value") ||
-           xpu_modelinfo_fail(&options->modelinfo, error, "has %s in [%s], but a tensor takes only xpu-value",
-                              key, section);
+           xpu_modelinfo_fail_at(&options->modelinfo, section, key, error,
+                                 "has %s in [%s], but a tensor takes only xpu-value", key, section);
   g_autofree char *folder = g_path_get_dirname(options->modelinfo.path);
   g_autofree char *path = g_str_equal(name, "labels-file") && !g_path_is_absolute(text)
                               ? g_build_filename(folder, text, NULL)
                               : NULL;
   return g_str_equal(name, "version") ||
          xpu_inference_options_suggest(options, name, path ? path : text, &fault) ||
-         xpu_modelinfo_fail(&options->modelinfo, error, "%s %s", key, fault->message);
+         xpu_modelinfo_fail_at(&options->modelinfo, section, key, error, "%s %s", key, fault->message);
 }
 
 static gboolean parse_range(const char *text, double *mean, double *std)
@@ -51,7 +53,7 @@ static void suggest_numbers(XpuInferenceOptions *options, const char *name, cons
   xpu_inference_options_suggest(options, name, text->str, NULL);
 }
 
-/* Only the section of a picture has ranges. */
+/* Only the section of a picture has ranges. That may be an output, whose ranges say nothing of the input. */
 static gboolean merge_picture(XpuInferenceOptions *options, const char *section, GError **error)
 {
   g_autofree char *text = xpu_modelinfo_get(&options->modelinfo, section, "ranges");
@@ -64,9 +66,17 @@ static gboolean merge_picture(XpuInferenceOptions *options, const char *section,
   for (guint i = 0; is_valid && i < count; i++)
     is_valid = parse_range(ranges[i], &means[i], &stds[i]);
   if (!is_valid)
-    return xpu_modelinfo_fail(&options->modelinfo, error,
-                              "has ranges=%s in [%s], but needs one or three of MIN,MAX between semicolons",
-                              text, section);
+    return xpu_modelinfo_fail_at(
+        &options->modelinfo, section, "ranges", error,
+        "has ranges=%s in [%s], but needs one or three of MIN,MAX between semicolons", text, section);
+  g_autofree char *direction = xpu_modelinfo_get(&options->modelinfo, section, "dir");
+  if (direction && !g_ascii_strcasecmp(direction, "output")) {
+    options->has_output_ranges |= !options->output_mean && !options->output_std;
+    suggest_numbers(options, "output-mean", means, count);
+    suggest_numbers(options, "output-std", stds, count);
+    return TRUE;
+  }
+  options->has_ranges |= !options->mean && !options->std;
   suggest_numbers(options, "mean", means, count);
   suggest_numbers(options, "std", stds, count);
   XpuShape shape = xpu_modelinfo_dims(&options->modelinfo, section);
@@ -84,8 +94,8 @@ static gboolean merge_section(XpuInferenceOptions *options, const char *section,
   g_auto(GStrv) keys = g_key_file_get_keys(options->modelinfo.keys, section, NULL, NULL);
   g_autofree char *dims = xpu_modelinfo_get(&options->modelinfo, section, "dims");
   if (dims && !xpu_modelinfo_parse_dims(dims, &(XpuShape){0}))
-    return xpu_modelinfo_fail(&options->modelinfo, error,
-                              "has dims=%s in [%s], but needs numbers between commas", dims, section);
+    return xpu_modelinfo_fail_at(&options->modelinfo, section, "dims", error,
+                                 "has dims=%s in [%s], but needs numbers between commas", dims, section);
   for (char **key = keys; *key; key++)
     if (g_str_has_prefix(*key, PREFIX) && !merge_own_key(options, section, *key, error))
       return FALSE;
@@ -98,6 +108,9 @@ gboolean xpu_modelinfo_merge(XpuInferenceOptions *options, GError **error)
     return FALSE;
   if (!options->modelinfo.keys)
     return TRUE;
+  if (!xpu_modelinfo_check_keys(&options->modelinfo, error) ||
+      !xpu_modelinfo_check_version(&options->modelinfo, "version", error))
+    return FALSE;
   /* Our own keys come first, and so overrule upstream's. */
   if (!merge_section(options, XPU_MODELINFO_GROUP, error))
     return FALSE;

@@ -16,9 +16,9 @@ static const char *const ORDERS[] = {"auto", "rgb", "bgr", NULL};
 
 #define FIELD(name) offsetof(XpuInferenceOptions, name)
 
-static const gsize STRINGS[] = {FIELD(model_file),          FIELD(labels_file), FIELD(keep_labels),
-                                FIELD(input_size),          FIELD(mean),        FIELD(std),
-                                FIELD(cascade.object_class)};
+static const gsize STRINGS[] = {FIELD(model_file),  FIELD(labels_file), FIELD(keep_labels),
+                                FIELD(input_size),  FIELD(mean),        FIELD(std),
+                                FIELD(output_mean), FIELD(output_std),  FIELD(cascade.object_class)};
 
 XpuInferenceOptions xpu_inference_options_copy(const XpuInferenceOptions *options)
 {
@@ -45,11 +45,27 @@ static gboolean suggest_text(const Option *option, gpointer field, const char *t
   return TRUE;
 }
 
+static gboolean suggest_numbers(const Option *option, gpointer field, const char *text, GError **error)
+{
+  if (!xpu_preprocess_parse(option->name, text, FALSE, 3, (float[3]){0}, NULL))
+    return xpu_fail(error, XPU_ERROR_INVALID,
+                    "is \"%s\", but must be one number, or three between commas, with a point for decimals",
+                    text);
+  return suggest_text(option, field, text, error);
+}
+
+static gboolean suggest_size(const Option *option, gpointer field, const char *text, GError **error)
+{
+  if (!xpu_size_parse(text, &(gint64){0}, &(gint64){0}))
+    return xpu_fail(error, XPU_ERROR_INVALID, "is \"%s\", but must be WIDTHxHEIGHT, as in 640x480", text);
+  return suggest_text(option, field, text, error);
+}
+
 static gboolean suggest_choice(const Option *option, gpointer field, const char *text, GError **error)
 {
   int *value = field;
   for (int i = 0; option->choices[i]; i++)
-    if (g_str_equal(option->choices[i], text)) {
+    if (!g_ascii_strcasecmp(option->choices[i], text)) {
       *value = *value ? *value : i;
       return TRUE;
     }
@@ -100,13 +116,15 @@ static gboolean suggest_keypoints(const Option *option, gpointer field, const ch
 static const Option OPTIONS[] = {
     {"decoder", suggest_decoder, FIELD(decoder)},
     {"labels-file", suggest_text, FIELD(labels_file)},
-    {"input-size", suggest_text, FIELD(input_size)},
+    {"input-size", suggest_size, FIELD(input_size)},
     {"resize-mode", suggest_choice, FIELD(resize), RESIZES},
     {"antialias", suggest_choice, FIELD(antialias), ANTIALIASES},
     {"pad-value", suggest_level, FIELD(pad_value)},
     {"channel-order", suggest_choice, FIELD(order), ORDERS},
-    {"mean", suggest_text, FIELD(mean)},
-    {"std", suggest_text, FIELD(std)},
+    {"mean", suggest_numbers, FIELD(mean)},
+    {"std", suggest_numbers, FIELD(std)},
+    {"output-mean", suggest_numbers, FIELD(output_mean)},
+    {"output-std", suggest_numbers, FIELD(output_std)},
     {"box-format", suggest_choice, FIELD(hints.box_format),
      (const char *const[]){"auto", "xyxy", "yxyx", "cxcywh", NULL}},
     {"box-units", suggest_choice, FIELD(hints.box_units),
@@ -126,6 +144,11 @@ gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char 
     g_string_append_printf(names, "%s%s", names->len ? ", " : "", option->name);
   }
   return xpu_fail(error, XPU_ERROR_INVALID, "is none of the settings, which are %s", names->str);
+}
+
+const char *xpu_inference_option_name(guint index)
+{
+  return index < G_N_ELEMENTS(OPTIONS) ? OPTIONS[index].name : NULL;
 }
 
 const char *xpu_resize_name(XpuResize resize)

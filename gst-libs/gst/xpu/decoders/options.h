@@ -20,11 +20,13 @@ typedef struct {
   XpuChannelOrder order;
   int pad_value; /* -1 is automatic */
   char *mean, *std;
-  gboolean looks_into_objects; /* rather than at the whole frame */
+  char *output_mean, *output_std; /* of a model that makes a picture */
+  gboolean looks_into_objects;    /* rather than at the whole frame */
   XpuCascadeOptions cascade;
 
   /* From xpu_modelinfo_merge(): */
   XpuHints hints;
+  gboolean has_ranges, has_output_ranges; /* which the mean and std were worked out from */
   XpuModelinfo modelinfo;
 } XpuInferenceOptions;
 
@@ -38,6 +40,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuInferenceOptions, xpu_inference_options_clea
  * The text is checked either way. An error continues a sentence that starts with the name. */
 gboolean xpu_inference_options_suggest(XpuInferenceOptions *options, const char *name, const char *text,
                                        GError **error);
+
+/* The names that it takes, one by one, and then NULL. */
+const char *xpu_inference_option_name(guint index);
 
 /* Whether to filter, where that is @usual. */
 static inline gboolean xpu_antialias_resolve(XpuAntialias antialias, gboolean usual)
