@@ -153,7 +153,7 @@ class FilterTest(support.TestCase):
     def test_720p_becomes_2160p_with_no_seams(self):
         model = support.DATA / "models/espcn_x3.onnx"
         picture = np.array(Image.open(support.DATA / "media/dog.jpg").convert("L").resize((1280, 720)))
-        got = self.filtered(picture, f"xpufilter model-file={model}", (2160, 3840))
+        got = self.filtered(picture, f"xpufilter model-file={model} output-std=255", (2160, 3840))
         for top, left in (0, 0), (300, 280), (320, 590), (496, 1056):  # the middle two lie across any halves
             wanted = infer(model, picture[top : top + 224, left : left + 224, None])
             self.assert_near(got[3 * top + 15 : 3 * top + 657, 3 * left + 15 : 3 * left + 657], wanted[15:-15, 15:-15])

@@ -10,6 +10,7 @@
  */
 #include "gstxpuelements.h"
 #include "gstxpuenums.h"
+#include "gstxpuerror.h"
 #include "gstxpumodel.h"
 #include "gstxputransform.h"
 
@@ -41,9 +42,7 @@ static XpuFilterOptions copy_options(GstXpuFilter *self)
 {
   GST_XPU_OBJECT_LOCKED(self);
   const XpuFilterOptions *own = &self->options;
-  return (XpuFilterOptions){.picture = {.model = xpu_inference_options_copy(&own->picture.model),
-                                        .output_mean = g_strdup(own->picture.output_mean),
-                                        .output_std = g_strdup(own->picture.output_std)},
+  return (XpuFilterOptions){.model = xpu_inference_options_copy(&own->model),
                             .effect = own->effect,
                             .background_file = g_strdup(own->background_file),
                             .graph_file = g_strdup(own->graph_file)};
@@ -105,6 +104,9 @@ static gboolean set_input(GstXpuTransform *base, const XpuVideo *input, XpuOrien
       !(self->accepted ? xpu_filter_set_parameters(self->filter, self->accepted, error)
                        : apply_parameters(self, error)))
     return FALSE;
+  g_autofree char *warning = xpu_filter_take_warning(self->filter);
+  if (warning)
+    gst_xpu_post_warning(self, "%s", warning);
   if (xpu_filter_setup(self->filter))
     gst_xpu_model_post_setup(self, xpu_filter_setup(self->filter));
   return TRUE;
@@ -139,12 +141,12 @@ static void notify(GObject *object, GParamSpec *spec)
 static void gst_xpu_filter_class_init(GstXpuFilterClass *klass)
 {
   const GstXpuProperty properties[] = {
-      {offsetof(GstXpuFilter, options.picture.output_mean),
+      {offsetof(GstXpuFilter, options.model.output_mean),
        g_param_spec_string("output-mean", "Output mean",
-                           "An output pixel is value * output-std + output-mean (unset is mean)", NULL,
-                           GST_XPU_READY)},
-      {offsetof(GstXpuFilter, options.picture.output_std),
-       g_param_spec_string("output-std", "Output standard deviation", "See output-mean (unset is std)", NULL,
+                           "An output pixel is value * output-std + output-mean (unset follows the model)",
+                           NULL, GST_XPU_READY)},
+      {offsetof(GstXpuFilter, options.model.output_std),
+       g_param_spec_string("output-std", "Output standard deviation", "See output-mean", NULL,
                            GST_XPU_READY)},
       {offsetof(GstXpuFilter, options.effect),
        g_param_spec_enum("effect", "Effect", "What to do with the model's matte", gst_xpu_effect_get_type(),
@@ -165,7 +167,7 @@ static void gst_xpu_filter_class_init(GstXpuFilterClass *klass)
   };
   GstXpuTransformClass *transform = GST_XPU_TRANSFORM_CLASS(klass);
   G_OBJECT_CLASS(klass)->notify = notify;
-  gst_xpu_model_class_add_properties(klass, offsetof(GstXpuFilter, options.picture.model), GST_XPU_READY);
+  gst_xpu_model_class_add_properties(klass, offsetof(GstXpuFilter, options.model), GST_XPU_READY);
   gst_xpu_properties_install(klass, 0, properties);
   gst_xpu_element_class_add_pads(klass);
   gst_element_class_set_static_metadata(

@@ -7,6 +7,7 @@ XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device, gboolean antialiases
                               g_ptr_array_new(),
                               g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)xpu_user_kernel_unref),
                               g_string_chunk_new(256),
+                              .warnings = g_string_new(NULL),
                               .antialiases = antialiases,
                               .pixel_aspect = pixel_aspect};
   xpu_recipe_set_antialias(builder.recipe, antialiases);
@@ -21,6 +22,7 @@ void xpu_filter_builder_free(XpuFilterBuilder *builder)
   g_ptr_array_unref(builder->states);
   g_hash_table_unref(builder->builtins);
   g_string_chunk_free(builder->names);
+  g_string_free(builder->warnings, TRUE);
   g_free(builder);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   GHashTable *builtins; /* source -> XpuUserKernel */
   GStringChunk *names;
   guint n_names;
+  GString *warnings;    /* of what was assumed about its models */
   gboolean antialiases; /* unless a model's own options say otherwise */
   double pixel_aspect;  /* a pixel's width over its height, in the upright picture */
 } XpuFilterBuilder;

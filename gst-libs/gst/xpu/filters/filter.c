@@ -22,12 +22,12 @@ struct XpuFilter {
   XpuFilterBuilder *builder;
   GstVideoRectangle size; /* that it was built for, which a crop's need not be */
   XpuInferenceSetup setup;
-  gboolean rereads, has_state;
+  gboolean rereads, has_state, has_warned;
 };
 
 void xpu_filter_options_clear(XpuFilterOptions *options)
 {
-  xpu_picture_options_clear(&options->picture);
+  xpu_inference_options_clear(&options->model);
   g_free(options->background_file);
   g_free(options->graph_file);
 }
@@ -35,7 +35,7 @@ void xpu_filter_options_clear(XpuFilterOptions *options)
 static gboolean load(XpuFilter *self, GError **error)
 {
   const XpuFilterOptions *options = &self->options;
-  gboolean has_model = options->picture.model.model_file != NULL;
+  gboolean has_model = options->model.model_file != NULL;
   if (options->graph_file && (has_model || options->effect))
     return xpu_fail(error, XPU_ERROR_INVALID,
                     "graph-file cannot go with model-file or effect. Put the model in the graph.");
@@ -44,8 +44,8 @@ static gboolean load(XpuFilter *self, GError **error)
   if ((options->effect == XPU_EFFECT_BACKGROUND_REPLACE) != (options->background_file != NULL))
     return xpu_fail(error, XPU_ERROR_INVALID,
                     "effect=background-replace and background-file need each other");
-  return (!has_model || (xpu_modelinfo_merge(&self->options.picture.model, error) &&
-                         xpu_picture_check(&options->picture, error))) &&
+  return (!has_model || (xpu_modelinfo_merge(&self->options.model, error) &&
+                         xpu_picture_check(&options->model, options->effect != XPU_EFFECT_NONE, error))) &&
          (!options->graph_file ||
           (self->file = xpu_graph_file_load(self->device, options->graph_file, error))) &&
          (!options->background_file ||
@@ -75,7 +75,7 @@ void xpu_filter_free(XpuFilter *self)
 
 gboolean xpu_filter_only_converts(const XpuFilter *self)
 {
-  return !self->file && !self->options.picture.model.model_file;
+  return !self->file && !self->options.model.model_file;
 }
 
 static gboolean add_picture_background(XpuFilter *self, XpuFilterBuilder *builder, XpuSize size,
@@ -116,7 +116,7 @@ static gboolean add_effect(XpuFilter *self, XpuFilterBuilder *builder, GError **
   g_autoptr(GstStructure) parameters = gst_structure_new(
       "composite", "effect", G_TYPE_INT, effect, "pixel_aspect", G_TYPE_DOUBLE, builder->pixel_aspect, NULL);
   const char *names[] = {"input", "matte", effect == XPU_EFFECT_ALPHA ? "matte" : "backdrop", "output", NULL};
-  return xpu_picture_add_matte(builder, &self->options.picture, "input", "matte", &self->setup, error) &&
+  return xpu_picture_add_matte(builder, &self->options.model, "input", "matte", &self->setup, error) &&
          (effect != XPU_EFFECT_BACKGROUND_BLUR || add_blurred_background(builder, size, error)) &&
          (effect != XPU_EFFECT_BACKGROUND_REPLACE || add_picture_background(self, builder, size, error)) &&
          xpu_filter_builder_add_builtin(builder, "composite", COMPOSITE_GLSL, names,
@@ -130,7 +130,7 @@ static gboolean add_work(XpuFilter *self, XpuFilterBuilder *builder, GError **er
   if (self->options.effect)
     return add_effect(self, builder, error);
   return xpu_filter_only_converts(self) ||
-         xpu_picture_add_filter(builder, &self->options.picture, "input", "output", &self->setup, error);
+         xpu_picture_add_filter(builder, &self->options.model, "input", "output", &self->setup, error);
 }
 
 void xpu_filter_set_orientation(XpuFilter *self, XpuOrientation orientation)
@@ -161,7 +161,7 @@ gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoIn
   if (!before || !has_size(&self->size, &frame) || !has_size(&before->visible, &frame) ||
       before->orientation != frame.orientation || self->builder->pixel_aspect != pixel_aspect) {
     g_autoptr(XpuFilterBuilder) builder = xpu_filter_builder_new(
-        self->device, xpu_antialias_resolve(self->options.picture.model.antialias, TRUE), pixel_aspect);
+        self->device, xpu_antialias_resolve(self->options.model.antialias, TRUE), pixel_aspect);
     if (!xpu_recipe_set_frame(builder->recipe, "input", &frame, error) || !add_work(self, builder, error) ||
         !xpu_recipe_set_frame(builder->recipe, TARGET, &frame, error) ||
         !xpu_recipe_add_conversion(builder->recipe, TARGET, result, error))
@@ -184,6 +184,14 @@ gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoIn
   wish->width = size.width;
   wish->height = size.height;
   return TRUE;
+}
+
+char *xpu_filter_take_warning(XpuFilter *self)
+{
+  if (self->has_warned || !self->builder || !self->builder->warnings->len)
+    return NULL;
+  self->has_warned = TRUE;
+  return g_strdup(self->builder->warnings->str);
 }
 
 const XpuInferenceSetup *xpu_filter_setup(const XpuFilter *self)

@@ -14,7 +14,7 @@ typedef enum {
 
 /* Strings may be NULL. */
 typedef struct {
-  XpuPictureOptions picture;
+  XpuInferenceOptions model;
   XpuEffect effect;
   char *background_file, *graph_file;
 } XpuFilterOptions;
@@ -34,6 +34,8 @@ void xpu_filter_set_orientation(XpuFilter *filter, XpuOrientation orientation);
 /* No graph may still hold what it wrote before. Sets the size and format of @wish to those of its own result.
  */
 gboolean xpu_filter_set_input(XpuFilter *filter, const XpuVideo *input, GstVideoInfo *wish, GError **error);
+/* What was assumed about its models, the first time that there is any. Otherwise NULL. */
+char *xpu_filter_take_warning(XpuFilter *filter);
 /* These three need an input. The first is that of model-file, or NULL. */
 const XpuInferenceSetup *xpu_filter_setup(const XpuFilter *filter);
 gboolean xpu_filter_set_parameters(XpuFilter *filter, const GstStructure *values, GError **error);

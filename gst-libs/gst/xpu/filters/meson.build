@@ -6,8 +6,8 @@ filters_glsl = custom_target(command: embed, output: 'filters-glsl.h', input: fi
 ))
 
 filters_lib = static_library('xpufilters',
-  files('filter-builder.c', 'filter.c', 'graphfile.c', 'picture-output.c', 'picture.c', 'prefilter.c', 'statements.c',
-    'still.c'),
+  files('filter-builder.c', 'filter.c', 'graphfile.c', 'picture-output.c', 'picture-range.c', 'picture.c',
+    'prefilter.c', 'statements.c', 'still.c'),
   filters_glsl,
   include_directories: xpu_include,
   implicit_include_directories: false,

@@ -4,9 +4,10 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "filters/filters-glsl.h"
-#include "filters/picture-output.h"
+#include "filters/picture-range.h"
 #include "frames/upright.h"
 #include "model/cache.h"
+#include "model/input-size.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_FILTER)
 
@@ -24,7 +25,7 @@ typedef enum { COLOURS_RGB, COLOURS_BGR, COLOURS_GREY, COLOURS_LUMA } Colours;
 
 typedef struct {
   XpuFilterBuilder *builder;
-  const XpuPictureOptions *options;
+  const XpuInferenceOptions *options;
   const char *from, *to;
   GstVideoRectangle size; /* of @from, upright */
   gboolean is_matte;
@@ -35,8 +36,8 @@ typedef struct {
   XpuPictureLayout layout;
   XpuModel *model;
   XpuPreprocessing steps;
-  float mean[3], std[3]; /* of the output */
-  const char **names;    /* of the model's inputs and outputs */
+  XpuPictureRange range;
+  const char **names; /* of the model's inputs and outputs */
 } Job;
 
 static void job_clear(Job *job)
@@ -49,79 +50,75 @@ static void job_clear(Job *job)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
-void xpu_picture_options_clear(XpuPictureOptions *options)
+/* Until the network has had its say on the mean and std. */
+static XpuPreprocessing usual_steps(const XpuInferenceOptions *options)
 {
-  xpu_inference_options_clear(&options->model);
-  g_free(options->output_mean);
-  g_free(options->output_std);
-}
-
-static gboolean choose_steps(const XpuInferenceOptions *options, const XpuOnnxInput *input, gint64 channels,
-                             XpuPreprocessing *steps, GError **error)
-{
-  float std = input->type == XPU_TYPE_UINT8 ? 1 : 255;
-  *steps =
-      (XpuPreprocessing){options->resize ? options->resize : XPU_RESIZE_STRETCH,
-                         options->order ? options->order : XPU_ORDER_RGB, MAX(options->pad_value, 0),
-                         .std = {std, std, std}, .antialiases = options->antialias == XPU_ANTIALIAS_TRUE};
-  return xpu_preprocess_parse("mean", options->mean, FALSE, channels, steps->mean, error) &&
-         xpu_preprocess_parse("std", options->std, TRUE, channels, steps->std, error);
-}
-
-/* Leaves the picture at the size that the file or input-size gives, or at -1. */
-static gboolean open_model(Job *job, GError **error)
-{
-  const XpuInferenceOptions *options = &job->options->model;
-  guint count;
-  job->network = xpu_network_open(options->model_file, error);
-  if (!job->network || !xpu_inputs_init(&job->inputs, job->network, error) ||
-      (options->input_size && !xpu_inputs_set_size(&job->inputs, job->network, options->input_size, error)))
-    return FALSE;
-  job->inputs.makes_picture = TRUE;
-  return choose_steps(options, &xpu_network_inputs(job->network, &count)[job->inputs.picture],
-                      job->inputs.channels, &job->steps, error);
+  return (XpuPreprocessing){options->resize ? options->resize : XPU_RESIZE_STRETCH,
+                            options->order ? options->order : XPU_ORDER_RGB, MAX(options->pad_value, 0),
+                            .std = {255, 255, 255}, .antialiases = options->antialias == XPU_ANTIALIAS_TRUE};
 }
 
 static gboolean resize(Job *job, gint64 width, gint64 height, GError **error)
 {
   job->inputs.width = width;
   job->inputs.height = height;
-  return xpu_inputs_assign(&job->inputs, job->network, &job->options->model.modelinfo, error) &&
+  return xpu_inputs_assign(&job->inputs, job->network, &job->options->modelinfo, error) &&
          xpu_inputs_specialise(&job->inputs, job->network, error) &&
          xpu_picture_output_find(job->network, &job->inputs, job->is_matte, &job->output, &job->layout,
                                  error);
 }
 
-gboolean xpu_picture_check(const XpuPictureOptions *options, GError **error)
+static gboolean find_inputs(Job *job, GError **error)
 {
-  g_auto(Job) job = {.options = options};
-  return open_model(&job, error);
+  gboolean has_picture = xpu_inputs_init(&job->inputs, job->network, error);
+  job->inputs.makes_picture = TRUE;
+  return has_picture;
 }
 
-/* The output is value * std + mean. A matte is from 0 to 1 whatever the input was, and bytes are pixels
- * already. */
-static gboolean choose_output_range(Job *job, GError **error)
+static gboolean try_size(XpuNetwork *network, gint64 width, gint64 height, gpointer job, GError **error)
 {
-  gboolean is_float = xpu_type_is_float(job->model->outputs[job->output].type);
-  gint64 channels = job->is_matte ? 1 : job->layout.channels;
-  for (int i = 0; i < 3; i++) {
-    gboolean follows_input = is_float && !job->is_matte;
-    job->mean[i] = follows_input ? job->steps.mean[i] : 0;
-    job->std[i] = follows_input ? job->steps.std[i] : is_float ? 255.0F : 1.0F;
-  }
-  return xpu_preprocess_parse("output-mean", job->options->output_mean, FALSE, channels, job->mean, error) &&
-         xpu_preprocess_parse("output-std", job->options->output_std, TRUE, channels, job->std, error);
+  return find_inputs(job, error) && resize(job, width, height, error);
+}
+
+/* Leaves the picture at the size that the file or input-size gives, or at -1. */
+static gboolean open_model(Job *job, GError **error)
+{
+  const XpuInferenceOptions *options = job->options;
+  job->steps = usual_steps(options);
+  job->network = xpu_network_open(options->model_file, error);
+  if (!job->network)
+    return FALSE;
+  return options->input_size ? xpu_input_size_apply(job->network, options->input_size, try_size, job, error)
+                             : find_inputs(job, error);
+}
+
+gboolean xpu_picture_check(const XpuInferenceOptions *options, gboolean is_matte, GError **error)
+{
+  g_auto(Job) job = {.options = options, .is_matte = is_matte};
+  return open_model(&job, error) &&
+         xpu_preprocess_parse_input(options->mean, options->std, options->has_ranges, job.inputs.channels,
+                                    &job.steps, error);
 }
 
 static gboolean compile(Job *job, XpuInferenceSetup *setup, GError **error)
 {
-  const XpuInferenceOptions *options = &job->options->model;
+  const XpuInferenceOptions *options = job->options;
+  job->range = (XpuPictureRange){.options = options,
+                                 .is_matte = job->is_matte,
+                                 .output = job->output,
+                                 .input_channels = job->inputs.channels,
+                                 .output_channels = job->layout.channels,
+                                 .input = &job->steps};
+  xpu_convention_apply(&XPU_CONVENTIONS[XPU_CONVENTION_UNIT], &job->steps);
+  if (!xpu_picture_range_study(&job->range, job->network, error))
+    return FALSE;
   xpu_inputs_bound(job->network, &job->steps);
   g_autoptr(XpuModelSpec) spec = xpu_model_spec_new(job->builder->device, job->network, options->precision);
   job->model = xpu_model_cache_acquire(spec, job->network, 1, error);
   if (job->model)
     xpu_shared_model_ref(spec->shared);
-  if (!job->model || !choose_output_range(job, error))
+  if (!job->model ||
+      !xpu_picture_range_settle(&job->range, job->network, job->model, job->builder->warnings, error))
     return FALSE;
   *setup = (XpuInferenceSetup){.model = job->model,
                                .preprocessing = job->steps,
@@ -180,9 +177,11 @@ static gboolean add_pixels(Job *job, const GstVideoRectangle *area, const double
               (double[]){(double)layout->x_stride, (double)layout->y_stride, (double)layout->channel_stride,
                          (double)first},
               4);
-  set_numbers(parameters, "mean", (double[]){job->mean[0], job->mean[1], job->mean[2]}, 3);
-  set_numbers(parameters, "std", (double[]){job->std[0], job->std[1], job->std[2]}, 3);
-  gst_structure_set(parameters, "colours", G_TYPE_INT, colours, "is_float", G_TYPE_BOOLEAN,
+  const float *mean = job->range.pixels.mean, *std = job->range.pixels.std;
+  set_numbers(parameters, "mean", (double[]){mean[0], mean[1], mean[2]}, 3);
+  set_numbers(parameters, "std", (double[]){std[0], std[1], std[2]}, 3);
+  gst_structure_set(parameters, "activation", G_TYPE_INT, job->range.activation, "colours", G_TYPE_INT,
+                    colours, "is_float", G_TYPE_BOOLEAN,
                     xpu_type_is_float(job->model->outputs[job->output].type), NULL);
   XpuKernelCallOptions options = {parameters,
                                   TRUE,
@@ -331,7 +330,7 @@ static gboolean begin(Job *job, GError **error)
   job->size = (GstVideoRectangle){0, 0, size.width, size.height};
   if (!open_model(job, error))
     return FALSE;
-  job->steps.antialiases = xpu_antialias_resolve(job->options->model.antialias, job->builder->antialiases);
+  job->steps.antialiases = xpu_antialias_resolve(job->options->antialias, job->builder->antialiases);
   return TRUE;
 }
 
@@ -353,8 +352,8 @@ static gboolean resize_open(Job *job, double scale, gint64 grain, GError **error
   return FALSE;
 }
 
-gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
-                                const char *to, XpuInferenceSetup *setup, GError **error)
+gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuInferenceOptions *options,
+                                const char *from, const char *to, XpuInferenceSetup *setup, GError **error)
 {
   g_auto(Job) job = {.builder = builder, .options = options, .from = from, .to = to};
   g_autoptr(GError) fault = NULL;
@@ -364,8 +363,8 @@ gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuPictureOptio
   if (!resize_open(&job, 1, MAX_GRAIN, error))
     return FALSE;
   XpuReach reach = xpu_network_reach(job.network, job.output, job.inputs.width);
-  gboolean resizes = options->model.resize != XPU_RESIZE_AUTO;
-  gboolean is_whole = !resizes && !options->model.input_size &&
+  gboolean resizes = options->resize != XPU_RESIZE_AUTO;
+  gboolean is_whole = !resizes && !options->input_size &&
                       (is_open || !reach.is_global || job.layout.channels == job.inputs.channels) &&
                       fit_frame(&job, &fault);
   if (fault) {
@@ -379,8 +378,8 @@ gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuPictureOptio
   return (reach.is_global ? compile : compile_tile)(&job, setup, error) && add_tiles(&job, &reach, error);
 }
 
-gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuPictureOptions *options, const char *from,
-                               const char *to, XpuInferenceSetup *setup, GError **error)
+gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuInferenceOptions *options,
+                               const char *from, const char *to, XpuInferenceSetup *setup, GError **error)
 {
   g_auto(Job) job = {.builder = builder, .options = options, .from = from, .to = to, .is_matte = TRUE};
   if (!begin(&job, error))
@@ -391,21 +390,50 @@ gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuPictureOption
          add_resized(&job, error);
 }
 
-gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuPictureOptions *options,
+static gboolean specialise_at(XpuNetwork *network, gint64 width, gint64 height, gpointer unused,
+                              GError **error)
+{
+  g_autofree char *size = g_strdup_printf("%dx%d", (int)width, (int)height);
+  return xpu_network_specialise_as_declared(network, 0, size, error);
+}
+
+/* For a model whose picture is the input that @name feeds. */
+static gboolean choose_feed(XpuFilterBuilder *builder, const XpuNetwork *network, const XpuInputs *inputs,
+                            const XpuInferenceOptions *options, const char *name, XpuPreprocessing *steps,
+                            GError **error)
+{
+  guint count;
+  XpuBasis basis;
+  *steps = usual_steps(options);
+  if (xpu_network_inputs(network, &count)[inputs->picture].type == XPU_TYPE_UINT8)
+    xpu_convention_apply(&XPU_CONVENTIONS[XPU_CONVENTION_RAW], steps);
+  if (inputs->picture || !xpu_recipe_frame(builder->recipe, name)) /* Only a first input can be studied. */
+    return xpu_preprocess_parse_input(options->mean, options->std, options->has_ranges, inputs->channels,
+                                      steps, error);
+  if (!xpu_normalisation_choose(network, options, FALSE, steps, &basis, error))
+    return FALSE;
+  g_autofree char *warning =
+      xpu_normalisation_warning(xpu_network_path(network), steps, inputs->channels, basis);
+  if (warning)
+    g_string_append_printf(builder->warnings, "%s%s", builder->warnings->len ? " " : "", warning);
+  return TRUE;
+}
+
+gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuInferenceOptions *options,
                                  const char *const *names, GError **error)
 {
-  const XpuInferenceOptions *own = &options->model;
-  g_autoptr(XpuNetwork) network = xpu_network_open(own->model_file, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open(options->model_file, error);
   XpuFeed feed = {0};
   XpuInputs inputs;
-  guint count;
-  if (!network || !xpu_network_specialise_as_declared(network, 0, own->input_size, error))
+  if (!network)
     return FALSE;
-  if (xpu_inputs_init(&inputs, network, NULL) &&
-      !choose_steps(own, &xpu_network_inputs(network, &count)[inputs.picture], inputs.channels, &feed.steps,
-                    error))
+  gboolean resizes = options->input_size && xpu_inputs_find_picture(network, &inputs.picture, NULL);
+  if (!(resizes ? xpu_input_size_apply(network, options->input_size, specialise_at, NULL, error)
+                : xpu_network_specialise_as_declared(network, 0, options->input_size, error)) ||
+      (xpu_inputs_init(&inputs, network, NULL) &&
+       !choose_feed(builder, network, &inputs, options, names[0], &feed.steps, error)))
     return FALSE;
-  g_autoptr(XpuModelSpec) spec = xpu_model_spec_new(builder->device, network, own->precision);
+  g_autoptr(XpuModelSpec) spec = xpu_model_spec_new(builder->device, network, options->precision);
   g_autoptr(XpuModel) model = xpu_model_cache_acquire(spec, network, 1, error);
   return model &&
          xpu_recipe_add_model(builder->recipe, model, names, feed.steps.resize ? &feed : NULL, error);

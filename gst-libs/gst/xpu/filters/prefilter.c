@@ -20,7 +20,7 @@ XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, gboolean an
                                 GError **error)
 {
   XpuFilterOptions options = {.graph_file = g_strdup(path)};
-  options.picture.model.antialias = antialiases ? XPU_ANTIALIAS_TRUE : XPU_ANTIALIAS_FALSE;
+  options.model.antialias = antialiases ? XPU_ANTIALIAS_TRUE : XPU_ANTIALIAS_FALSE;
   XpuFilter *filter = xpu_filter_new(device, &options, error);
   if (!filter)
     return NULL;
@@ -59,6 +59,11 @@ gboolean xpu_prefilter_set_input(XpuPrefilter *self, const XpuVideo *input, XpuO
   return xpu_filter_write(self->filter, &(XpuFrameAccess){xpu_video_expected_frame(input, FALSE)},
                           &(XpuFrame){XPU_SCRATCH_FORMAT, .visible = {0, 0, wish.width, wish.height}}, NULL,
                           error);
+}
+
+char *xpu_prefilter_take_warning(XpuPrefilter *self)
+{
+  return xpu_filter_take_warning(self->filter);
 }
 
 void xpu_prefilter_reset(XpuPrefilter *self)

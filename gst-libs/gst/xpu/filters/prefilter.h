@@ -12,6 +12,8 @@ void xpu_prefilter_free(XpuPrefilter *prefilter);
 /* With none of its graphs in use. */
 gboolean xpu_prefilter_set_input(XpuPrefilter *prefilter, const XpuVideo *input, XpuOrientation orientation,
                                  GError **error);
+/* As xpu_filter_take_warning(). */
+char *xpu_prefilter_take_warning(XpuPrefilter *prefilter);
 /* The next frame starts with no state. Any thread may call this. */
 void xpu_prefilter_reset(XpuPrefilter *prefilter);
 XpuPrefilterWriter xpu_prefilter_write;

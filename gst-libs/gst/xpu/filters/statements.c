@@ -121,17 +121,15 @@ static gboolean add_kernel(const XpuStatement *statement, XpuFilterBuilder *buil
          xpu_recipe_add_kernel(builder->recipe, statement->loaded, words_of(statement), &options, error);
 }
 
-static gboolean read_model_options(const XpuStatement *statement, XpuPictureOptions *options,
+static gboolean read_model_options(const XpuStatement *statement, XpuInferenceOptions *model,
                                    gboolean *gives_tensors, GError **error)
 {
-  static const char *const PROPERTIES[] = {"input-size",    "resize-mode", "antialias", "pad-value",
-                                           "channel-order", "mean",        "std"};
+  static const char *const PROPERTIES[] = {"input-size", "resize-mode",   "antialias",
+                                           "pad-value",  "channel-order", "mean",
+                                           "std",        "output-mean",   "output-std"};
   g_autoptr(GstStructure) given = gst_structure_copy(statement->options);
   g_autofree char *precision = take(given, "precision");
-  XpuInferenceOptions *model = &options->model;
-  *options = (XpuPictureOptions){{.model_file = g_strdup(statement->path), .pad_value = -1},
-                                 take(given, "output-mean"),
-                                 take(given, "output-std")};
+  *model = (XpuInferenceOptions){.model_file = g_strdup(statement->path), .pad_value = -1};
   for (guint i = 0; i < G_N_ELEMENTS(PROPERTIES); i++) {
     g_autofree char *value = take(given, PROPERTIES[i]);
     if (value && !xpu_inference_options_suggest(model, PROPERTIES[i], value, error)) {
@@ -148,7 +146,7 @@ static gboolean read_model_options(const XpuStatement *statement, XpuPictureOpti
 
 static gboolean add_model(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
 {
-  g_auto(XpuPictureOptions) options = {0};
+  g_auto(XpuInferenceOptions) options = {0};
   const char *const *names = words_of(statement);
   gboolean gives_tensors = FALSE;
   XpuInferenceSetup setup;

@@ -9,11 +9,13 @@
 #pragma xpu parameter vec3 mean
 #pragma xpu parameter vec3 std
 #pragma xpu parameter int colours
+#pragma xpu parameter int activation
 #pragma xpu parameter bool is_float
 
 layout(local_size_x = 32, local_size_y = 4) in;
 
 const int RGB = 0, BGR = 1, GREY = 2, LUMA = 3;
+const int SIGMOID = 2, SOFTMAX = 3; // as in XpuActivation
 
 float value(int index)
 {
@@ -25,6 +27,10 @@ vec3 fetch(ivec2 at)
 {
   at = clamp(at, ivec2(0), extent - 1);
   int index = strides.w + at.x * strides.x + at.y * strides.y;
+  if (activation >= SIGMOID) { // The softmax of two logits is the sigmoid of their difference.
+    float logit = value(index) - (activation == SOFTMAX ? value(index - strides.z) : 0.0);
+    return vec3(logit < -80.0 ? 0.0 : 1.0 / (1.0 + exp(-logit)));
+  }
   return colours >= GREY ? vec3(value(index)) : vec3(value(index), value(index + strides.z), value(index + 2 * strides.z));
 }
 
