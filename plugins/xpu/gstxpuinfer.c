@@ -256,6 +256,9 @@ static gboolean set_prefilter_input(GstXpuInfer *self, const XpuVideo *video, GE
       !xpu_prefilter_set_input(self->prefilter, video, orientation, error))
     return FALSE;
   self->prefilter_orientation = orientation;
+  g_autofree char *warning = xpu_prefilter_take_warning(self->prefilter);
+  if (warning)
+    gst_xpu_post_warning(self, "%s", warning);
   return TRUE;
 }
 
