@@ -108,6 +108,12 @@ void report_setup(JsonObject *json, const XpuDescription *description, const Xpu
     json_object_set_object_member(json, "setup", json_object_ref(members));
   else
     print_line("xpuinfer", "%s", text->str);
+  if (json)
+    set_text(json, "normalised_by", xpu_basis_name(setup->basis));
+  else if (setup->basis == XPU_BASIS_GRAPH)
+    print_line("", "The mean and std follow from the graph.");
+  if (setup->warning)
+    report_text(json, "warning", "warning", setup->warning);
 }
 
 void report_comparison(JsonObject *json, const XpuTrial *trial, const XpuComparison *comparison)
@@ -150,8 +156,10 @@ static void print_members(JsonObject *line, const char *key, const char *heading
   }
 }
 
-static void print_regions(JsonObject *mask)
+/* Each region's label and its share of the mask, as in "cat 12.5 %". */
+static GStrv list_regions(JsonObject *mask)
 {
+  g_autoptr(GStrvBuilder) regions = g_strv_builder_new();
   JsonArray *runs = json_object_get_array_member(mask, "runs");
   gint64 areas[G_MAXUINT8 + 1] = {0}, total = 0;
   for (guint i = 0; i < json_array_get_length(runs); i++) {
@@ -160,12 +168,22 @@ static void print_regions(JsonObject *mask)
     total += json_array_get_int_element(run, 1);
   }
   for (guint id = 0; id < G_N_ELEMENTS(areas); id++) {
+    if (!areas[id])
+      continue;
     g_autofree char *key = g_strdup_printf("%u", id);
-    if (areas[id])
-      print_line("region", "%s %.1f %%",
-                 json_object_get_string_member(json_object_get_object_member(mask, "labels"), key),
-                 100 * (double)areas[id] / (double)total);
+    g_autofree char *text = g_strdup_printf(
+        "%s %.1f %%", json_object_get_string_member(json_object_get_object_member(mask, "labels"), key),
+        100 * (double)areas[id] / (double)total);
+    g_strv_builder_add(regions, text);
   }
+  return g_strv_builder_end(regions);
+}
+
+static void print_regions(JsonObject *mask)
+{
+  g_auto(GStrv) regions = list_regions(mask);
+  for (char **region = regions; *region; region++)
+    print_line("region", "%s", *region);
 }
 
 void report_result(JsonObject *json, JsonObject *line)
@@ -182,4 +200,57 @@ void report_result(JsonObject *json, JsonObject *line)
            !json_array_get_length(json_object_get_array_member(line, "objects")))
     print_line("result", "nothing reaches the threshold");
   json_object_unref(line);
+}
+
+/* The first few findings, on one line. */
+static char *summarise(JsonObject *line)
+{
+  enum { MOST_SHOWN = 3 };
+  if (json_object_has_member(line, "mask")) {
+    g_auto(GStrv) regions = list_regions(json_object_get_object_member(line, "mask"));
+    return g_strjoinv(", ", regions);
+  }
+  JsonArray *list =
+      json_object_get_array_member(line, json_object_has_member(line, "classes") ? "classes" : "objects");
+  guint count = json_array_get_length(list);
+  GString *text = g_string_new(count ? NULL : "nothing");
+  for (guint i = 0; i < MIN(count, MOST_SHOWN); i++) {
+    JsonObject *found = json_array_get_object_element(list, i);
+    g_string_append_printf(text, "%s%s %.2f", i ? ", " : "", json_object_get_string_member(found, "label"),
+                           json_object_get_double_member(found, "confidence"));
+  }
+  if (count > MOST_SHOWN && !json_object_has_member(line, "classes"))
+    g_string_append_printf(text, " and %u more", count - MOST_SHOWN);
+  return g_string_free(text, FALSE);
+}
+
+void report_convention(JsonObject *json, const XpuConvention *convention, gint64 channels, JsonObject *line,
+                       const char *fault)
+{
+  g_autoptr(JsonObject) result = line;
+  if (!json) {
+    g_autofree char *summary = line ? summarise(line) : NULL;
+    print_line("tried", "--convention=%-9s %s", convention->name, line ? summary : fault);
+    return;
+  }
+  g_autofree char *mean = xpu_preprocess_print(convention->mean, channels),
+                  *std = xpu_preprocess_print(convention->std, channels);
+  JsonObject *entry = json_object_new();
+  set_text(entry, "name", convention->name);
+  set_text(entry, "mean", mean);
+  set_text(entry, "std", std);
+  set_text(entry, "channel-order", xpu_channel_order_name(convention->order));
+  if (line)
+    json_object_set_object_member(entry, "result", g_steal_pointer(&result));
+  else
+    set_text(entry, "error", fault);
+  json_array_add_object_element(json_object_has_member(json, "conventions")
+                                    ? json_object_get_array_member(json, "conventions")
+                                    : add_list(json, "conventions"),
+                                entry);
+}
+
+void report_saved(JsonObject *json, const char *path)
+{
+  report_text(json, "saved", "saved", path);
 }

@@ -15,3 +15,7 @@ void report_setup(JsonObject *json, const XpuDescription *description, const Xpu
 void report_comparison(JsonObject *json, const XpuTrial *trial, const XpuComparison *comparison);
 /* Takes @line, which is xpujson's. */
 void report_result(JsonObject *json, JsonObject *line);
+/* One of those that are tried side by side. It takes xpujson's @line, or has none and a @fault. */
+void report_convention(JsonObject *json, const XpuConvention *convention, gint64 channels, JsonObject *line,
+                       const char *fault);
+void report_saved(JsonObject *json, const char *path);

@@ -1,3 +1,4 @@
+#include "check-modelinfo.h"
 #include "check-picture.h"
 #include "check-report.h"
 
@@ -18,7 +19,8 @@ enum {
 };
 static const char *const NAMES[] = {"decoder",   "labels-file",   "input-size", "resize-mode", "antialias",
                                     "pad-value", "channel-order", "mean",       "std"};
-static char *settings[N_SETTINGS], *threshold, *picture_file, *input_file;
+static char *settings[N_SETTINGS], *threshold, *picture_file, *input_file, *convention_name;
+static gboolean saves_modelinfo;
 
 typedef struct {
   const Options *options;
@@ -51,6 +53,31 @@ static gboolean misused(GError **error, const char *name, const char *fault)
   return FALSE;
 }
 
+/* One number where they are the same, which suits any number of channels. */
+static char *print_numbers(const float values[3])
+{
+  return xpu_preprocess_print(values, values[0] == values[1] && values[0] == values[2] ? 1 : 3);
+}
+
+/* It stands for a mean, a std and, unless that is given, an order. */
+static gboolean expand_convention(GError **error)
+{
+  g_autoptr(GString) fault = g_string_new("must be one of");
+  if (settings[MEAN] || settings[STD])
+    return misused(error, "convention", "cannot go with --mean or --std");
+  for (const XpuConvention *usual = XPU_CONVENTIONS; usual->name; usual++) {
+    g_string_append_printf(fault, "%s %s", usual == XPU_CONVENTIONS ? "" : ",", usual->name);
+    if (!g_str_equal(usual->name, convention_name))
+      continue;
+    settings[MEAN] = print_numbers(usual->mean);
+    settings[STD] = print_numbers(usual->std);
+    if (!settings[CHANNEL_ORDER])
+      settings[CHANNEL_ORDER] = g_strdup(xpu_channel_order_name(usual->order));
+    return TRUE;
+  }
+  return misused(error, "convention", fault->str);
+}
+
 static gboolean read_settings(Check *check, GError **error)
 {
   const char *number = threshold ? threshold : "0";
@@ -61,6 +88,8 @@ static gboolean read_settings(Check *check, GError **error)
     return misused(error, "save-input", "needs --picture");
   if (*end || end == number || !(level >= 0 && level <= 1))
     return misused(error, "threshold", "must be from 0 to 1");
+  if (convention_name && !expand_convention(error))
+    return FALSE;
   for (guint i = 0; i < N_SETTINGS; i++) {
     g_autoptr(GError) fault = NULL;
     if (settings[i] && !xpu_inference_options_suggest(&check->inference, NAMES[i], settings[i], &fault))
@@ -97,6 +126,8 @@ static XpuNetwork *open_again(gconstpointer data, GError **error)
 {
   const Check *check = data;
   g_autoptr(XpuNetwork) network = xpu_network_open(check->options->model, error);
+  if (network && !check->shapes) /* whatever batch it was traced with */
+    xpu_network_leave_open(network, check->description.inputs.picture, 0);
   return network && specialise(check, network, error) ? g_steal_pointer(&network) : NULL;
 }
 
@@ -148,6 +179,10 @@ static gboolean describe(Check *check, XpuNetwork *network, GError **error)
 {
   g_autoptr(GError) refusal = NULL;
   check->is_described = xpu_describe_model(network, &check->inference, &check->description, &refusal);
+  if (refusal && refusal->code == XPU_ERROR_INVALID && check->inference.input_size) {
+    g_propagate_error(error, g_steal_pointer(&refusal)); /* There may be no outputs to report at that size. */
+    return FALSE;
+  }
   gboolean takes_picture = check->description.setup.width > 0;
   if ((!takes_picture && !feed_noise(check, network, error)) ||
       (refusal && !specialise(check, network, error)))
@@ -167,7 +202,8 @@ static gboolean describe(Check *check, XpuNetwork *network, GError **error)
   return TRUE;
 }
 
-static gboolean decode(const Check *check, GError **error)
+/* As the settings say, but with this @convention if there is one. */
+static JsonObject *run_pipeline(const Check *check, const XpuConvention *convention, GError **error)
 {
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
   g_strv_builder_add_many(builder, "model-file", check->options->model, "device",
@@ -175,14 +211,68 @@ static gboolean decode(const Check *check, GError **error)
                           xpu_precision_name(check->options->precision), NULL);
   if (threshold)
     g_strv_builder_add_many(builder, "threshold", threshold, NULL);
+  else if (convention && check->description.setup.decoder->results == &XPU_RESULTS_CLASSES)
+    g_strv_builder_add_many(builder, "threshold", "0.01", NULL); /* An unsure guess tells more than none. */
   for (guint i = 0; i < N_SETTINGS; i++)
     if (settings[i])
       g_strv_builder_add_many(builder, NAMES[i], settings[i], NULL);
+  if (convention) {
+    g_autofree char *mean = print_numbers(convention->mean), *std = print_numbers(convention->std);
+    g_strv_builder_add_many(builder, "mean", mean, "std", std, "channel-order",
+                            xpu_channel_order_name(convention->order), NULL);
+  }
   g_auto(GStrv) properties = g_strv_builder_end(builder);
-  JsonObject *line = decode_picture(check->picture, (const char *const *)properties, error);
+  return decode_picture(check->picture, (const char *const *)properties, error);
+}
+
+static void try_conventions(const Check *check)
+{
+  const XpuInferenceSetup *setup = &check->description.setup;
+  for (const XpuConvention *usual = XPU_CONVENTIONS; usual->name; usual++) {
+    g_autoptr(GError) fault = NULL;
+    gboolean needs_colours = usual->order == XPU_ORDER_BGR || usual->mean[0] != usual->mean[1];
+    /* A graph that normalises for itself leaves only the order open. */
+    gboolean is_ruled_out =
+        setup->basis == XPU_BASIS_GRAPH &&
+        (usual->mean[0] != setup->preprocessing.mean[0] || usual->std[0] != setup->preprocessing.std[0]);
+    if ((needs_colours && setup->channels == 1) || is_ruled_out)
+      continue;
+    JsonObject *line = run_pipeline(check, usual, &fault);
+    report_convention(check->json, usual, setup->channels, line, fault ? fault->message : NULL);
+  }
+}
+
+static gboolean decode(const Check *check, GError **error)
+{
+  JsonObject *line = run_pipeline(check, NULL, error);
+  gboolean works = line != NULL;
   if (line)
     report_result(check->json, line);
-  return line != NULL;
+  if (check->description.setup.basis != XPU_BASIS_SETTINGS) /* The wrong one may be why it failed. */
+    try_conventions(check);
+  return works;
+}
+
+static gboolean save(const Check *check, GError **error)
+{
+  const XpuInferenceSetup *setup = &check->description.setup;
+  if (!check->is_described)
+    return misused(error, "save-modelinfo", "needs a model that xpuinfer takes. Set --decoder.");
+  if (xpu_basis_is_guess(setup->basis)) /* In a file, the guess would pass for knowledge. */
+    return misused(error, "save-modelinfo", "needs --convention, or --mean and --std, for this model");
+  g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+  g_autofree char *mean = print_numbers(setup->preprocessing.mean),
+                  *std = print_numbers(setup->preprocessing.std);
+  g_strv_builder_add_many(builder, NAMES[MEAN], mean, NAMES[STD], std, NAMES[CHANNEL_ORDER],
+                          xpu_channel_order_name(setup->preprocessing.order), NULL);
+  for (guint i = 0; i < N_SETTINGS; i++)
+    if (settings[i] && i != MEAN && i != STD && i != CHANNEL_ORDER)
+      g_strv_builder_add_many(builder, NAMES[i], settings[i], NULL);
+  g_auto(GStrv) pairs = g_strv_builder_end(builder);
+  g_autofree char *path = save_modelinfo(&check->inference, (const char *const *)pairs, error);
+  if (path)
+    report_saved(check->json, path);
+  return path != NULL;
 }
 
 static gboolean compare(const Check *check, const XpuNetwork *network, GError **error)
@@ -217,7 +307,7 @@ static gboolean run(const Options *options, GError **error)
   report_inputs(check.json, network);
   gboolean works = describe(&check, network, error) &&
                    (!check.picture || check.description.tensors || decode(&check, error)) &&
-                   compare(&check, network, error);
+                   (!saves_modelinfo || save(&check, error)) && compare(&check, network, error);
   if (check.json)
     print_json(g_steal_pointer(&check.json));
   return works;
@@ -234,6 +324,10 @@ const Command CHECK_COMMAND = {
              "Run it on this picture, and print what it finds", "FILE"},
             {"save-input", 0, 0, G_OPTION_ARG_FILENAME, &input_file,
              "Save the preprocessed picture as an ONNX tensor", "FILE"},
+            {"convention", 0, 0, G_OPTION_ARG_STRING, &convention_name,
+             "A usual mean, std and channel order, of those that --picture tries", "NAME"},
+            {"save-modelinfo", 0, 0, G_OPTION_ARG_NONE, &saves_modelinfo,
+             "Keep the settings in the model's .modelinfo file"},
             {"decoder", 0, 0, G_OPTION_ARG_STRING, &settings[DECODER], "As xpuinfer's property", "NAME"},
             {"labels-file", 0, 0, G_OPTION_ARG_FILENAME, &settings[LABELS_FILE], "The same", "FILE"},
             {"threshold", 0, 0, G_OPTION_ARG_STRING, &threshold, "The same", "NUMBER"},
