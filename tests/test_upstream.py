@@ -59,7 +59,7 @@ class ModelinfoTest(scripted.TestCase):
             (["[x]", "ranges=0,1;0,1"], "has ranges=0,1;0,1 in [x]"),
             (["[x]", "ranges=1,1"], "has ranges=1,1"),
             (["[x]", "dims=1,x"], "has dims=1,x"),
-            (["nonsense"], "Key file contains line"),
+            (["nonsense"], "line 3 is not KEY=VALUE"),
         ):
             with self.subTest(message):
                 self.modelinfo(*lines)

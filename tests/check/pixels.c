@@ -183,7 +183,7 @@ static const struct {
     {"identity", "mean=10,20,30 std=2,4,-5", 3, {95, 20, -4}},
     {"identity", "channel-order=bgr mean=10,20,30", 3, {40, 80, 170}},
     {"identity-conv", "precision=fp32", 3, {200, 100, 50}},
-    {"identity-conv", "precision=fp16 mean=0.5", 3, {199.5F, 99.5F, 49.5F}},
+    {"identity-conv", "precision=fp16 mean=1.5", 3, {198.5F, 98.5F, 48.5F}},
     {"identity-nhwc-uint8", "", 3, {200, 100, 50}},
     {"identity-grey", "precision=fp16", 1, {124.2F}},
     {"identity-dynamic", "input-size=32x24", 3, {200, 100, 50}},

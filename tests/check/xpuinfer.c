@@ -290,7 +290,7 @@ static const char *const BAD_STARTS[][3] = {
     {"empty", "", "empty.onnx: is empty"},
     {"truncated", "", "truncated.onnx: is a damaged or incomplete ONNX model"},
     {"pointer", "", "pointer.onnx: is a Git LFS pointer"},
-    {"unsupported", "", "unsupported.onnx: node \"head/loop\" uses Loop, which is not supported"},
+    {"unsupported", "", "unsupported.onnx: node \"head/loop\" uses Scan, which is not supported"},
     {"misshapen", "",
      "misshapen.onnx: node \"head/conv\" (Conv) has weights [4, 5, 1, 1] that do not fit its input [1, 3, "
      "24, 32]"},
@@ -298,7 +298,7 @@ static const char *const BAD_STARTS[][3] = {
     {"identity", "decoder=yolox", "decoder=yolox needs one output of [1, N, 5 + classes]"},
     {"level", "decoder=classifier std=0", "std=0: this model needs one non-zero number"},
     {"level", "decoder=classifier mean=0,5", "mean=0,5: this model needs one number, or three"},
-    {"identity", "decoder=none input-size=8x8", "which the input-size 8x8 contradicts"},
+    {"mixer", "decoder=classifier input-size=8x8", "which the input-size 8x8 contradicts"},
     {"level", "decoder=classifier device=gpu99", "there is no device \"gpu99\""},
     {"identity-dynamic", "decoder=none", "has the dynamic shape [?, 3, ?, ?]. Set input-size"},
 #if !HAS_TENSORS
