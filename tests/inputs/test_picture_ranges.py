@@ -30,6 +30,7 @@ class PictureRangeTest(tiny.TestCase):
     def test_value_of_an_input_goes_before_its_name(self):
         text = "(float[1, 3, h, w] x, float[1] exposure_ratio) => (float[1, 3, h, w] y)"
         model = self.save(text + "{ same = Conv(x, w) y = Mul(same, exposure_ratio) }", w=EYE)
+        self.assert_refused(f"{tiny.WHITE} ! xpufilter model-file={model}", 'Give "exposure_ratio" [1] an xpu-value')
         self.modelinfo("[exposure_ratio]", "xpu-value=0.25")
         for size in "width=32,height=32", "width=640,height=8":
             self.assertEqual(self.filtered(f"model-file={model}", size), (GREY / 4, []))

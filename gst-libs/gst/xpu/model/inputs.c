@@ -104,7 +104,9 @@ static Constant recognise_constant(const XpuInputs *self, const XpuOnnxInput *in
   for (guint i = 0; i < G_N_ELEMENTS(KNOWN_INPUTS); i++)
     if (g_str_equal(input->name, KNOWN_INPUTS[i].name))
       return is_pair || KNOWN_INPUTS[i].constant == ONES ? KNOWN_INPUTS[i].constant : UNKNOWN;
-  if ((g_str_has_suffix(input->name, "ratio") || strstr(input->name, "ratio_")) &&
+  /* Other ratios, such as an exposure, have nothing to do with the picture's size. */
+  if (g_regex_match_simple("^ratio$|(down|sampl).*ratio(_|$)|^ratio_.*(down|sampl)", input->name, G_REGEX_RAW,
+                           0) &&
       xpu_type_is_float(input->type) && shape->rank <= 1)
     return RATIO;
   /* When the picture is square, it does not matter which side comes first. */
