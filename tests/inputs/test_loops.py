@@ -10,7 +10,8 @@ MAP = """(float[n, 4] x) => (float[n, 4] y) {
     shape = Shape(x)
     count = Gather(shape, zero)
     first = Less(zero, count)
-    last, y = Loop(endless, first, zero) <body = step (int64 trip, bool on, int64 i) => (bool more, int64 next, float[4] row) {
+    last, y = Loop(endless, first, zero) <body = step (int64 trip, bool on, int64 i)
+            => (bool more, int64 next, float[4] row) {
         picked = Gather(x, i)
         place = Cast <to = 1> (trip)
         row = Add(picked, place)

@@ -127,6 +127,7 @@ void xpu_onnx_node_import_graph(XpuOnnxNode *self, const char *name, const XpuCa
   if (graph && graph->n_outputs == call->n_outputs && graph->n_inputs >= call->n_inputs) {
     /* A loop's body may be all inputs and outputs, and no node that would pay for them. */
     scope.importer->n_nodes++;
+    has_room(self->ir, call->n_outputs);
     for (guint i = 0; i < call->n_inputs; i++)
       pay_for_reading(self->ir, &graph->inputs[i]->base);
     for (guint i = 0; i < call->n_outputs; i++)
