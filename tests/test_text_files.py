@@ -42,8 +42,8 @@ class TextFileTest(support.TestCase):
 
     def test_graph_and_kernel(self):
         files = {
-            "g.xpu": "# À moitié\nversion 1\nkernel 'gain réglé.glsl' input output gain=0.4\n",
-            "gain réglé.glsl": (MODELS / "gain.glsl").read_text(),
+            "g.xpu": "# À moitié\nversion\u00a01\nkernel\u00a0'gain réglé.glsl' input output gain=0.4\n",
+            "gain réglé.glsl": (MODELS / "gain.glsl").read_text().replace(" ", "\u00a0"),
         }
         line = "xpufilter", f'graph-file="{self.folder}/g.xpu"', "!", "video/x-raw,format=RGB", "!"
         for pixels in self.results(files, *line, "filesink", f'location="{self.folder}/out"'):

@@ -66,8 +66,11 @@ static GArray *read_lines(const char *text)
     g_autofree char *trimmed = trim(start, end);
     start = end + (*end != '\0');
     line.number++;
-    /* A spreadsheet writes an empty row as its separators. */
-    gboolean is_empty = !*trimmed || (trimmed[1] && !trimmed[strspn(trimmed, ",;\t")]);
+    /* A spreadsheet writes an empty row as its separators or as an empty cell, and Excel may name the
+     * separator. */
+    gboolean is_empty =
+        !*trimmed || (trimmed[1] && !trimmed[strspn(trimmed, ",;\t")]) || g_str_equal(trimmed, "\"\"") ||
+        (line.number == 1 && g_str_has_prefix(trimmed, "sep=") && strlen(trimmed) <= strlen("sep=;"));
     line.follows_gap |= is_empty;
     if (is_empty || xpu_labels_is_comment(trimmed))
       continue;
@@ -181,23 +184,37 @@ static char *after_synset(const char *line)
   return g_strchomp(g_strndup(name, strcspn(name, ",\"")));
 }
 
+static gboolean has_capital(const char *text)
+{
+  return strpbrk(text, G_CSET_A_2_Z) != NULL;
+}
+
+/* Whether the first line is written as a title is, and set off from the rest by a gap or by its capitals. */
+static gboolean stands_apart(const GArray *lines)
+{
+  guint n_gaps = 0, after_gap = 0, n_capitalised = 0;
+  for (guint i = 1; i < lines->len; i++) {
+    after_gap = g_array_index(lines, XpuLabelLine, i).follows_gap ? i : after_gap;
+    n_gaps += g_array_index(lines, XpuLabelLine, i).follows_gap;
+    n_capitalised += has_capital(text_of(lines, i));
+  }
+  gboolean has_words = strchr(text_of(lines, 0), ' ') != NULL;
+  gboolean is_only_capital = has_capital(text_of(lines, 0)) && !n_capitalised;
+  gboolean has_gap = n_gaps == 1 && after_gap < XPU_MAX_HEADING_LINES && 2 * after_gap < lines->len;
+  return has_words + is_only_capital + has_gap >= 2;
+}
+
 /* Whether a plain list's first line may be a title or a header, which would move every label by one. */
 static gboolean may_have_heading(const GArray *lines)
 {
   const char *first = text_of(lines, 0), *second = text_of(lines, 1);
-  guint n_gaps = 0;
   guint64 count;
   if (lines->len < 2)
     return FALSE;
-  for (guint i = 1; i < lines->len; i++)
-    n_gaps += g_array_index(lines, XpuLabelLine, i).follows_gap;
-  gboolean stands_apart = FALSE;
-  for (guint i = 1; i < XPU_MAX_HEADING_LINES && 2 * i < lines->len; i++)
-    stands_apart |= n_gaps == 1 && g_array_index(lines, XpuLabelLine, i).follows_gap;
   gboolean is_underlined = strlen(second) > 2 && !second[strspn(second, "-=")];
   gboolean counts_rest = !g_ascii_isdigit(*second) &&
                          g_ascii_string_to_unsigned(first, 10, lines->len - 1, lines->len - 1, &count, NULL);
-  return stands_apart || is_underlined || counts_rest || reads_as_heading(first);
+  return is_underlined || counts_rest || stands_apart(lines) || reads_as_heading(first);
 }
 
 /* Whether every line from @first on begins with @prefix. */
@@ -256,12 +273,35 @@ static gboolean parse_one_line(const XpuLabelLine *line, GPtrArray *names, gbool
   return TRUE;
 }
 
+static gboolean has_odd_quote(const char *line)
+{
+  gboolean is_odd = FALSE;
+  for (const char *c = line; (c = strchr(c, '"')); c++)
+    is_odd = !is_odd;
+  return is_odd && line[1];
+}
+
+/* A cell with a line break in it would pass for two rows. The quote of inches follows a digit. */
+static gboolean check_quotes(const GArray *lines, GError **error)
+{
+  for (guint i = 0; i + 1 < lines->len; i++) {
+    const char *line = text_of(lines, i), *quote = strrchr(line, '"');
+    if (has_odd_quote(line) && quote[1] && (quote == line || strchr(",;\t", quote[-1])))
+      return xpu_fail(error, XPU_ERROR_INVALID,
+                      "line %u opens a quote and does not close it. Keep a label on one line.",
+                      number_of(lines, i));
+  }
+  return TRUE;
+}
+
 gboolean xpu_labels_parse_lines(const char *text, GPtrArray *names, char **doubt, GError **error)
 {
   enum { MOST_WORDS = 6 };
   g_autoptr(GArray) lines = read_lines(text), rows = without_empty_rows(lines);
   g_autofree char *synset = after_synset(text_of(lines, 0));
   gboolean is_read = FALSE;
+  if (!check_quotes(lines, error))
+    return FALSE;
   if (rows->len > 1 && !synset && !xpu_labels_parse_table(rows, names, &is_read, error))
     return FALSE;
   for (guint first = 0; !is_read && first <= XPU_MAX_HEADING_LINES; first++)

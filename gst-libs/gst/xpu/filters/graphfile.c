@@ -95,6 +95,19 @@ static gboolean check_version(char **words, GError **error)
                   "version %s needs a newer gst-xpu. This one reads version %d.", words[1], VERSION);
 }
 
+/* Text from a web page has no-break spaces between its words. In quotes, one may be part of a file's name. */
+static char *plain_spaces(char *line)
+{
+  char quote = 0;
+  for (char *c = line; *c; c++) {
+    if (*c == quote || (!quote && (*c == '"' || *c == '\'')))
+      quote = (char)(quote ? 0 : *c);
+    else if (!quote && !strncmp(c, "\u00a0", 2))
+      c[0] = c[1] = ' ';
+  }
+  return g_strdelimit(line, "\t", ' ');
+}
+
 static gboolean parse_line(XpuGraphFile *file, XpuDevice *device, const char *text, int line,
                            gboolean *has_version, GError **error)
 {
@@ -127,7 +140,7 @@ XpuGraphFile *xpu_graph_file_load(XpuDevice *device, const char *path, GError **
   g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
   gboolean has_version = FALSE;
   for (int i = 0; file && lines[i]; i++)
-    if (!parse_line(file, device, g_strdelimit(lines[i], "\t", ' '), i + 1, &has_version, error)) {
+    if (!parse_line(file, device, plain_spaces(lines[i]), i + 1, &has_version, error)) {
       g_prefix_error(error, "%s:%d: ", path, i + 1);
       g_clear_pointer(&file, xpu_graph_file_free);
     }

@@ -140,6 +140,8 @@ XpuUserKernel *xpu_user_kernel_parse(XpuDevice *device, const char *name, const 
                             .output = -1,
                             .variants = xpu_variants_new(device, name, TRUE)};
   g_autofree char *valid = g_utf8_make_valid(text, -1);
+  for (char *at = valid; (at = strstr(at, "\u00a0"));) /* Code from a web page has no-break spaces. */
+    at[0] = at[1] = ' ';
   xpu_source_init(&kernel->source, valid);
   g_auto(GStrv) lines = g_strsplit(kernel->source.text, "\n", -1);
   for (int i = 0; lines[i]; i++)
