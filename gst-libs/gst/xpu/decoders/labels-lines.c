@@ -117,7 +117,8 @@ static gboolean is_ordinal_mark(const char *mark)
 static const char *after_number(const char *line, gboolean may_be_bare, gint64 *number)
 {
   const char *digits = line + (*line == '"'), *end = digits + strspn(digits, "0123456789");
-  gboolean has_number = end > digits && (digits == line || *end++ == '"');
+  gboolean has_number = end > digits && (digits == line || *end == '"');
+  end += has_number && digits > line;
   const char *mark = end + strspn(end, " ");
   gboolean has_mark = (*mark && strchr(":,;=|\t", *mark) && (*mark == '\t' || !g_ascii_isdigit(mark[1]))) ||
                       is_ordinal_mark(mark) || (may_be_bare && mark > end && g_str_has_prefix(mark, "- "));
