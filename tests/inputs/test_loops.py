@@ -37,6 +37,13 @@ SELECTING = """(float[3, 4] x) => (float[1, n] y) {
         all = Reshape(x, flat)
         marks = Greater(all, half)
         kept = Compress(all, marks) }> }"""
+NEVER = """(float[3, 4] x) => (float[n, 4] y) {
+    last, none = Loop(zero, yes, x) <body = step (int64 i, bool on, float[3, 4] a)
+            => (bool more, float[3, 4] b, float[4] row) {
+        more = Identity(on)
+        b = Neg(a)
+        row = Gather(a, i) }>
+    y = Concat <axis = 0> (last, none) }"""
 UNTIL = """(float[3, 4] x) => (float[3, 4] y) {{
     y = Loop(endless, yes, x) <body = step (int64 i, bool on, float[3, 4] a) => (bool more, float[3, 4] b) {{
         b = {}(a)
@@ -56,6 +63,7 @@ class LoopTest(tiny.TestCase):
         options.log_severity_level = 3  # It would list the constants that a model does not use.
         for text, constants in (
             (MAP, {}),
+            (NEVER, {}),
             (NESTED, {"count": np.int64(4)}),
             (GROWING, {"count": np.int64(2)}),
             (SELECTING, {"flat": np.int64([-1])}),
