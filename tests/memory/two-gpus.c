@@ -40,8 +40,8 @@ void install_two_gpus(void)
 void remove_two_gpus(void)
 {
   for (guint i = 0; i < G_N_ELEMENTS(files); i++)
-    g_remove(files[i]);
-  g_remove(folder);
+    g_assert_no_errno(g_remove(files[i]));
+  g_assert_no_errno(g_remove(folder));
 }
 
 VkResult vkEnumeratePhysicalDevices(VkInstance instance, uint32_t *pPhysicalDeviceCount,

@@ -2,7 +2,7 @@
 
 #include "decoders/modelinfo-options.h"
 
-static char *threshold, *values[9];
+static char *threshold, *values[10];
 
 const GOptionEntry SETTING_ENTRIES[] = {
     {"decoder", 0, 0, G_OPTION_ARG_STRING, &values[0], "As xpuinfer's property", "NAME"},
@@ -15,6 +15,7 @@ const GOptionEntry SETTING_ENTRIES[] = {
     {"channel-order", 0, 0, G_OPTION_ARG_STRING, &values[6], "The same", "ORDER"},
     {"mean", 0, 0, G_OPTION_ARG_STRING, &values[7], "The same", "NUMBERS"},
     {"std", 0, 0, G_OPTION_ARG_STRING, &values[8], "The same", "NUMBERS"},
+    {"decoder-file", 0, 0, G_OPTION_ARG_FILENAME, &values[9], "The same", "FILE"},
     {0},
 };
 
