@@ -43,8 +43,8 @@ struct _GstXpuInfer {
   XpuInference *inference; /* for the frames from now on */
   GPtrArray *retired;      /* earlier ones, which may still have jobs */
   char *loaded_file;
-  GThreadPool *loader; /* of new models, while it runs */
-  GThread *reverter;   /* which is putting model-file back */
+  GThreadPool *loader;   /* of new models, while it runs */
+  gboolean has_new_file; /* which the application has set, and the loader has not been told of */
   gboolean is_flushing, is_negotiated;
   XpuVideo video;
 
@@ -154,9 +154,7 @@ static void revert_model_file(GstXpuInfer *self, const char *file)
   g_auto(GValue) rejected = G_VALUE_INIT, loaded = G_VALUE_INIT;
   g_value_set_string(g_value_init(&rejected, G_TYPE_STRING), file);
   g_value_set_string(g_value_init(&loaded, G_TYPE_STRING), self->loaded_file);
-  g_atomic_pointer_set(&self->reverter, g_thread_self());
   gst_xpu_property_revert(self, "model-file", &rejected, &loaded);
-  g_atomic_pointer_set(&self->reverter, NULL);
 }
 
 /* On the loader's thread, while the old model goes on. */
@@ -179,14 +177,25 @@ static void change_model(gpointer unused, gpointer data)
                            g_utf8_make_valid(text, -1), NULL, __FILE__, G_STRFUNC, __LINE__);
 }
 
+static GObjectSetPropertyFunc store_property;
+
+/* A notification alone would not do: putting the file back makes one too, which GObject may hand to another
+ * thread. */
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+  store_property(object, id, value, spec);
+  if (g_str_equal(spec->name, "model-file"))
+    g_atomic_int_set(&GST_XPU_INFER(object)->has_new_file, TRUE);
+}
+
 /* Only now are the properties that were set together with it all there. */
 static void notify(GObject *object, GParamSpec *spec)
 {
   GstXpuInfer *self = GST_XPU_INFER(object);
-  if (g_atomic_pointer_get(&self->reverter) == g_thread_self())
+  if (!g_str_equal(spec->name, "model-file") || !g_atomic_int_exchange(&self->has_new_file, FALSE))
     return;
   XPU_LOCKED(&self->lock);
-  if (self->loader && g_str_equal(spec->name, "model-file") && !g_thread_pool_unprocessed(self->loader))
+  if (self->loader && !g_thread_pool_unprocessed(self->loader))
     g_thread_pool_push(self->loader, self, NULL);
 }
 
@@ -534,6 +543,8 @@ static void gst_xpu_infer_class_init(GstXpuInferClass *klass)
   G_OBJECT_CLASS(klass)->notify = notify;
   G_OBJECT_CLASS(klass)->finalize = finalize;
   install_properties(klass);
+  store_property = G_OBJECT_CLASS(klass)->set_property;
+  G_OBJECT_CLASS(klass)->set_property = set_property;
   gst_xpu_element_class_add_pads(klass);
   gst_element_class_set_static_metadata(
       GST_ELEMENT_CLASS(klass), "Neural network inference", "Filter/Analyzer/Video",
