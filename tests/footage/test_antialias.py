@@ -81,6 +81,17 @@ class FilterTest(footage.TestCase):
         (got,) = self.pictures(f"{self.stream(ramp)} ! xpufilter ! video/x-raw,width=2,height=2", [(2, 2)])
         self.assert_near(got, pillow(np.dstack([ramp] * 3), 2, 2), 1)
 
+    def test_thermal_picture_keeps_its_16_bits(self):
+        levels = np.arange(40000, 40032, dtype="<u2")
+        np.repeat(levels, 4 * 16).tofile(self.folder / "in")
+        line = (
+            f"filesrc location={self.folder}/in ! rawvideoparse format=gray16-le width=16 height=128 ! xpufilter"
+            f" ! video/x-raw,format=GRAY16_LE,width=4,height=32 ! filesink location={self.folder}/out"
+        )
+        done = support.run("gst-launch-1.0", *line.split())
+        self.assertEqual(done.returncode, 0, done.stderr)
+        np.testing.assert_array_equal(np.fromfile(self.folder / "out", "<u2"), np.repeat(levels, 4))
+
     def test_subsampled_frame_is_filtered_as_its_rgb_is(self):
         source = f"{self.stream(noise(120, 200, grain=2) // 2 + 64)} ! xpufilter ! video/x-raw,format=NV12"
         (got,) = self.pictures(f"{source} ! xpufilter ! video/x-raw,width=30,height=22", [(22, 30)])

@@ -70,8 +70,10 @@ void xpu_assembly_read_frame(XpuAssembly *assembly, const char *name, const XpuF
 
 void xpu_assembly_write_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame)
 {
-  g_assert(frame->format.is_scratch);
+  g_assert(frame->format.pixels == GST_VIDEO_FORMAT_RGBA64_LE);
   declare_planes(assembly, name, frame, XPU_WRITES);
+  xpu_assembly_print(assembly, "#define xpu_%s_pack %s\n", name,
+                     frame->format.is_scratch ? "packHalf2x16" : "packUnorm2x16");
   xpu_assembly_expand(assembly, WRITE_GLSL, name);
 }
 

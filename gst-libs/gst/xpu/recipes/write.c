@@ -107,6 +107,16 @@ static gboolean allocate_outputs(XpuRecipe *recipe, const XpuRecipeStep *step, G
   return TRUE;
 }
 
+/* Half floats keep 11 bits, which would flatten a thermal or depth camera's picture. YUV stays in them, since
+ * its colours can lie beyond 0 to 1. */
+static XpuFrameFormat choose_shrunk_format(const XpuFrameFormat *source)
+{
+  const GstVideoFormatInfo *pixels = xpu_frame_pixels(source);
+  if (source->is_scratch || GST_VIDEO_FORMAT_INFO_IS_YUV(pixels) || pixels->depth[0] <= 11)
+    return XPU_SCRATCH_FORMAT;
+  return (XpuFrameFormat){.pixels = GST_VIDEO_FORMAT_RGBA64_LE, .range = GST_VIDEO_COLOR_RANGE_0_255};
+}
+
 /* Filters the first input of the step's kernel, if that shrinks it. This is a kernel of its own, since the
  * invocations that fill a frame share nothing, and each would have thousands of pixels to read. */
 static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuGraph *graph, GError **error)
@@ -124,8 +134,8 @@ static gboolean write_shrinking(XpuRecipe *recipe, XpuRecipeStep *step, XpuGraph
     GST_DEBUG("%s gets its input filtered from %dx%d to %dx%d", kernel->name, from->visible.w,
               from->visible.h, size.width, size.height);
     step->shrunk = xpu_recipe_declare(recipe, NULL, TRUE, TRUE);
-    step->shrunk->frame.format = XPU_SCRATCH_FORMAT;
   }
+  step->shrunk->frame.format = choose_shrunk_format(&from->format);
   if (!allocate_frame(recipe, step->shrunk, size, error))
     return FALSE;
   step->shrunk->frame.orientation = from->orientation;
