@@ -58,7 +58,7 @@ guint32 xpu_assembly_view(XpuAssembly *assembly, const char *type, gint64 elemen
 /* Declares the functions of kernels/read.glsl, beginning with @name, and "vec3 xpu_NAME_from_graphics(vec3)",
  * which makes an SDR colour fit to be mixed with those that are read. */
 void xpu_assembly_read_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame);
-/* For a scratch frame: those of kernels/write.glsl. */
+/* For a scratch frame, or one in full-range RGBA64_LE: those of kernels/write.glsl. */
 void xpu_assembly_write_frame(XpuAssembly *assembly, const char *name, const XpuFrame *frame);
 /* Ends the kernel with a main() that fills @frame, in one of XPU_FRAME_FORMATS, from "vec4 xpu_produce(ivec2
  * at)". Sets the grid. */
