@@ -129,7 +129,7 @@ class DoubtTest(detectors.TestCase):
         self.assert_refused(f"{self.source(black, red)} ! {infer}", "Give xpu-box-units=pixels")
 
     def test_vector_is_not_assumed_to_be_classes(self):
-        vector = self.g("Flatten", self.g.map(SIZE, [1, 2, 3]))
+        vector = self.g("Flatten", self.g.map(SIZE, list(range(32))))
         for output in vector, self.g("Mul", vector, self.g("Sigmoid", vector)):
             self.assertRegex(self.refusal(self.line(output)), "may be an embedding.*decoder=classifier.*decoder=none")
 

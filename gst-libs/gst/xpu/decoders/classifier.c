@@ -5,6 +5,8 @@
 #include "decoders/fields.h"
 #include "decoders/ultralytics.h"
 
+enum { SHORTEST_EMBEDDING = 32 };
+
 /* An embedding is a vector too, and a softmax would make classes of it that never reach the threshold. */
 static gboolean has_classes(const XpuModelView *model)
 {
@@ -32,7 +34,7 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
       (longest == 1 && !output->has_sigmoid &&
        (!model->hints.activation || activation == XPU_ACTIVATION_SOFTMAX)))
     return FALSE;
-  if (!has_classes(model)) {
+  if (longest >= SHORTEST_EMBEDDING && !has_classes(model)) {
     head->seen = "It has no labels and ends in no softmax, so it may be an embedding and no classifier.";
     return FALSE;
   }
