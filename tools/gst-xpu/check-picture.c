@@ -76,7 +76,7 @@ XpuTensor *preprocess_picture(GstSample *picture, const XpuInferenceSetup *setup
   return xpu_graph_run(graph, error) ? xpu_layout_unpack(&layout, type, tensor->data) : NULL;
 }
 
-static JsonObject *parse_line(GstSample *sample, GError **error)
+JsonObject *parse_line(GstSample *sample, GError **error)
 {
   g_autoptr(JsonParser) parser = json_parser_new();
   g_autofree char *text = NULL;

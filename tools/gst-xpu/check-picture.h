@@ -12,3 +12,5 @@ XpuTensor *preprocess_picture(GstSample *picture, const XpuInferenceSetup *setup
                               XpuDevice *device, GError **error);
 /* What xpujson writes for it, behind an xpuinfer with these @properties: names and values in turn. */
 JsonObject *decode_picture(GstSample *picture, const char *const *properties, GError **error);
+/* A line that xpujson gave. */
+JsonObject *parse_line(GstSample *sample, GError **error);

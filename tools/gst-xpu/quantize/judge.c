@@ -1,4 +1,6 @@
 #include "judge.h"
+
+#include "../check-picture.h"
 #include "pipeline.h"
 #include "progress.h"
 
@@ -53,13 +55,7 @@ static JsonObject *pull_line(Pipeline *pipeline, GError **error)
       xpu_fail(error, XPU_ERROR_INVALID, "xpuinfer gave no result for a frame");
     return NULL;
   }
-  g_autoptr(JsonParser) parser = json_parser_new();
-  g_autofree char *text = NULL;
-  gsize size;
-  gst_buffer_extract_dup(gst_sample_get_buffer(sample), 0, G_MAXSIZE, (gpointer *)&text, &size);
-  return json_parser_load_from_data(parser, text, (gssize)size, error)
-             ? json_node_dup_object(json_parser_get_root(parser))
-             : NULL;
+  return parse_line(sample, error);
 }
 
 /* What xpujson writes for each frame. */

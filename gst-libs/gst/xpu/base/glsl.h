@@ -20,3 +20,6 @@ typedef struct {
 
 /* The list ends with a NULL name. */
 void xpu_glsl_define_all(GString *source, const XpuGlslDefine *defines);
+
+/* Cuts a compiler's @error down to its first fault, with @name for the source's. */
+void xpu_glsl_name_fault(const char *name, GError **error);

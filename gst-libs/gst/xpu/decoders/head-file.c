@@ -232,19 +232,3 @@ int xpu_head_file_find(const XpuHeadFile *file, const char *word)
   }
   return 0;
 }
-
-/* The compiler calls every source "kernel", and goes on after the first fault. */
-void xpu_head_file_name_fault(const char *name, GError **error)
-{
-  static const char SOURCE[] = "kernel";
-  if (!error || !*error)
-    return;
-  g_autofree char *message = (*error)->message;
-  const char *fault = strstr(message, ": error: ");
-  while (fault && fault > message && fault[-1] != '\n')
-    fault--;
-  const char *after = fault && g_str_has_prefix(fault, SOURCE) ? fault + strlen(SOURCE) : NULL;
-  g_autofree char *text = after ? g_strdup_printf("%s%.*s", name, (int)strcspn(after, "\n"), after)
-                                : g_strdup_printf("%s: %s", name, g_strchomp(message));
-  (*error)->message = g_utf8_make_valid(text, -1);
-}

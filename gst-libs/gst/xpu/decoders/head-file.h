@@ -27,5 +27,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuHeadFile, xpu_head_file_clear)
 
 /* The first line whose code has this @word, or 0. */
 int xpu_head_file_find(const XpuHeadFile *file, const char *word);
-/* Makes an @error of the GLSL compiler's give the file's @name and the line. */
-void xpu_head_file_name_fault(const char *name, GError **error);

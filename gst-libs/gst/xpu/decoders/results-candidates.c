@@ -1,5 +1,6 @@
 /* Objects and classes. Both are the best few of the candidates in a model's output, after a threshold and
  * suppression, with keypoints or a mask for each object if the head has any. */
+#include "base/glsl.h"
 #include "base/numbers.h"
 #include "decoders/decoders-glsl.h"
 #include "decoders/decoding.h"
@@ -114,7 +115,7 @@ static gboolean add_stage(const XpuDecodeJob *job, XpuDecodeStage stage, GError 
   if (!assemblers[stage] || xpu_assemble_into(job->graph, job->variants, assemblers[stage], job, error))
     return TRUE;
   if (head->file)
-    xpu_head_file_name_fault(head->file, error);
+    xpu_glsl_name_fault(head->file, error);
   return FALSE;
 }
 

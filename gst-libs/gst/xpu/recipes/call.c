@@ -1,6 +1,7 @@
 #include "recipes/call.h"
 
 #include "base/error.h"
+#include "base/glsl.h"
 #include "base/numbers.h"
 #include "recipes/recipes-glsl.h"
 #include "recipes/shader.h"
@@ -105,22 +106,6 @@ gboolean xpu_kernel_calls_fit(const XpuKernelCall *calls, guint count)
          words <= XPU_MAX_PARAMETER_BYTES / 4;
 }
 
-/* The compiler calls every source "kernel", and goes on after the first fault. */
-static void name_fault(const XpuUserKernel *kernel, GError **error)
-{
-  if (!error || !*error)
-    return;
-  g_autofree char *message = (*error)->message;
-  const char *fault = strstr(message, ": error: ");
-  while (fault && fault > message && fault[-1] != '\n')
-    fault--;
-  g_autofree char *text =
-      fault && g_str_has_prefix(fault, "kernel:")
-          ? g_strdup_printf("%s%.*s", kernel->name, (int)strcspn(fault + 6, "\n"), fault + 6)
-          : g_strdup_printf("%s: %s", kernel->name, g_strchomp(message));
-  (*error)->message = g_utf8_make_valid(text, -1);
-}
-
 static gboolean cover_output(const XpuKernelCall *call, XpuLaunch *launch, GError **error)
 {
   const guint32 *size = xpu_gpu_pipeline_info(launch->kernel->pipeline)->workgroup;
@@ -148,7 +133,7 @@ static gboolean assemble(const XpuKernelCall *calls, guint count, XpuAssembly *a
     if (last->counts.buffer || last->grid[0] || cover_output(last, &assembly->launch, error))
       return TRUE;
   }
-  name_fault(last->kernel, error);
+  xpu_glsl_name_fault(last->kernel->name, error);
   return FALSE;
 }
 
