@@ -12,15 +12,35 @@ static void copy(XpuTensor *to, gint64 to_at, const XpuTensor *from, gint64 from
 
 static void evaluate_view(const XpuNode *node, XpuTensor *const *in, XpuTensor *out)
 {
-  gint64 position[XPU_MAX_RANK] = {0};
-  for (gint64 i = 0; i < out->count; i++, xpu_shape_next(&out->shape, position)) {
-    gint64 at = 0;
-    for (int axis = 0; axis < in[0]->shape.rank; axis++) {
-      const XpuViewAxis *view = &node->view[axis];
-      at = at * in[0]->shape.dims[axis] + view->start +
-           (view->axis < 0 ? 0 : view->step * position[view->axis]);
-    }
-    copy(out, i, in[0], at, 1);
+  gint64 position[XPU_MAX_RANK] = {0}, steps[XPU_MAX_RANK] = {0}, at = 0;
+  for (int axis = 0; axis < in[0]->shape.rank; axis++) {
+    const XpuViewAxis *view = &node->view[axis];
+    gint64 stride = xpu_shape_product(&in[0]->shape, axis + 1, in[0]->shape.rank);
+    at += view->start * stride;
+    if (view->axis >= 0 && out->shape.dims[view->axis] > 1)
+      steps[view->axis] += view->step * stride;
+  }
+  /* The last axes are one run for as long as they step evenly, as in a broadcast over them. */
+  int outer = out->shape.rank;
+  gint64 run = 1, step = 0;
+  for (; outer > 0; run *= out->shape.dims[--outer]) {
+    if (run == 1)
+      step = steps[outer - 1];
+    else if (out->shape.dims[outer - 1] > 1 && steps[outer - 1] != run * step)
+      break;
+  }
+  XpuShape runs = out->shape;
+  runs.rank = outer;
+  for (gint64 i = 0; i < out->count; i += run, xpu_shape_next(&runs, position)) {
+    gint64 first = at;
+    for (int axis = 0; axis < outer; axis++)
+      first += position[axis] * steps[axis];
+    if (xpu_type_is_float(out->type))
+      for (gint64 j = 0; j < run; j++)
+        out->floats[i + j] = in[0]->floats[first + j * step];
+    else
+      for (gint64 j = 0; j < run; j++)
+        out->ints[i + j] = in[0]->ints[first + j * step];
   }
 }
 
@@ -64,9 +84,30 @@ static void cast(const XpuTensor *in, XpuTensor *out, gint64 i)
     out->ints[i] = in->ints[i];
 }
 
+/* The three maps that every quantised weight goes through, in loops that the compiler can make fast. */
+static gboolean evaluate_dequantising(XpuOp op, const XpuTensor *a, const XpuTensor *b, XpuTensor *out)
+{
+  if (out->type != XPU_TYPE_FLOAT32)
+    return FALSE;
+  if (op == XPU_OP_CAST && !xpu_type_is_float(a->type))
+    for (gint64 i = 0; i < out->count; i++)
+      out->floats[i] = (float)a->ints[i];
+  else if (op == XPU_OP_SUB)
+    for (gint64 i = 0; i < out->count; i++)
+      out->floats[i] = a->floats[i] - b->floats[i];
+  else if (op == XPU_OP_MUL)
+    for (gint64 i = 0; i < out->count; i++)
+      out->floats[i] = a->floats[i] * b->floats[i];
+  else
+    return FALSE;
+  return TRUE;
+}
+
 static void evaluate_map(const XpuNode *node, XpuTensor *const *in, XpuTensor *out)
 {
   const XpuTensor *a = in[0], *b = in[node->n_inputs - 1];
+  if (evaluate_dequantising(node->op, a, b, out))
+    return;
   for (gint64 i = 0; i < out->count; i++) {
     if (node->op == XPU_OP_CAST)
       cast(a, out, i);
