@@ -105,23 +105,51 @@ static gboolean can_take(const Signal *signal, Quantiser quantiser)
   return signal->ceiling == 0 || (quantiser.zero == 0 && quantiser.scale * G_MAXUINT8 <= signal->ceiling);
 }
 
-/* A piece that only a concat reads is rounded once, for that concat, and can be written in its place. */
+/* The first that takes @signal, or what moves make of it, together with other signals. */
+static const Unit *find_concat(Signal *signal)
+{
+  g_autoptr(GPtrArray) moved = g_ptr_array_new();
+  g_ptr_array_add(moved, signal);
+  for (guint i = 0; i < moved->len; i++) {
+    const GPtrArray *takers = ((Signal *)moved->pdata[i])->takers;
+    for (guint j = 0; j < takers->len; j++) {
+      const Unit *taker = takers->pdata[j];
+      if (taker->is_integer && taker->kind == UNIT_CONCAT && !common_origin(taker))
+        return taker;
+      if (taker->is_integer && taker->kind == UNIT_MOVE)
+        g_ptr_array_extend(moved, taker->outputs, NULL, NULL);
+    }
+  }
+  return NULL;
+}
+
+/* Whether it loses at most one bit, and little of either end of the range. */
+static gboolean is_nearly_as_good(Quantiser quantiser, Quantiser own)
+{
+  static const double MOST_CUT = 0.1;
+  double cut_below = own.zero * (double)own.scale - quantiser.zero * (double)quantiser.scale;
+  double cut_above =
+      (G_MAXUINT8 - own.zero) * (double)own.scale - (G_MAXUINT8 - quantiser.zero) * (double)quantiser.scale;
+  return quantiser.scale <= 2 * own.scale && MAX(cut_below, cut_above) <= MOST_CUT * G_MAXUINT8 * own.scale;
+}
+
+/* A piece with its concat's quantiser is rounded once, and can be written in its place. Whatever else reads
+ * it gets the same steps, so those must then be nearly as good as its own. */
 Quantiser signal_quantiser(Signal *signal)
 {
   g_autoptr(GPtrArray) pieces = g_ptr_array_new();
   signal = signal_origin(signal);
-  for (;;) {
-    const Unit *taker = signal->takers->len == 1 ? signal->takers->pdata[0] : NULL;
-    if (!taker || taker->kind != UNIT_CONCAT || !taker->is_integer || common_origin(taker) ||
-        !value_only_reader(signal->value))
-      break;
+  for (const Unit *concat; (concat = find_concat(signal)); signal = concat->outputs->pdata[0])
     g_ptr_array_add(pieces, signal);
-    signal = taker->outputs->pdata[0];
-  }
   Quantiser quantiser = signal->own;
-  for (guint i = pieces->len; i-- > 0;)
-    if (!can_take(pieces->pdata[i], quantiser))
-      quantiser = ((Signal *)pieces->pdata[i])->own;
+  for (guint i = pieces->len; i-- > 0;) {
+    const Signal *piece = pieces->pdata[i];
+    gboolean is_only_a_piece = piece->takers->len == 1 && value_only_reader(piece->value) &&
+                               ((Unit *)piece->takers->pdata[0])->kind == UNIT_CONCAT;
+    if (!can_take(piece, quantiser) ||
+        !(is_only_a_piece || (!piece->is_picture && is_nearly_as_good(quantiser, piece->own))))
+      quantiser = piece->own;
+  }
   return quantiser;
 }
 
