@@ -13,11 +13,21 @@ VKAPI_ATTR void VKAPI_CALL vkGetPhysicalDeviceProperties(VkPhysicalDevice physic
   pProperties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
 }
 
+#define REAL(name) ((PFN_##name)dlsym(RTLD_NEXT, #name))
+
+/* Its dot products of bytes are said to be fast, so that quantised models get the integer kernels. */
+VKAPI_ATTR void VKAPI_CALL vkGetPhysicalDeviceProperties2(VkPhysicalDevice physicalDevice,
+                                                          VkPhysicalDeviceProperties2 *pProperties)
+{
+  REAL(vkGetPhysicalDeviceProperties2)(physicalDevice, pProperties);
+  for (VkBaseOutStructure *next = pProperties->pNext; next; next = next->pNext)
+    if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES)
+      ((VkPhysicalDeviceVulkan13Properties *)next)->integerDotProduct4x8BitPackedSignedAccelerated = VK_TRUE;
+}
+
 /* It also gets a copy engine, whose family and queue are lavapipe's only ones again. The validation layer
  * sees those. */
 enum { COPY_FAMILY = 1 };
-
-#define REAL(name) ((PFN_##name)dlsym(RTLD_NEXT, #name))
 
 VKAPI_ATTR void VKAPI_CALL
 vkGetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physicalDevice, uint32_t *pQueueFamilyPropertyCount,

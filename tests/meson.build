@@ -47,7 +47,8 @@ optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
 common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
 
-graphs = static_library('graphs', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
+  dependencies: [xpu_private_dep, check_dep])
 kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
 # compiles for it several times as fast, so it gets most of the cases.
@@ -168,6 +169,10 @@ test('background tuning', executable('background-tuning', 'check/background-tuni
   depends: common['depends'] + as_gpu)
 untuned = env
 untuned.set('GST_XPU_DISABLE', 'cooperative-matrix,tuning')
+quantised = untuned
+quantised.set('PYTHONPATH', meson.current_source_dir())
+test('integer kernels', python, args: files('quantize/test_integer_kernels.py'), env: quantised, suite: 'models',
+  timeout: common['timeout'], depends: common['depends'] + as_gpu)
 test('as a GPU', python, args: files('test_as_gpu.py'), env: untuned, suite: 'models', priority: 1,
   timeout: common['timeout'], depends: common['depends'] + as_gpu)
 env = lavapipe

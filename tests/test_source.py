@@ -88,9 +88,9 @@ class SourceTest(support.TestCase):
         self.assertGreater(len(list(graphlib.TopologicalSorter(calls).static_order())), 100)
 
     def test_templates_list_the_macros_that_they_need(self):
-        shared = "common", "fragment-types", "fragments", "matrix-layout"
+        shared = "common", "fragment-types", "fragments", "matrix-layout", "stage", "sums", "fill"
         follows = {"attention-matrix": "attention-staged", "attention-plain": "attention-staged"}
-        follows |= {"packed": "runs", "winograd": "runs"}
+        follows |= {"packed": "runs", "winograd": "runs", "dot": "staging", "gather": "staging"}
         for path in (LIBRARY / "codegen" / "kernels").glob("*.glsl"):
             with self.subTest(path.name):
                 known = "".join(map(glsl_code, (path.stem, follows.get(path.stem, "common"), *shared)))

@@ -18,6 +18,9 @@ rows = np.loadtxt(sys.argv[1], delimiter=",", dtype=str)
 layers = np.unique(rows[:, 0], return_inverse=True)[1]
 numbers = rows[:, 3:].astype(float)
 repeats, measured, old_costs, subgroups, waves, counts = *numbers[:, :5].T, numbers[:, 5:]
+in_registers = np.array([tile.startswith(("stream", "strips")) for tile in rows[:, 2]])[:, None]
+if in_registers.any() and not in_registers.all():  # as for bytes. The table of the staged kinds comes first.
+    counts = np.hstack([counts * ~in_registers, counts * in_registers])
 members = [np.flatnonzero(layers == layer) for layer in range(layers.max() + 1)]
 fastest = np.array([measured[tiles].min() for tiles in members])
 shares = fastest * repeats[[tiles[0] for tiles in members]]

@@ -4,7 +4,7 @@
  * the plain ones. A kernel runs in its place in the model, so it finds the caches as the layer before leaves
  * them.
  *
- *   tile-sweep TILES_PER_LAYER MODEL... > tiles.csv */
+ *   tile-sweep TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv */
 #include "base/parallel.h"
 #include "codegen/codegen.h"
 #include "model/compile.h"
@@ -43,10 +43,12 @@ static void layer_free(gpointer layer)
   g_free(layer);
 }
 
-/* Steps that would get the same kernel are one layer. */
+/* Steps that would get the same kernel are one layer. Those of a quantised model all differ in their scales,
+ * so only the first of each size is swept. */
 static void find_layers(Sweep *sweep, GHashTable *layers)
 {
   GError *error = NULL;
+  g_autoptr(GHashTable) sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (guint i = 0; i < sweep->plan->steps->len; i++) {
     XpuGemm gemm;
     if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm))
@@ -54,6 +56,11 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
     g_autoptr(XpuShader) usual = xpu_codegen(sweep->plan, sweep->plan->steps->pdata[i], NULL, &error);
     check(usual != NULL, &error);
     Layer *layer = g_hash_table_lookup(layers, usual->source);
+    char *size =
+        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT,
+                        gemm.m, gemm.n, gemm.k, gemm.bytes);
+    if (!g_hash_table_add(sizes, size) && !layer && gemm.in_bytes)
+      continue;
     if (!layer) {
       layer =
           g_memdup2(&(Layer){gemm, xpu_tiles_worth_trying(&gemm, &sweep->plan->limits, sweep->n_rounds), i},
@@ -71,8 +78,13 @@ static gboolean compile_round(guint round, gpointer data, GError **error)
   g_autofree XpuTile *tiles = g_new0(XpuTile, sweep->plan->steps->len);
   for (guint i = 0; i < sweep->plan->steps->len; i++) {
     const GArray *choices = sweep->layer_of[i] ? sweep->layer_of[i]->tiles : NULL;
-    if (choices)
+    XpuGemm gemm;
+    if (choices) {
       tiles[i] = g_array_index(choices, XpuTile, round < choices->len ? round : 0);
+    } else if (xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm)) {
+      g_autoptr(GArray) usual = xpu_tiles_list(&gemm, &sweep->plan->limits);
+      tiles[i] = g_array_index(usual, XpuTile, 0);
+    }
   }
   sweep->rounds[round] = xpu_model_from_plan(sweep->device, sweep->plan, tiles, error);
   return sweep->rounds[round] != NULL;
@@ -117,8 +129,10 @@ static void run_round(const Sweep *sweep, guint round, const XpuWorkspace *works
   }
 }
 
-static void sweep_model(XpuDevice *device, const char *path, guint n_rounds)
+static void sweep_model(XpuDevice *device, const char *argument, guint n_rounds)
 {
+  g_auto(GStrv) parts = g_strsplit(argument, "@", 2);
+  const char *path = parts[0];
   GError *error = NULL;
   guint n_inputs;
   g_autoptr(XpuNetwork) network = xpu_network_open(path, &error);
@@ -126,6 +140,7 @@ static void sweep_model(XpuDevice *device, const char *path, guint n_rounds)
   XpuShape shape = xpu_network_inputs(network, &n_inputs)->shape;
   g_assert_cmpuint(n_inputs, ==, 1);
   check(xpu_network_specialise(network, &shape, NULL, &error), &error);
+  check(!parts[1] || xpu_network_batch(network, g_ascii_strtoull(parts[1], NULL, 10), &error), &error);
   g_autoptr(XpuPlan) plan = xpu_network_plan(network, device, XPU_PRECISION_FP16, &error);
   check(plan != NULL, &error);
 
@@ -133,7 +148,7 @@ static void sweep_model(XpuDevice *device, const char *path, guint n_rounds)
   g_autofree Layer **layer_of = g_new0(Layer *, plan->steps->len);
   g_autoptr(GPtrArray) rounds = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_model_unref);
   g_ptr_array_set_size(rounds, (int)n_rounds);
-  Sweep sweep = {device, path, plan, layer_of, (XpuModel **)rounds->pdata, n_rounds};
+  Sweep sweep = {device, argument, plan, layer_of, (XpuModel **)rounds->pdata, n_rounds};
   find_layers(&sweep, layers);
   check(xpu_parallel_for(n_rounds, compile_round, &sweep, &error), &error);
   g_autoptr(XpuWorkspace) workspace = xpu_workspace_new(sweep.rounds[0], &error);
@@ -146,7 +161,7 @@ int main(int argc, char **argv)
 {
   GError *error = NULL;
   if (argc < 3) {
-    g_printerr("Usage: tile-sweep TILES_PER_LAYER MODEL...\n");
+    g_printerr("Usage: tile-sweep TILES_PER_LAYER MODEL[@BATCH]...\n");
     return 2;
   }
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);

@@ -10,7 +10,7 @@ gint64 pick(Maker *maker, gint64 low, gint64 high)
 }
 
 /* Most channel counts in real networks are multiples of 8, and the kernels treat the others differently. */
-static gint64 pick_channels(Maker *maker)
+gint64 pick_channels(Maker *maker)
 {
   static const gint64 counts[] = {1, 2, 3, 4, 5, 7, 8, 8, 12, 16, 16, 17, 24, 32, 33, 40, 64, 72};
   return counts[pick(maker, 0, G_N_ELEMENTS(counts) - 1)];
@@ -21,7 +21,7 @@ XpuNode *make_input(Maker *maker, XpuShape shape)
   return xpu_build_input(maker->ir, "x", XPU_TYPE_FLOAT32, &shape);
 }
 
-static XpuNode *make_picture(Maker *maker, gint64 channels)
+XpuNode *make_picture(Maker *maker, gint64 channels)
 {
   XpuShape shape = XPU_SHAPE(pick(maker, 1, 2), channels, 0, 0);
   shape.dims[2] = pick(maker, 1, 19);
@@ -52,8 +52,7 @@ XpuNode *make_silu(Maker *maker, XpuNode *x)
   return xpu_build_binary(maker->ir, XPU_OP_MUL, x, xpu_build_unary(maker->ir, XPU_OP_SIGMOID, x));
 }
 
-/* Every window holds at least one element of @x, unless it is dilated. */
-static XpuWindow pick_window(Maker *maker, const XpuNode *x, gint64 max_dilation, gint64 size[2])
+XpuWindow pick_window(Maker *maker, const XpuNode *x, gint64 max_dilation, gint64 size[2])
 {
   XpuWindow window = {.groups = 1};
   gboolean pointwise = pick(maker, 0, 3) == 0;

@@ -10,6 +10,10 @@ typedef struct {
 
 /* From @low to @high, both included. */
 gint64 pick(Maker *maker, gint64 low, gint64 high);
+gint64 pick_channels(Maker *maker);
+/* Every window holds at least one element of @x, unless it is dilated. Sets the @size of the result. */
+XpuWindow pick_window(Maker *maker, const XpuNode *x, gint64 max_dilation, gint64 size[2]);
+XpuNode *make_picture(Maker *maker, gint64 channels);
 XpuNode *make_input(Maker *maker, XpuShape shape);
 XpuNode *make_constant(Maker *maker, XpuShape shape, double bound);
 /* Keeps the size of the picture. */
@@ -23,5 +27,7 @@ typedef void Recipe(Maker *maker);
 Recipe make_conv, make_dense_conv, make_grouped_conv, make_matmul, make_window, make_row, make_scalar_ops,
     make_tangle, make_sort, make_scatter, make_suppression, make_extreme_conv, make_normalisation,
     make_siblings, make_attention, make_long_attention, make_turned_layer, make_mobile_block;
+/* In quantised-graphs.c. */
+Recipe make_byte_conv, make_byte_matmul, make_quantised_network;
 
 XpuIr *make_graph(Recipe *recipe, guint seed);

@@ -1,10 +1,10 @@
 /* Every kind of kernel against the plain-C evaluator, on seeded random shapes and tilings.
  *
- *   kernels plain|matrix|portable|gpu [ROUNDS]
+ *   kernels plain|matrix|portable|bytes|gpu [ROUNDS]
  *
  * "plain" and "matrix" test the kernels without and with cooperative matrices, and "gpu" all that a real GPU
- * has. "portable" is the part of "matrix" that needs no known layout. ROUNDS, which may be a fraction,
- * multiplies the number of cases. */
+ * has. "portable" is the part of "matrix" that needs no known layout, and "bytes" the part of "gpu" for int8.
+ * ROUNDS, which may be a fraction, multiplies the number of cases. */
 #include "graphs.h"
 
 #include "ir/evaluate.h"
@@ -27,6 +27,7 @@ typedef struct {
   int tile_kind;
   Matrices matrices;
   int n_cases;
+  gboolean in_bytes; /* and so exactly */
 } Subject;
 
 static const Subject SUBJECTS[] = {
@@ -75,6 +76,15 @@ static const Subject SUBJECTS[] = {
     {make_extreme_conv, "winograd", XPU_TILE_WINOGRAD, FLUSHED_HALVES, 2},
     {make_long_attention, "paired attention", ANY_TILE, KNOWN_LAYOUT, 2},
     {make_turned_layer, "direct", XPU_TILE_DIRECT, PLAIN, 4},
+    {make_byte_conv, "dot", XPU_TILE_DOT, PLAIN, 3, .in_bytes = TRUE},
+    {make_byte_matmul, "dot", XPU_TILE_DOT, PLAIN, 1, .in_bytes = TRUE},
+    {make_quantised_network, "int8", XPU_TILE_DOT, PLAIN, 3, .in_bytes = TRUE},
+    {make_byte_conv, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 4, .in_bytes = TRUE},
+    {make_byte_matmul, "stream", XPU_TILE_REGISTER, KNOWN_LAYOUT, 2, .in_bytes = TRUE},
+    {make_quantised_network, "int8", ANY_TILE, KNOWN_LAYOUT, 1, .in_bytes = TRUE},
+    {make_byte_conv, "gather", XPU_TILE_GATHER, COOPERATIVE, 8, .in_bytes = TRUE},
+    {make_byte_conv, "patch", XPU_TILE_PATCH, COOPERATIVE, 12, .in_bytes = TRUE},
+    {make_byte_matmul, "patch", XPU_TILE_PATCH, COOPERATIVE, 4, .in_bytes = TRUE},
 };
 
 static double n_rounds = 1;
@@ -116,12 +126,19 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
   XpuLimits limits;
   fail_unless(xpu_matrix_layout_limits(device, &limits, NULL));
   if (test->subject->matrices < COOPERATIVE)
-    limits.fragment_m = limits.fragment_n = limits.fragment_k = 0;
-  if (test->subject->matrices != KNOWN_LAYOUT)
-    limits.matrix_layout = (XpuMatrixLayout){0};
+    limits.fragment_m = limits.fragment_n = limits.fragment_k = limits.byte_fragment_k = 0;
+  if (test->subject->in_bytes && test->subject->matrices == COOPERATIVE && test->seed % 2)
+    limits.matrix_layout = (XpuMatrixLayout){0}; /* A patch tile makes use of the bytes' layout. */
+  else if (test->subject->matrices != KNOWN_LAYOUT)
+    limits.matrix_layout = limits.byte_layout = (XpuMatrixLayout){0};
   else if (!limits.matrix_layout.known)
     limits.matrix_layout =
         (XpuMatrixLayout){TRUE, .exchanged[XPU_FRAGMENT_ACCUMULATOR] = test->seed % 2 != 0, .emulated = TRUE};
+  if (limits.matrix_layout.emulated) {
+    limits.byte_layout = limits.matrix_layout;
+    limits.byte_fragment_k = 2 * XPU_BLOCK_ROWS;
+  }
+  limits.fast_dot4 |= test->subject->in_bytes;
   if (test->seed % 3 == 1) {
     limits.max_workgroup_size = 128;
     limits.shared_memory_bytes = 16384;
@@ -232,8 +249,10 @@ static gboolean run_case(XpuDevice *device, Case *test)
   g_assert_no_error(error);
 
   gboolean rounds = fp16 && test->subject->make != make_scalar_ops, ran = FALSE;
+  double tolerance = rounds ? 5e-3 : 1e-5;
   for (guint i = 0; i < got->len; i++)
-    check_output(got->pdata[i], wanted->pdata[i], rounds ? 5e-3 : 1e-5, model->outputs[i].name, test);
+    check_output(got->pdata[i], wanted->pdata[i], test->subject->in_bytes ? 0 : tolerance,
+                 model->outputs[i].name, test);
   check_guards(workspace, test);
   for (guint i = 0; i < model->n_kernels; i++)
     ran |= strstr(model->kernels[i].variant, test->subject->variant) != NULL;
@@ -258,7 +277,7 @@ GST_START_TEST(each_element_of_a_matrix_is_found_in_one_lane)
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, NULL);
   const XpuLimits *limits = &xpu_device_info(device)->limits;
   XpuFragmentMap map;
-  fail_unless(xpu_matrix_layout_probe(device, &map, NULL));
+  fail_unless(xpu_matrix_layout_probe(device, FALSE, &map, NULL));
   int found[XPU_FRAGMENT_ELEMENTS] = {0}, count = limits->fragment_m * limits->fragment_n;
   for (int i = 0; i < count; i++)
     found[map.numbers[XPU_FRAGMENT_ACCUMULATOR][i] % XPU_FRAGMENT_ELEMENTS]++;
@@ -269,6 +288,11 @@ GST_END_TEST;
 
 static gboolean is_wanted(const Subject *subject, const XpuLimits *limits, const char *mode)
 {
+  /* lavapipe's matrices of bytes are too shallow for the kernels. */
+  if (subject->in_bytes && subject->matrices == COOPERATIVE && !limits->byte_fragment_k)
+    return FALSE;
+  if (g_str_equal(mode, "bytes"))
+    return subject->in_bytes;
   if (g_str_equal(mode, "portable"))
     return subject->matrices == COOPERATIVE;
   if (subject->matrices >= COOPERATIVE)

@@ -3,6 +3,7 @@
 #include "graphs.h"
 
 #include "ir/evaluate.h"
+#include "model/matrix-layout.h"
 #include "model/network.h"
 #include "model/trial.h"
 #include "model/workspace.h"
@@ -20,7 +21,8 @@ static const XpuLimits H100 = {
     .fragment_m = 16,
     .fragment_n = 16,
     .fragment_k = 16,
-    .matrix_layout = {.known = TRUE},
+    .byte_storage = TRUE,
+    .byte_fragment_k = 32,
     .subgroup_size = 32,
     .matrix_subgroup_size = 32,
     .registers = 255,
@@ -68,6 +70,8 @@ static const struct {
     {make_mobile_block, TRUE, {"after depthwise"}},
     {make_conv, FALSE, {"gather", "patch"}},
     {make_normalisation, TRUE, {"normalisation"}},
+    {make_byte_conv, TRUE, {"stream", "patch"}},
+    {make_byte_conv, FALSE, {"gather", "patch"}},
 };
 
 /* Each GEMM takes the best tile, or one at random from those of the @variant, where it has any. */
@@ -97,6 +101,7 @@ GST_START_TEST(kernels_for_an_h100_compile_and_are_valid)
     limits.matrix_layout.known = SUBJECTS[__i__].knows_layout;
     for (int use = 0; use < XPU_N_FRAGMENT_USES; use++)
       limits.matrix_layout.exchanged[use] = limits.matrix_layout.known && g_rand_boolean(random);
+    limits.byte_layout = limits.matrix_layout;
     SUBJECTS[__i__].make(&(Maker){ir, random});
     g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &limits, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
     fail_unless(plan != NULL);
@@ -110,6 +115,15 @@ GST_START_TEST(kernels_for_an_h100_compile_and_are_valid)
   }
   for (const char *const *variant = SUBJECTS[__i__].variants; *variant; variant++)
     fail_unless(strstr(seen->str, *variant), "no \"%s\" kernel was made", *variant);
+  shaderc_compiler_release(compiler);
+}
+GST_END_TEST;
+
+GST_START_TEST(probe_of_bytes_is_valid)
+{
+  shaderc_compiler_t compiler = shaderc_compiler_initialize();
+  g_autofree char *source = xpu_matrix_layout_probe_source(&H100, TRUE);
+  check_valid(compiler, &(XpuShader){.source = source, .variant = "the probe"});
   shaderc_compiler_release(compiler);
 }
 GST_END_TEST;
@@ -172,6 +186,7 @@ static Suite *layout_suite(void)
   TCase *cases = tcase_create("matrix layout");
   suite_add_tcase(suite, cases);
   tcase_add_loop_test(cases, kernels_for_an_h100_compile_and_are_valid, 0, G_N_ELEMENTS(SUBJECTS));
+  tcase_add_test(cases, probe_of_bytes_is_valid);
   tcase_add_loop_test(cases, whole_model_is_right_under_that_plan, 0, G_N_ELEMENTS(MODELS));
   return suite;
 }

@@ -11,13 +11,13 @@
 typedef struct {
   const char *name;
   VkDriverId driver;
-  guint32 m, n, k;
+  guint32 m, n, k, byte_k;
   guint32 least_lanes, usual_lanes;
 } Gpu;
 
 static const Gpu GPUS[] = {
-    {"rdna3", VK_DRIVER_ID_MESA_RADV, 16, 16, 16, 32, 64},
-    {"lunar-lake", VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 8, 16, 16, 16, 32},
+    {"rdna3", VK_DRIVER_ID_MESA_RADV, 16, 16, 16, 16, 32, 64},
+    {"lunar-lake", VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA, 8, 16, 16, 32, 16, 32},
 };
 
 static const Gpu *chosen_gpu(void)
@@ -58,17 +58,22 @@ static VKAPI_ATTR VkResult VKAPI_CALL list_shapes(VkPhysicalDevice adapter, uint
                                                   VkCooperativeMatrixPropertiesKHR *shapes)
 {
   const Gpu *gpu = chosen_gpu();
-  *count = 1;
-  if (shapes)
-    shapes[0] = (VkCooperativeMatrixPropertiesKHR){.sType = shapes->sType,
-                                                   .MSize = gpu->m,
-                                                   .NSize = gpu->n,
-                                                   .KSize = gpu->k,
-                                                   .AType = VK_COMPONENT_TYPE_FLOAT16_KHR,
-                                                   .BType = VK_COMPONENT_TYPE_FLOAT16_KHR,
-                                                   .CType = VK_COMPONENT_TYPE_FLOAT32_KHR,
-                                                   .ResultType = VK_COMPONENT_TYPE_FLOAT32_KHR,
-                                                   .scope = VK_SCOPE_SUBGROUP_KHR};
+  *count = 2;
+  if (!shapes)
+    return VK_SUCCESS;
+  shapes[0] = (VkCooperativeMatrixPropertiesKHR){.sType = shapes->sType,
+                                                 .MSize = gpu->m,
+                                                 .NSize = gpu->n,
+                                                 .KSize = gpu->k,
+                                                 .AType = VK_COMPONENT_TYPE_FLOAT16_KHR,
+                                                 .BType = VK_COMPONENT_TYPE_FLOAT16_KHR,
+                                                 .CType = VK_COMPONENT_TYPE_FLOAT32_KHR,
+                                                 .ResultType = VK_COMPONENT_TYPE_FLOAT32_KHR,
+                                                 .scope = VK_SCOPE_SUBGROUP_KHR};
+  shapes[1] = shapes[0];
+  shapes[1].KSize = gpu->byte_k;
+  shapes[1].AType = shapes[1].BType = VK_COMPONENT_TYPE_SINT8_KHR;
+  shapes[1].CType = shapes[1].ResultType = VK_COMPONENT_TYPE_SINT32_KHR;
   return VK_SUCCESS;
 }
 

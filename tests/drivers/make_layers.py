@@ -77,9 +77,27 @@ def transformer(net):
     return net.add("Add", x, net.linear(net.add("Gelu", hidden), 1536, 384))
 
 
+def quantised(net):
+    """A bottleneck and a YOLO's layer in 8 bits, and one whose weights have a zero point."""
+
+    def quantise(x, zero):
+        settings = np.float32(0.03), np.uint8(zero)
+        return net.add("DequantizeLinear", net.add("QuantizeLinear", x, *settings), *settings)
+
+    def conv(x, inputs, outputs, size, stride=1, zero=128):
+        integers = net.random.integers(0, 256, (outputs, inputs, size, size), np.uint8)
+        weights = net.add("DequantizeLinear", integers, np.float32(1e-3), np.uint8(zero))
+        return net.add("Conv", x, weights, net.weights(outputs), strides=[stride] * 2, pads=[size // 2] * 4)
+
+    x = quantise(conv(quantise("x", 0), 3, 128, 3, stride=4), 0)
+    narrow = quantise(conv(quantise(conv(x, 128, 64, 1), 0), 64, 64, 3), 0)
+    x = quantise(net.add("Add", x, quantise(conv(narrow, 64, 128, 1), 120)), 0)
+    return quantise(net.silu(quantise(conv(x, 128, 256, 3, stride=2, zero=100), 130)), 9)
+
+
 folder = Path(sys.argv[1])
 folder.mkdir(exist_ok=True)
-for make, shape in (upscaler, [1, 1, 224, 224]), (backbone, [1, 3, 640, 640]), (transformer, [1, 3, 224, 224]):
+for make, channels, side in (upscaler, 1, 224), (backbone, 3, 640), (transformer, 3, 224), (quantised, 3, 224):
     network = Network()
     network.nodes.append(make_node("Identity", [make(network)], ["y"]))
-    save_model(folder / f"{make.__name__}.onnx", network.nodes, shape, network.constants, opset=20)
+    save_model(folder / f"{make.__name__}.onnx", network.nodes, [1, channels, side, side], network.constants, opset=20)

@@ -5,6 +5,7 @@
 #undef FragmentA
 #undef FragmentB
 #undef Accumulator
+#undef ADD_ELEMENTS
 #undef MULTIPLY_ELEMENTS
 
 // Unrolled, a GPU's tiles take lavapipe minutes to compile.
@@ -41,9 +42,25 @@ struct Accumulator { uvec4 vectors[OWN_ / 4u]; bool kind[3]; };
 DEFINE_FILL_(FragmentA, fill_a_)
 DEFINE_FILL_(FragmentB, fill_b_)
 DEFINE_FILL_(Accumulator, fill_sums_)
-#define FragmentA(value) fill_a_(packHalf2x16(vec2(value)))
-#define FragmentB(value) fill_b_(packHalf2x16(vec2(value)))
-#define Accumulator(value) fill_sums_(floatBitsToUint(value))
+#ifdef BYTES
+#define WORD_OF_(value) (uint(value) * 0x01010101u)
+#define TO_BITS_ uint
+#define FROM_BITS_ int
+#define BYTES_OF_(word) (ivec4(word) << ivec4(24, 16, 8, 0) >> 24)
+int word_product_(uint a, uint b)
+{
+  ivec4 products = BYTES_OF_(a) * BYTES_OF_(b);
+  return products.x + products.y + products.z + products.w;
+}
+#else
+#define WORD_OF_(value) packHalf2x16(vec2(value))
+#define TO_BITS_ floatBitsToUint
+#define FROM_BITS_ uintBitsToFloat
+float word_product_(uint a, uint b) { return dot(unpackHalf2x16(a), unpackHalf2x16(b)); }
+#endif
+#define FragmentA(value) fill_a_(WORD_OF_(value))
+#define FragmentB(value) fill_b_(WORD_OF_(value))
+#define Accumulator(value) fill_sums_(TO_BITS_(Sum(value)))
 
 // Where a vector's elements are not neighbours in memory, each is picked from a vector of its own.
 #define coopMatLoad(matrix, array, first, pitch, order) \
@@ -51,12 +68,12 @@ DEFINE_FILL_(Accumulator, fill_sums_)
     uint line_ = IS_A_(matrix) ? ROW_ : COLUMN_ + v_ / DEEP_; \
     uvec4 got_ = uvec4(0u); \
     if (IS_ACCUMULATOR_(matrix) && IS_ROW_MAJOR_(order)) \
-      got_ = array[(first) + ROW_ * (pitch) + COLUMN_ / 4u + v_]; \
+      got_ = uvec4(array[(first) + ROW_ * (pitch) + COLUMN_ / 4u + v_]); \
     else if (IS_ACCUMULATOR_(matrix)) \
       UNROLL for (uint i_ = 0u; i_ < 4u; i_++) \
         got_[i_] = array[(first) + (COLUMN_ + 4u * v_ + i_) * (pitch) + ROW_ / 4u][ROW_ % 4u]; \
     else if (IS_A_(matrix) == IS_ROW_MAJOR_(order)) \
-      got_ = array[(first) + line_ * (pitch) + v_ % DEEP_]; \
+      got_ = uvec4(array[(first) + line_ * (pitch) + v_ % DEEP_]); \
     else \
       UNROLL for (uint k_ = 0u; k_ < 8u; k_++) { \
         uint pair_ = array[(first) + (v_ % DEEP_ * 8u + k_) * (pitch) + line_ / 8u][line_ / 2u % 4u]; \
@@ -77,22 +94,25 @@ DEFINE_FILL_(Accumulator, fill_sums_)
 Accumulator multiply_add_(FragmentA a, FragmentB b, Accumulator sums)
 {
   UNROLL for (uint i = 0u; i < OWN_; i++) {
-    float sum = uintBitsToFloat(sums.vectors[i / 4u][i % 4u]);
+    Sum sum = FROM_BITS_(sums.vectors[i / 4u][i % 4u]);
     UNROLL for (uint v = 0u; v < DEEP_; v++) {
       uvec4 row = a.vectors[v], column = b.vectors[i * DEEP_ + v];
       [[unroll]] for (uint pair = 0u; pair < 4u; pair++)
-        sum += dot(unpackHalf2x16(row[pair]), unpackHalf2x16(column[pair]));
+        sum += word_product_(row[pair], column[pair]);
     }
-    sums.vectors[i / 4u][i % 4u] = floatBitsToUint(sum);
+    sums.vectors[i / 4u][i % 4u] = TO_BITS_(sum);
   }
   return sums;
 }
 #define coopMatMulAdd multiply_add_
 
-Accumulator multiply_elements_(Accumulator a, Accumulator b)
-{
-  [[unroll]] for (uint v = 0u; v < OWN_ / 4u; v++)
-    a.vectors[v] = floatBitsToUint(uintBitsToFloat(a.vectors[v]) * uintBitsToFloat(b.vectors[v]));
-  return a;
-}
-#define MULTIPLY_ELEMENTS multiply_elements_
+#define DEFINE_ELEMENTWISE_(name, operator) \
+  Accumulator name(Accumulator a, Accumulator b) \
+  { \
+    [[unroll]] for (uint i = 0u; i < OWN_; i++) \
+      a.vectors[i / 4u][i % 4u] = \
+          TO_BITS_(FROM_BITS_(a.vectors[i / 4u][i % 4u]) operator FROM_BITS_(b.vectors[i / 4u][i % 4u])); \
+    return a; \
+  }
+DEFINE_ELEMENTWISE_(ADD_ELEMENTS, +)
+DEFINE_ELEMENTWISE_(MULTIPLY_ELEMENTS, *)

@@ -13,7 +13,7 @@ NAME = sys.argv.pop(1)
 DEVICE = simulated.DEVICES[NAME]
 LAYERS = Path(os.environ["XPU_TEST_LAYERS"])
 # A batch gives the transformer the largest tiles, which the upscaler has without one.
-MODELS = ("upscaler", 1), ("backbone", 1), ("transformer", 8)
+MODELS = ("upscaler", 1), ("backbone", 1), ("transformer", 8), ("quantised", 4)
 ON_MATRICES = {"rdna3", "rdna4", "lunar-lake", "nvk"}
 MAY_BE_ON_MATRICES = ON_MATRICES | {"dg2"}
 
@@ -42,6 +42,10 @@ class DeviceTest(unittest.TestCase):
     def test_matrices_are_used_where_they_are_sound(self):
         uses_them = any(kernel.cooperative for kernel in self.kernels)
         self.assertIn(uses_them, {NAME in ON_MATRICES, NAME in MAY_BE_ON_MATRICES})
+
+    def test_quantised_layers_stay_in_integers(self):
+        wanted = 0 if NAME == "adreno-750" else 5  # which has no fast product of signed bytes
+        self.assertEqual(sum("int8" in kernel.variant for kernel in self.kernels), wanted)
 
     if NAME.startswith("lunar-lake"):
 

@@ -137,7 +137,7 @@ static gboolean jumps(const XpuNode *node)
   if (node->kind != XPU_NODE_MAP)
     return xpu_node_searches(node);
   return xpu_op_info(node->op)->compares || node->op == XPU_OP_FLOOR || node->op == XPU_OP_CEIL ||
-         node->op == XPU_OP_ROUND || node->op == XPU_OP_SIGN ||
+         node->op == XPU_OP_ROUND || node->op == XPU_OP_TO_BYTE || node->op == XPU_OP_SIGN ||
          (node->op == XPU_OP_CAST && !xpu_type_is_float(node->type));
 }
 

@@ -38,6 +38,8 @@ typedef enum {
   XPU_FAMILY_SHARED_ATTENTION,   /* attention as one kernel, in plain arithmetic */
   XPU_FAMILY_MATRIX_ATTENTION,   /* on cooperative matrices */
   XPU_FAMILY_REGISTER_ATTENTION, /* with a known matrix layout */
+  XPU_FAMILY_DOT,                /* GEMMs of bytes, four to a dot product */
+  XPU_FAMILY_BYTE_MATRICES,      /* GEMMs of bytes on cooperative matrices, with any layout */
   XPU_N_FAMILIES
 } XpuFamily;
 
@@ -46,11 +48,15 @@ typedef struct {
   gboolean fp16_storage;
   gboolean fp16_arithmetic; /* that kernels use, since it is faster than fp32's */
   XpuSubnormals subnormals; /* in that arithmetic */
+  gboolean byte_storage;
+  gboolean fast_dot4; /* one instruction multiplies and sums four pairs of signed bytes */
   /* Cooperative matrices of fp16 with fp32 accumulators; all 0 when the device has none. */
   int fragment_m, fragment_n, fragment_k;
+  int byte_fragment_k;      /* of those of the same M and N, of signed bytes with int32 accumulators; or 0 */
   int matrix_subgroup_size; /* that kernels with such matrices run with */
   XpuMatrices matrices;
   XpuMatrixLayout matrix_layout; /* see model/matrix-layout.h */
+  XpuMatrixLayout byte_layout;   /* the same, where a pair of bytes counts as one element */
   int subgroup_size;
   gboolean shuffles;     /* the lanes of a subgroup can read one another's values */
   int registers;         /* of 32 bits, that one invocation can have in the narrowest subgroup */
@@ -81,6 +87,19 @@ static inline XpuFamily xpu_limits_attention(const XpuLimits *limits)
     return XPU_FAMILY_MATRIX_ATTENTION;
   gboolean shares = !limits->is_cpu && xpu_limits_allow(limits, XPU_FAMILY_SHARED_ATTENTION);
   return shares ? XPU_FAMILY_SHARED_ATTENTION : XPU_FAMILY_PLAIN;
+}
+
+/* The best that the device may use for GEMMs of bytes; XPU_FAMILY_PLAIN for none. Matrices of fp16 give the
+ * same sums, and sooner than dot products do. */
+static inline XpuFamily xpu_limits_bytes(const XpuLimits *limits, gboolean fp16)
+{
+  if (!limits->byte_storage)
+    return XPU_FAMILY_PLAIN;
+  if (limits->byte_fragment_k && xpu_limits_allow(limits, XPU_FAMILY_BYTE_MATRICES))
+    return XPU_FAMILY_BYTE_MATRICES;
+  gboolean has_matrices = fp16 && limits->fragment_m && xpu_limits_allow(limits, XPU_FAMILY_GATHER);
+  return limits->fast_dot4 && !has_matrices && xpu_limits_allow(limits, XPU_FAMILY_DOT) ? XPU_FAMILY_DOT
+                                                                                        : XPU_FAMILY_PLAIN;
 }
 
 /* Where the driver does not tell, those of an integrated GPU. */

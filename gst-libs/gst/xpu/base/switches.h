@@ -15,6 +15,7 @@ typedef enum {
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
   XPU_SWITCH_CUDA = 1 << 9,
   XPU_SWITCH_UPLOAD_QUEUE = 1 << 10,
+  XPU_SWITCH_INT8 = 1 << 15,
 } XpuSwitch;
 
 static inline const GDebugKey *xpu_switch_names(guint *count)
@@ -29,6 +30,7 @@ static inline const GDebugKey *xpu_switch_names(guint *count)
       {"tuning", XPU_SWITCH_TUNING},
       {"matrix-order", XPU_SWITCH_MATRIX_LAYOUT},
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
+      {"int8", XPU_SWITCH_INT8},
       {"cuda", XPU_SWITCH_CUDA},
       {"upload-queue", XPU_SWITCH_UPLOAD_QUEUE},
   };

@@ -160,7 +160,7 @@ static void define_tile(const Attention *attention)
   if (tile->is_rolled)
     xpu_glsl_define(writer->defines, "ROLLED", TRUE);
   if (attention->family == XPU_FAMILY_MATRIX_ATTENTION)
-    xpu_emit_fragments(writer);
+    xpu_emit_fragments(writer, writer->plan->limits.fragment_k);
 }
 
 static XpuShader *finish(const Attention *attention)
@@ -169,11 +169,12 @@ static XpuShader *finish(const Attention *attention)
   const XpuLimits *limits = &writer->plan->limits;
   const XpuAttentionTile *tile = &attention->tile;
   gboolean in_registers = attention->family == XPU_FAMILY_REGISTER_ATTENTION;
-  const char *multiply_add = in_registers ? xpu_emit_matrix_layout(writer) : NULL;
-  const char *const templates[][4] = {
+  const char *multiply_add = in_registers ? xpu_emit_matrix_layout(writer, FALSE) : NULL;
+  const char *const templates[][5] = {
       [XPU_FAMILY_SHARED_ATTENTION] = {ATTENTION_STAGED_GLSL, ATTENTION_PLAIN_GLSL},
       [XPU_FAMILY_MATRIX_ATTENTION] = {FRAGMENT_TYPES_GLSL, ATTENTION_STAGED_GLSL, ATTENTION_MATRIX_GLSL},
-      [XPU_FAMILY_REGISTER_ATTENTION] = {MATRIX_LAYOUT_GLSL, multiply_add, ATTENTION_REGISTER_GLSL},
+      [XPU_FAMILY_REGISTER_ATTENTION] = {FILL_GLSL, MATRIX_LAYOUT_GLSL, multiply_add,
+                                         ATTENTION_REGISTER_GLSL},
   };
   XpuShader *shader =
       xpu_writer_finish(writer, templates[attention->family], tile->threads,

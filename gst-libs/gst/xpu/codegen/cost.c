@@ -97,6 +97,18 @@ static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
     [STAGED_START] = {0.00222, 0.0212},
 };
 
+static const Term BYTE_STAGED_TERMS[XPU_N_COST_TERMS] = {
+    [STAGED_PRODUCTS] = {0.000503, 0.00336},     [STAGED_A_LOADS] = {0.00091, 0.00777},
+    [STAGED_B_LOADS] = {0.0012, 0.0893},         [STAGED_LATE_B_LOADS] = {0.00144, 0.0595},
+    [STAGED_B_SHARED_LOADS] = {0.00242, 0.0166}, [STAGED_VECTORS] = {0.0015, 0.0956},
+    [STAGED_WINDOW_VECTORS] = {0.0166, 0.0222},  [STAGED_DEPTHWISE] = {0.002, 0.02},
+    [STAGED_STEPS] = {0.00154, 0.0172},          [STAGED_LATE_STEPS] = {0.00205, 0.0218},
+    [STAGED_STORES] = {0.00199, 0.768},          [STAGED_LATE_STORES] = {0.00196, 0.251},
+    [STAGED_SPLIT_SUMS] = {0.00214, 0.0278},     [STAGED_PRESSURE] = {0.00148, 0.0133},
+    [STAGED_B_SHARE] = {0.000938, 0.00851},      [STAGED_TRAFFIC] = {0.00181, 0.0229},
+    [STAGED_START] = {0.00209, 0.0279},
+};
+
 /* No such GPU has been timed, so these are the instructions that each thing takes in the assembly of Mesa's
  * compilers. AMD's products and its loads from memory count for more, since they hold their units for many
  * cycles. */
@@ -158,6 +170,17 @@ static const Term REGISTER_TERMS[XPU_N_COST_TERMS] = {
     [REGISTER_LATE_STORES] = {0.0118, 0.0567},   [REGISTER_SPLIT_SUMS] = {0.0691, 0.197},
     [REGISTER_PRESSURE] = {0.00113, 0.000663},   [REGISTER_TRAFFIC] = {0.0001, 0.118},
     [REGISTER_START] = {0.0001, 0.0943},
+};
+
+static const Term BYTE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
+    [REGISTER_PRODUCTS] = {0.00214, 0.0296},     [REGISTER_A_LOADS] = {0.00204, 0.264},
+    [REGISTER_B_LOADS] = {0.00299, 0.0781},      [REGISTER_A_SHARE] = {0.00196, 0.0199},
+    [REGISTER_B_SHARE] = {0.00167, 0.0196},      [REGISTER_WINDOW_LOADS] = {0.00374, 0.0314},
+    [REGISTER_NARROW_LOADS] = {0.00374, 0.0314}, [REGISTER_LATE_LOADS] = {0.00262, 0.0276},
+    [REGISTER_STEPS] = {0.00236, 0.0221},        [REGISTER_STORES] = {0.00266, 0.0369},
+    [REGISTER_LATE_STORES] = {0.00217, 0.0254},  [REGISTER_SPLIT_SUMS] = {0.002, 0.02},
+    [REGISTER_PRESSURE] = {0.00194, 0.0182},     [REGISTER_TRAFFIC] = {0.00227, 0.0357},
+    [REGISTER_START] = {0.00235, 0.0215},
 };
 
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
@@ -274,6 +297,7 @@ static PlainStep plain_step(const XpuGemm *gemm, const XpuTile *tile)
   switch (tile->kind) {
   case XPU_TILE_SHARED: return (PlainStep){tm * bk, bk / 4 * (tm + 8)};
   case XPU_TILE_PACKED: return (PlainStep){tm * bk, bk / 8 * (tm + 8), bk / 16 * tm};
+  case XPU_TILE_DOT: return (PlainStep){tm * bk, bk / 8 * (tm + 8)};
   case XPU_TILE_WINOGRAD:
     return (PlainStep){XPU_WINOGRAD_TAPS * tm * bk, width * bk / 2 * (tm + 2 + 24), bk / 8 * 6 * tm};
   default: return (PlainStep){tm * tile->tn * bk};
@@ -338,9 +362,9 @@ static Term term_of(const XpuTile *tile, int index, const XpuLimits *limits)
   if (!xpu_tile_is_cooperative(tile))
     return PLAIN_TERMS[index];
   if (xpu_tile_is_in_registers(tile))
-    return REGISTER_TERMS[index];
+    return (tile->in_bytes ? BYTE_REGISTER_TERMS : REGISTER_TERMS)[index];
   if (limits->matrices == XPU_MATRICES_NVIDIA)
-    return STAGED_TERMS[index];
+    return (tile->in_bytes ? BYTE_STAGED_TERMS : STAGED_TERMS)[index];
   double instructions = STAGED_INSTRUCTIONS[limits->matrices][index];
   return (Term){INSTRUCTION.throughput * instructions,
                 INSTRUCTION.latency * instructions + (index == STAGED_STEPS ? STEP_LATENCY_US : 0)};

@@ -3,9 +3,10 @@
 #include "base/glsl.h"
 #include "codegen/codegen-glsl.h"
 
-const char *xpu_emit_matrix_layout(XpuWriter *writer)
+const char *xpu_emit_matrix_layout(XpuWriter *writer, gboolean in_bytes)
 {
-  const XpuMatrixLayout *layout = &writer->plan->limits.matrix_layout;
+  const XpuLimits *limits = &writer->plan->limits;
+  const XpuMatrixLayout *layout = in_bytes ? &limits->byte_layout : &limits->matrix_layout;
   xpu_glsl_define(writer->defines, "EMULATED", layout->emulated);
   xpu_glsl_define(writer->defines, "EXCHANGED_A", layout->exchanged[XPU_FRAGMENT_A]);
   xpu_glsl_define(writer->defines, "EXCHANGED_B", layout->exchanged[XPU_FRAGMENT_B]);
@@ -15,13 +16,13 @@ const char *xpu_emit_matrix_layout(XpuWriter *writer)
   return layout->emulated ? MATRIX_EMULATED_GLSL : MATRIX_NATIVE_GLSL;
 }
 
-void xpu_emit_fragments(XpuWriter *writer)
+void xpu_emit_fragments(XpuWriter *writer, int fragment_k)
 {
   const XpuLimits *limits = &writer->plan->limits;
   xpu_glsl_define_all(writer->defines,
                       (XpuGlslDefine[]){{"FM", limits->fragment_m},
                                         {"FN", limits->fragment_n},
-                                        {"FK", limits->fragment_k},
+                                        {"FK", fragment_k},
                                         {"SPLITS_MATRICES", limits->matrices == XPU_MATRICES_INTEL},
                                         {"SUBGROUP", limits->matrix_subgroup_size},
                                         {0}});

@@ -1,5 +1,6 @@
 #include "codegen/expression.h"
 
+#include "codegen/bytes.h"
 #include "codegen/positions.h"
 
 const char *xpu_glsl_type(XpuType type)
@@ -70,16 +71,31 @@ static XpuScalar choose(XpuWriter *writer, XpuType type, const char *condition, 
   return (XpuScalar){xpu_code_text(code, "unpackHalf2x16(%s).%c", word, "xy"[a.half]), word, a.half};
 }
 
+XpuScalar xpu_write_byte_choice(XpuWriter *writer, int zero_point, const char *condition, XpuScalar a,
+                                XpuScalar b)
+{
+  XpuCode *code = writer->code;
+  int place = a.byte.word ? a.byte.place : b.byte.place;
+  XpuByte first = xpu_byte_of(code, a, zero_point, place), second = xpu_byte_of(code, b, zero_point, place);
+  if (first.place != second.place || (!a.byte.word && !b.byte.word))
+    return choose(writer, XPU_TYPE_FLOAT32, condition, a, b);
+  const char *word = xpu_code_let(code, "uint", "%s ? %s : %s", condition, first.word, second.word);
+  return xpu_byte_scalar(code, (XpuByte){word, first.place, zero_point});
+}
+
 XpuScalar xpu_write_masked(XpuWriter *writer, XpuScalar value, const char *condition)
 {
   if (!condition || value.zero_unless == condition)
     return value;
+  if (value.byte.word)
+    return xpu_write_byte_choice(writer, value.byte.zero_point, condition, value, (XpuScalar){.text = "0.0"});
   return choose(writer, XPU_TYPE_FLOAT32, condition, value, (XpuScalar){"0.0", "0u", value.half});
 }
 
 static XpuScalar write_concat(XpuWriter *writer, const XpuNode *node, const XpuPosition position,
                               const char *condition)
 {
+  XpuByteRange range = xpu_plan_value(writer->plan, node)->bytes;
   XpuScalar result = {0};
   XpuPosition source;
   gint64 start = 0;
@@ -93,7 +109,12 @@ static XpuScalar write_concat(XpuWriter *writer, const XpuNode *node, const XpuP
     if (!source[node->axis])
       continue;
     XpuScalar piece = xpu_write_element(writer, node->inputs[i], source, inside);
-    result = result.text ? choose(writer, node->type, inside, piece, result) : piece;
+    if (!result.text)
+      result = piece;
+    else if (range.fits)
+      result = xpu_write_byte_choice(writer, range.zero_point, inside, piece, result);
+    else
+      result = choose(writer, node->type, inside, piece, result);
   }
   return result.text ? result : xpu_writer_literal(writer, node->type, 0);
 }
@@ -137,8 +158,16 @@ static XpuScalar name_result(XpuCode *code, const XpuNode *node, const char *tex
 static XpuScalar write_map(XpuWriter *writer, const XpuNode *node, const XpuPosition position,
                            const char *condition)
 {
-  const char *operands[3] = {0};
-  for (guint i = 0; i < node->n_inputs; i++)
+  XpuScalar first = xpu_write_element(writer, node->inputs[0], position, condition);
+  XpuByteRange range = xpu_plan_value(writer->plan, node)->bytes;
+  if (node->op == XPU_OP_TO_BYTE)
+    return xpu_byte_round(writer->code, first.text);
+  if (range.fits && first.byte.word) { /* It takes a zero point away, which costs nothing this way. */
+    first.byte.zero_point += range.zero_point;
+    return xpu_byte_scalar(writer->code, first.byte);
+  }
+  const char *operands[3] = {first.text};
+  for (guint i = 1; i < node->n_inputs; i++)
     operands[i] = xpu_write_element(writer, node->inputs[i], position, condition).text;
   XpuType type = node->inputs[node->n_inputs - 1]->type;
   if (node->op == XPU_OP_MUL && xpu_type_is_float(type) && writer->plan->ir->needs_exact_products)

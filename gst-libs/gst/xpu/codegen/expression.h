@@ -8,6 +8,10 @@ XpuScalar xpu_write_element(XpuWriter *writer, const XpuNode *node, const XpuPos
                             const char *condition);
 /* @value if @condition holds, and 0 otherwise. */
 XpuScalar xpu_write_masked(XpuWriter *writer, XpuScalar value, const char *condition);
+/* @a if @condition holds, or else @b. Both are bytes less @zero_point, and whole words are chosen where they
+ * can be. */
+XpuScalar xpu_write_byte_choice(XpuWriter *writer, int zero_point, const char *condition, XpuScalar a,
+                                XpuScalar b);
 /* Computes the step's root at @lanes, and stores it. @anchor has the anchor's value for each lane, or is
  * NULL. */
 void xpu_write_result(XpuWriter *writer, const XpuLanes *lanes, const char *const *anchor);

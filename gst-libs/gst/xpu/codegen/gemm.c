@@ -3,6 +3,7 @@
  * functions written here. */
 #include "base/glsl.h"
 #include "base/numbers.h"
+#include "codegen/bytes.h"
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 #include "codegen/packing.h"
@@ -13,7 +14,10 @@ typedef struct {
   const XpuTile *tile;
   XpuTileShape shape;
   gboolean packed; /* operands are loaded as halves */
+  int lanes;       /* the elements in a vector of an operand */
 } Kernel;
+
+enum { MAX_LANES = 2 * XPU_LANES };
 
 /* Where row @m of group @g is, in the result or in the first operand. The last axis, or the channel, is left.
  */
@@ -48,14 +52,32 @@ static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition 
 {
   XpuWriter *writer = kernel->writer;
   const char *is_real = NULL;
+  const XpuNode *node = kernel->gemm->node->inputs[operand];
+  if (kernel->gemm->in_bytes) /* No byte is a NaN, so the weights of 0 are enough for the padding. */
+    return xpu_write_masked(writer, xpu_write_element(writer, node, position, inside), inside);
   if (!xpu_index_within(writer->code, channel, kernel->gemm->channels, &is_real))
     return xpu_writer_literal(writer, XPU_TYPE_FLOAT32, 0);
-  const XpuNode *node = kernel->gemm->node->inputs[operand];
   XpuScalar value = xpu_write_element(writer, node, position, inside);
   value = xpu_write_masked(writer, xpu_write_masked(writer, value, inside), is_real);
   if (kernel->packed)
     xpu_writer_check_half(writer, node, value, NULL);
   return value;
+}
+
+/* Where rows are summed, a byte that is no term must be 0. It is a term if it @has_tap where @is_tap holds,
+ * and its
+ * @channel is not padding. */
+static XpuScalar only_terms(Kernel *kernel, XpuScalar value, gboolean has_tap, const char *is_tap,
+                            const XpuIndex *channel)
+{
+  XpuWriter *writer = kernel->writer;
+  const XpuGemm *gemm = kernel->gemm;
+  if (!gemm->has_shifts)
+    return value;
+  XpuScalar zero_byte = xpu_writer_literal(writer, XPU_TYPE_FLOAT32, -gemm->zero_point);
+  if (!has_tap || !xpu_index_within(writer->code, channel, gemm->channels, &is_tap))
+    return zero_byte;
+  return is_tap ? xpu_write_byte_choice(writer, gemm->zero_point, is_tap, value, zero_byte) : value;
 }
 
 /* Splits term @lane of the function's vector into one of @taps and a channel. NULL when it is past the last
@@ -67,27 +89,40 @@ static const XpuIndex *split_depth(const Kernel *kernel, gint64 taps, int lane, 
   const XpuIndex *vector = xpu_tile_is_in_registers(kernel->tile)
                                ? xpu_write_lane_vector(code, kernel->shape.slices)
                                : xpu_index_variable(code, "k8", kernel->gemm->k / XPU_LANES);
-  const XpuIndex *k = xpu_index_affine(code, vector, XPU_LANES, lane);
-  return xpu_index_within(code, xpu_index_divide(code, k, kernel->gemm->depth, channel), taps, inside);
+  const XpuIndex *k = xpu_index_affine(code, vector, kernel->lanes, lane);
+  gint64 depth = kernel->gemm->depth * xpu_gemm_term_size(kernel->gemm);
+  return xpu_index_within(code, xpu_index_divide(code, k, depth, channel), taps, inside);
+}
+
+static void return_vector(Kernel *kernel, const XpuScalar *values, const char *declarator)
+{
+  XpuCode *code = kernel->writer->code;
+  if (!kernel->gemm->in_bytes) {
+    xpu_write_return_vector(kernel->writer, values, kernel->packed, declarator);
+    return;
+  }
+  xpu_code_do(code, NULL, "return uvec4(%s)",
+              xpu_bytes_pack(code, values, kernel->lanes, kernel->gemm->zero_point));
+  xpu_writer_end_function(kernel->writer, xpu_code_text(code, "uvec4 %s", declarator));
 }
 
 static void end_load(Kernel *kernel, const XpuScalar *values, const char *opening)
 {
-  xpu_write_return_vector(
-      kernel->writer, values, kernel->packed,
-      xpu_code_text(kernel->writer->code, "%s, %s)", opening,
-                    xpu_tile_is_in_registers(kernel->tile) ? "uint slice, uint place" : "uint k8"));
+  return_vector(kernel, values,
+                xpu_code_text(kernel->writer->code, "%s, %s)", opening,
+                              xpu_tile_is_in_registers(kernel->tile) ? "uint slice, uint place" : "uint k8"));
 }
 
 static void write_load_a(Kernel *kernel)
 {
   XpuCode *code = kernel->writer->code;
   const XpuGemm *gemm = kernel->gemm;
-  XpuScalar values[XPU_LANES];
-  for (int lane = 0; lane < XPU_LANES; lane++) {
+  XpuScalar values[MAX_LANES];
+  for (int lane = 0; lane < kernel->lanes; lane++) {
     XpuPosition position = {0};
     const char *inside = NULL;
     const XpuIndex *channel, *tap = split_depth(kernel, gemm->taps, lane, &channel, &inside);
+    const char *is_tap = inside;
     row_position(code, gemm, position);
     position[channel_axis(gemm)] = group_channel(code, gemm, gemm->channels, channel);
     if (tap && (gemm->node->kind != XPU_NODE_CONV ||
@@ -95,6 +130,7 @@ static void write_load_a(Kernel *kernel)
       values[lane] = operand_element(kernel, 0, position, channel, inside);
     else
       values[lane] = xpu_writer_literal(kernel->writer, XPU_TYPE_FLOAT32, 0);
+    values[lane] = only_terms(kernel, values[lane], tap != NULL, is_tap, channel);
   }
   end_load(kernel, values, "load_a(uint g, uint m");
 }
@@ -103,8 +139,8 @@ static void write_load_band(Kernel *kernel)
 {
   XpuCode *code = kernel->writer->code;
   const XpuGemm *gemm = kernel->gemm;
-  XpuScalar values[XPU_LANES];
-  for (int lane = 0; lane < XPU_LANES; lane++) {
+  XpuScalar values[MAX_LANES];
+  for (int lane = 0; lane < kernel->lanes; lane++) {
     const char *inside = NULL;
     const XpuIndex *channel,
         *column = split_depth(kernel, gemm->node->window.size[1], lane, &channel, &inside);
@@ -124,18 +160,19 @@ static void write_load_pixel(Kernel *kernel)
   const XpuShape *shape = &gemm->node->inputs[0]->shape;
   const XpuIndex *vector = xpu_index_variable(code, "k8", gemm->depth / XPU_LANES);
   XpuPosition position = {xpu_index_variable(code, "image", shape->dims[0])};
-  XpuScalar values[XPU_LANES];
+  XpuScalar values[MAX_LANES];
   const char *inside = NULL;
   for (int i = 0; i < 2; i++) {
     const XpuIndex *padded = xpu_index_variable(code, i ? "x" : "y", G_MAXINT32);
     position[2 + i] = xpu_index_within(code, xpu_index_affine(code, padded, 1, -gemm->node->window.pad[i]),
                                        shape->dims[2 + i], &inside);
   }
-  for (int lane = 0; lane < XPU_LANES; lane++) {
-    position[1] = xpu_index_affine(code, vector, XPU_LANES, lane);
-    values[lane] = operand_element(kernel, 0, position, position[1], inside);
+  for (int lane = 0; lane < kernel->lanes; lane++) {
+    position[1] = xpu_index_affine(code, vector, kernel->lanes, lane);
+    values[lane] = only_terms(kernel, operand_element(kernel, 0, position, position[1], inside), TRUE, NULL,
+                              position[1]);
   }
-  xpu_write_return_vector(kernel->writer, values, TRUE, "load_pixel(uint image, uint y, uint x, uint k8)");
+  return_vector(kernel, values, "load_pixel(uint image, uint y, uint x, uint k8)");
 }
 
 /* For weights that are computed at run time. */
@@ -145,9 +182,9 @@ static void write_load_b(Kernel *kernel)
   const XpuGemm *gemm = kernel->gemm;
   const XpuIndex *n = xpu_index_variable(code, "n", gemm->n);
   XpuShape stack = gemm->node->inputs[1]->shape;
-  XpuScalar values[XPU_LANES];
+  XpuScalar values[MAX_LANES];
   stack.rank -= 2;
-  for (int lane = 0; lane < XPU_LANES; lane++) {
+  for (int lane = 0; lane < kernel->lanes; lane++) {
     XpuPosition position = {0};
     const char *inside = NULL;
     const XpuIndex *channel, *tap = split_depth(kernel, gemm->taps, lane, &channel, &inside);
@@ -251,13 +288,20 @@ static void define_constants(const Kernel *kernel)
   if (xpu_tile_is_in_registers(tile))
     define_register_tile(kernel);
   else if (xpu_tile_is_cooperative(tile))
-    xpu_emit_fragments(kernel->writer);
+    xpu_emit_fragments(kernel->writer, xpu_gemm_fragment_k(gemm, &kernel->writer->plan->limits));
   else if (xpu_tile_has_runs(tile))
     define_runs(kernel);
   if (tile->kind == XPU_TILE_GATHER || tile->kind == XPU_TILE_PATCH)
     xpu_glsl_define(text, "ROLLS_STEPS",
                     shape->steps * shape->slices / tile->wk * tile->tm * tile->tn >
                         kernel->writer->plan->limits.unrolled_products);
+  if (gemm->in_bytes)
+    xpu_glsl_define_all(text, (XpuGlslDefine[]){{"BYTES", TRUE},
+                                                {"HAS_ZERO_POINT", gemm->zero_point != 0},
+                                                {"HAS_SHIFTS", gemm->has_shifts},
+                                                {0}});
+  if (tile->kind == XPU_TILE_DOT)
+    xpu_glsl_define(text, "COLUMN_TEAMS", tile->wn);
   if (shape->is_rolled)
     xpu_glsl_define(text, "ROLLED", TRUE);
   if (tile->kind == XPU_TILE_PATCH)
@@ -268,6 +312,8 @@ static void define_constants(const Kernel *kernel)
                                                 {"PATCH_H", shape->patch_height},
                                                 {"PATCH_W", shape->patch_width},
                                                 {0}});
+  if (xpu_tile_fills_weights(tile, &kernel->writer->plan->limits))
+    xpu_glsl_define(text, "EXCHANGED_B", kernel->writer->plan->limits.byte_layout.exchanged[XPU_FRAGMENT_B]);
   if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", gemm->node->shape.dims[2]},
                                                 {"OUT_W", gemm->node->shape.dims[3]},
@@ -283,22 +329,31 @@ static void define_constants(const Kernel *kernel)
 
 XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile)
 {
-  const char *multiply_add = xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer) : NULL;
-  const char *const templates[][5] = {
-      [XPU_TILE_GATHER] = {WEIGHTS_GLSL, FRAGMENT_TYPES_GLSL, FRAGMENTS_GLSL, GATHER_GLSL},
-      [XPU_TILE_PATCH] = {FRAGMENT_TYPES_GLSL, FRAGMENTS_GLSL, PATCH_GLSL},
+  const char *multiply_add =
+      xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer, gemm->in_bytes) : NULL;
+  const char *const templates[][8] = {
+      [XPU_TILE_GATHER] = {WEIGHTS_GLSL, SUMS_GLSL, STAGE_GLSL, STAGING_GLSL, FRAGMENT_TYPES_GLSL,
+                           FRAGMENTS_GLSL, GATHER_GLSL},
+      [XPU_TILE_PATCH] = {SUMS_GLSL, STAGE_GLSL, FRAGMENT_TYPES_GLSL, FRAGMENTS_GLSL, FILL_GLSL, PATCH_GLSL},
       [XPU_TILE_SHARED] = {WEIGHTS_GLSL, SHARED_GLSL},
       [XPU_TILE_DIRECT] = {WEIGHTS_GLSL, DIRECT_GLSL},
       [XPU_TILE_PACKED] = {RUNS_GLSL, PACKED_GLSL},
       [XPU_TILE_WINOGRAD] = {RUNS_GLSL, WINOGRAD_GLSL},
-      [XPU_TILE_REGISTER] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
-      [XPU_TILE_ROWS] = {MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
+      [XPU_TILE_DOT] = {WEIGHTS_GLSL, SUMS_GLSL, STAGE_GLSL, STAGING_GLSL, DOT_GLSL},
+      [XPU_TILE_REGISTER] = {SUMS_GLSL, FILL_GLSL, MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
+      [XPU_TILE_ROWS] = {SUMS_GLSL, FILL_GLSL, MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
   };
   const XpuLimits *limits = &writer->plan->limits;
-  Kernel kernel = {writer, gemm, tile, xpu_tile_shape(gemm, tile, limits),
-                   xpu_tile_is_cooperative(tile) || xpu_tile_has_runs(tile)};
+  Kernel kernel = {writer,
+                   gemm,
+                   tile,
+                   xpu_tile_shape(gemm, tile, limits),
+                   xpu_tile_is_cooperative(tile) || xpu_tile_has_runs(tile),
+                   XPU_LANES * xpu_gemm_term_size(gemm)};
   define_constants(&kernel);
-  if (gemm->known_weights)
+  if (gemm->in_bytes)
+    xpu_pack_byte_weights(writer, gemm, tile, &kernel.shape);
+  else if (gemm->known_weights)
     xpu_pack_weights(writer, gemm, tile, &kernel.shape);
   else
     write_load_b(&kernel);

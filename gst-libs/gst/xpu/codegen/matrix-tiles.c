@@ -6,6 +6,7 @@ enum {
   INTEL_REGISTERS = 16, /* more, for an address of each word that is loaded */
   HELD_REGISTERS = 8,   /* for the epilogue's operands, in each pass */
   MAX_HELD_PASSES = 4,
+  MAX_HELD_BYTE_PASSES = 8,
   MAX_CPU_FRAGMENTS = 8, /* A CPU's driver expands each product into hundreds of instructions. */
 };
 
@@ -37,8 +38,10 @@ static int count_registers(const XpuGemm *gemm, const XpuTile *tile, const XpuTi
                            const XpuLimits *limits)
 {
   gint64 lanes = limits->matrix_subgroup_size, turns = shape->slices / tile->wk;
-  gint64 sums = (gint64)tile->tm * tile->tn * limits->fragment_m * limits->fragment_n / lanes;
-  gint64 pairs_for_each_line = limits->fragment_k / 2, operand_lanes = xpu_operand_lanes(limits);
+  gint64 sums =
+      (gint64)tile->tm * (tile->tn + gemm->has_shifts) * limits->fragment_m * limits->fragment_n / lanes;
+  gint64 pairs_for_each_line = xpu_gemm_fragment_k(gemm, limits) / 2,
+         operand_lanes = xpu_operand_lanes(limits);
   gint64 a = (gint64)MIN(tile->tm, 4) * limits->fragment_m * pairs_for_each_line / operand_lanes;
   gint64 b = (gint64)tile->tn * limits->fragment_n * pairs_for_each_line / operand_lanes;
   gboolean is_intel = limits->matrices == XPU_MATRICES_INTEL;
@@ -62,7 +65,8 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
       .threads = (int)subgroups * limits->matrix_subgroup_size,
       .steps = xpu_div_up(gemm->k, tile->bk),
       .bands = 1,
-      .slices = tile->bk / limits->fragment_k * (tile->kind == XPU_TILE_PATCH ? gemm->taps : 1),
+      .slices =
+          tile->bk / xpu_gemm_fragment_k(gemm, limits) * (tile->kind == XPU_TILE_PATCH ? gemm->taps : 1),
       .passes = tile->tm *
                 xpu_div_up(limits->fragment_m * row_vectors, (gint64)tile->wk * limits->matrix_subgroup_size),
   };
@@ -88,7 +92,8 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
 static gboolean suits(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                       const XpuLimits *limits)
 {
-  gint64 depth = xpu_round_up(tile->kind == XPU_TILE_PATCH ? gemm->depth : gemm->k, limits->fragment_k);
+  gint64 depth =
+      xpu_round_up(tile->kind == XPU_TILE_PATCH ? gemm->depth : gemm->k, xpu_gemm_fragment_k(gemm, limits));
   gboolean is_mostly_empty = (tile->tm * tile->wm > 1 && shape->rows >= 2 * gemm->m) ||
                              (tile->tn * tile->wn > 1 && shape->columns >= 2 * gemm->n);
   if (shape->slices % tile->wk || is_mostly_empty ||
@@ -126,6 +131,10 @@ static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const Xpu
   if (shape.passes <= MAX_HELD_PASSES)
     take_if_it_fits(gemm, &tile, &tile.holds_early, &shape, limits);
   add(tiles, gemm, tile, &shape, limits);
+  /* What the store of bytes needs is small, but for the scales, which its passes share. */
+  if (gemm->in_bytes && !tile.holds_early && shape.passes <= MAX_HELD_BYTE_PASSES &&
+      take_if_it_fits(gemm, &tile, &tile.holds_early, &shape, limits))
+    add(tiles, gemm, tile, &shape, limits);
   if (tile.kind == XPU_TILE_PATCH && !shape.is_rolled &&
       take_if_it_fits(gemm, &tile, &tile.prefetches_weights, &shape, limits))
     add(tiles, gemm, tile, &shape, limits);
@@ -142,7 +151,7 @@ static void list_teams(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const X
       tile.wm = teams[i][0];
       tile.wn = teams[i][1];
       tile.wk = teams[i][2];
-      tile.bk = slices[j] * limits->fragment_k;
+      tile.bk = slices[j] * xpu_gemm_fragment_k(gemm, limits);
       consider(tiles, gemm, tile, limits);
     }
 }
@@ -152,7 +161,9 @@ void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *
   static const int rows[] = {1, 2, 3, 4, 7}, columns[] = {1, 2, 3, 4, 5};
   for (guint i = 0; i < G_N_ELEMENTS(rows); i++)
     for (guint j = 0; j < G_N_ELEMENTS(columns); j++) {
-      list_teams(tiles, gemm, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j]}, limits);
-      list_teams(tiles, gemm, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j]}, limits);
+      list_teams(tiles, gemm, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j], .in_bytes = gemm->in_bytes},
+                 limits);
+      list_teams(tiles, gemm, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j], .in_bytes = gemm->in_bytes},
+                 limits);
     }
 }

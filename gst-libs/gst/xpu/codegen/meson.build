@@ -6,6 +6,8 @@ codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: fi
   'kernels/attention-staged.glsl',
   'kernels/common.glsl',
   'kernels/direct.glsl',
+  'kernels/dot.glsl',
+  'kernels/fill.glsl',
   'kernels/fragment-types.glsl',
   'kernels/fragments.glsl',
   'kernels/gather.glsl',
@@ -21,6 +23,9 @@ codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: fi
   'kernels/runs.glsl',
   'kernels/scatter.glsl',
   'kernels/shared.glsl',
+  'kernels/stage.glsl',
+  'kernels/staging.glsl',
+  'kernels/sums.glsl',
   'kernels/suppress.glsl',
   'kernels/weights.glsl',
   'kernels/window.glsl',
@@ -28,7 +33,7 @@ codegen_glsl = custom_target(command: embed, output: 'codegen-glsl.h', input: fi
 ))
 
 codegen_lib = static_library('xpucodegen',
-  files('attention.c', 'attention-tiles.c', 'code.c', 'codegen.c', 'cost.c', 'defines.c', 'expression.c', 'gemm.c',
+  files('attention.c', 'bytes.c', 'attention-tiles.c', 'code.c', 'codegen.c', 'cost.c', 'defines.c', 'expression.c', 'gemm.c',
     'index.c', 'map.c', 'matrix-tiles.c', 'packing.c', 'plain-tiles.c', 'positions.c', 'register-tiles.c', 'row.c',
     'search.c', 'tiles.c', 'window.c', 'writer.c'),
   codegen_glsl,

@@ -20,6 +20,15 @@ static gint64 place_in_fragment(const Packing *packing, gint64 row, gint64 tap, 
   return row / height * height * packing->length + (k / run * height + row % height) * run + k % run;
 }
 
+/* The same blocks, each as the lanes of NVIDIA's layout hold it: see fill.glsl. */
+static gint64 place_in_fragment_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  enum { SIDE = 16, HALF = SIDE / 2 };
+  gint64 k = tap * packing->depth + channel, lane = row % HALF * 4 + k % HALF / 2;
+  gint64 word = row % SIDE / HALF * 2 + k % SIDE / HALF;
+  return row / SIDE * SIDE * packing->length + k / SIDE * SIDE * SIDE + lane * XPU_LANES + word * 2 + k % 2;
+}
+
 /* As register.glsl reads them: the inverse of column_for() in matrix-layout.glsl. */
 static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
 {
@@ -61,10 +70,16 @@ static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const Xp
                      gemm->depth, 1};
   if (tile->kind != XPU_TILE_PATCH)
     return (Packing){place_in_fragment, gemm->n, gemm->k, gemm->depth, gemm->k, 1};
-  gint64 depth = xpu_round_up(gemm->depth, limits->fragment_k);
-  return (Packing){place_in_fragment,  shape->column_tiles * shape->columns,
-                   gemm->taps * depth, depth,
-                   limits->fragment_k, limits->fragment_n};
+  gint64 depth = xpu_round_up(gemm->depth, xpu_gemm_fragment_k(gemm, limits));
+  if (xpu_tile_fills_weights(tile, limits))
+    return (Packing){place_in_fragment_lane, shape->column_tiles * shape->columns, gemm->taps * depth, depth,
+                     2};
+  return (Packing){place_in_fragment,
+                   shape->column_tiles * shape->columns,
+                   gemm->taps * depth,
+                   depth,
+                   xpu_gemm_fragment_k(gemm, limits),
+                   limits->fragment_n};
 }
 
 typedef struct {
@@ -140,4 +155,60 @@ void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *til
   g_string_append_printf(writer->defines, "#define WEIGHTS %s\n", xpu_writer_constants_array(writer, store));
   if (has_scales)
     xpu_glsl_define(writer->defines, "FIRST_SCALE", bytes / 16);
+}
+
+/* What sums.glsl needs to know of a column's weights. */
+typedef struct {
+  int shift, sum;
+} ByteRow;
+
+static ByteRow pack_byte_row(const XpuGemm *gemm, const Packing *packing, Row row, gint64 number,
+                             gint8 *memory)
+{
+  int least = 0, most = 0;
+  ByteRow result = {0};
+  for (gint64 channel = 0; channel < gemm->channels; channel++)
+    for (gint64 tap = 0; tap < row.taps; tap++) {
+      int weight = (int)row.weights[channel * row.channel_stride + tap];
+      least = channel + tap ? MIN(least, weight) : weight;
+      most = channel + tap ? MAX(most, weight) : weight;
+      result.sum += weight;
+    }
+  result.shift = CLAMP(0, most - G_MAXINT8, least - G_MININT8);
+  for (gint64 tap = 0; tap < row.taps; tap++)
+    for (gint64 channel = 0, end; channel < gemm->channels; channel = end) {
+      gint64 pair = packing->place(packing, number, tap, channel / 2);
+      end = MIN(gemm->channels, channel + 2 * (packing->run - pair % packing->run));
+      for (gint64 i = channel; i < end; i++)
+        memory[2 * pair + i - channel] =
+            (gint8)((int)row.weights[i * row.channel_stride + tap] - result.shift);
+    }
+  return result;
+}
+
+void xpu_pack_byte_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile,
+                           const XpuTileShape *shape)
+{
+  Packing packing = choose_packing(gemm, tile, shape, &writer->plan->limits);
+  /* The tables reach as far as the tiles do, so nothing that reads them tests its column. */
+  gint64 offset, columns = shape->column_tiles * shape->columns, entries = gemm->groups * columns;
+  gint64 bytes = gemm->groups * packing.rows * packing.length * 2,
+         table_bytes = entries * (gint64)sizeof(gint32);
+  char *memory = xpu_writer_add_constants(writer, bytes + 2 * table_bytes, &offset);
+  g_assert(offset == 0);
+  for (gint64 i = 0; memory && i < gemm->groups * gemm->n; i++) {
+    gint64 g = i / gemm->n, n = i % gemm->n;
+    ByteRow row = pack_byte_row(gemm, &packing, find_row(gemm, g, n), g * packing.rows + n, (gint8 *)memory);
+    gint32 *entry = (gint32 *)(memory + bytes) + g * columns + n;
+    entry[0] = -gemm->zero_point * row.sum;
+    entry[entries] = row.shift;
+  }
+  g_string_append_printf(writer->defines, "#define WEIGHTS %s\n#define COLUMN_TABLES %s\n",
+                         xpu_writer_constants_array(writer, XPU_STORE_INT8),
+                         xpu_writer_constants_array(writer, XPU_STORE_INT32));
+  xpu_glsl_define_all(writer->defines,
+                      (XpuGlslDefine[]){{"TABLE_VECTORS", columns / XPU_LANES},
+                                        {"FIRST_START", bytes / XPU_VECTOR_BYTES},
+                                        {"FIRST_SHIFT", (bytes + table_bytes) / XPU_VECTOR_BYTES},
+                                        {0}});
 }

@@ -57,6 +57,17 @@ static void shape_winograd(const XpuGemm *gemm, const XpuTile *tile, XpuTileShap
                       4 * (shape->a_vectors + shape->b_vectors));
 }
 
+static void shape_dot(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits, XpuTileShape *shape)
+{
+  gint64 vectors = tile->bk / XPU_LANES, parts = tile->wk > 1 ? (gint64)shape->threads * 2 * tile->tm : 0;
+  shape->a_vectors = xpu_div_up(shape->rows * vectors, shape->threads);
+  shape->b_vectors = xpu_div_up(shape->columns * vectors, shape->threads);
+  shape->shared_bytes = MAX((shape->rows + shape->columns) * (vectors + 1), parts) * XPU_VECTOR_BYTES;
+  shape->registers = count_registers(gemm, tile, (8 + gemm->has_shifts) * tile->tm, 4 * tile->tm + 8,
+                                     4 * (shape->a_vectors + shape->b_vectors));
+  shape->is_rolled = limits->registers < REGISTERS_FOR_UNROLLING;
+}
+
 XpuTileShape xpu_plain_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits)
 {
   XpuTileShape shape = {
@@ -73,6 +84,8 @@ XpuTileShape xpu_plain_tile_shape(const XpuGemm *gemm, const XpuTile *tile, cons
     shape_packed(gemm, tile, &shape);
   else if (tile->kind == XPU_TILE_WINOGRAD)
     shape_winograd(gemm, tile, &shape);
+  else if (tile->kind == XPU_TILE_DOT)
+    shape_dot(gemm, tile, limits, &shape);
   else /* A step's operands are all loaded at once. */
     shape.registers = count_registers(gemm, tile, 8 * tile->tm * tile->tn, 8 * tile->tm + 32 * tile->tn, 0);
   return shape;
@@ -102,6 +115,13 @@ static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const Xpu
 
 static void list_kinds(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
+  tile.in_bytes = gemm->in_bytes;
+  tile.kind = XPU_TILE_DOT;
+  if (gemm->in_bytes) {
+    if (tile.bk < 2 * gemm->k)
+      consider(tiles, gemm, tile, limits);
+    return;
+  }
   tile.kind = XPU_TILE_SHARED;
   if (tile.bk <= 4 * XPU_LANES)
     consider(tiles, gemm, tile, limits);
@@ -125,7 +145,8 @@ static void list_split_sums(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     for (int threads = 128; threads <= XPU_MAX_STAGING_THREADS; threads *= 2)
       for (int wn = 2; wn <= 8; wn *= 2)
         for (int shape = 0; shape < 4; shape++) {
-          XpuTile tile = {XPU_TILE_PACKED,
+          XpuTile tile = {gemm->in_bytes ? XPU_TILE_DOT : XPU_TILE_PACKED,
+                          .in_bytes = gemm->in_bytes,
                           .tm = 1 + shape % 2,
                           .tn = 1,
                           .wm = threads / (wn * wk),
@@ -137,15 +158,9 @@ static void list_split_sums(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
         }
 }
 
-void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+static void list_staged(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   static const int rows[] = {1, 2, 3, 4, 6, 8};
-  for (int tm = 1; tm <= 8; tm *= 2)
-    for (int tn = 1; tn <= 4 && tm * tn <= 8; tn *= 2)
-      for (int threads = 16; threads <= 64; threads *= 4)
-        consider(tiles, gemm, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
-  if (gemm->may_sum_halves)
-    list_split_sums(tiles, gemm, limits);
   for (guint i = 0; i < G_N_ELEMENTS(rows); i++)
     for (int threads = 64; threads <= XPU_MAX_STAGING_THREADS; threads *= 2)
       for (int wn = 1; wn <= 16; wn *= 2)
@@ -155,4 +170,21 @@ void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *l
           tile.prefetches = TRUE;
           list_kinds(tiles, gemm, tile, limits);
         }
+}
+
+void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  for (int tm = 1; tm <= 8; tm *= 2)
+    for (int tn = 1; tn <= 4 && tm * tn <= 8; tn *= 2)
+      for (int threads = 16; threads <= 64; threads *= 4)
+        consider(tiles, gemm, (XpuTile){XPU_TILE_DIRECT, tm, tn, threads, 1, 1, XPU_LANES}, limits);
+  if (gemm->may_sum_halves)
+    list_split_sums(tiles, gemm, limits);
+  list_staged(tiles, gemm, limits);
+}
+
+void xpu_dot_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  list_split_sums(tiles, gemm, limits);
+  list_staged(tiles, gemm, limits);
 }

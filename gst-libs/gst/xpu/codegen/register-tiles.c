@@ -101,12 +101,13 @@ void xpu_register_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits
                                  {8, 1, 1}, {4, 2, 1}, {2, 4, 1}, {1, 1, 2}, {2, 1, 2},  {1, 2, 2},
                                  {2, 2, 2}, {1, 1, 3}, {2, 1, 3}, {1, 1, 4}, {2, 1, 4},  {1, 2, 4},
                                  {1, 1, 6}, {1, 1, 8}, {2, 1, 8}, {1, 1, 9}, {1, 1, 12}, {1, 1, 16}};
-  gboolean has_bands =
-      gemm->known_weights && gemm->node->kind == XPU_NODE_CONV && gemm->node->window.size[0] > 1;
+  gboolean has_bands = gemm->known_weights && !gemm->in_bytes && gemm->node->kind == XPU_NODE_CONV &&
+                       gemm->node->window.size[0] > 1;
   for (guint i = 0; i < G_N_ELEMENTS(teams); i++)
     for (int tm = 1; tm <= 4; tm++)
       for (int tn = 1; tn <= 3; tn++) {
-        XpuTile tile = {XPU_TILE_REGISTER, tm, tn, teams[i][0], teams[i][1], teams[i][2]};
+        XpuTile tile = {XPU_TILE_REGISTER,         tm, tn, teams[i][0], teams[i][1], teams[i][2],
+                        .in_bytes = gemm->in_bytes};
         list_steps(tiles, gemm, tile, limits);
         tile.kind = XPU_TILE_ROWS;
         if (has_bands)

@@ -14,6 +14,7 @@ enum {
 
 XpuTileShape xpu_plain_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
+void xpu_dot_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);

@@ -19,8 +19,12 @@ gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
   const XpuShape *weights = &node->inputs[1]->shape;
   *gemm = (XpuGemm){
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
-  gboolean may_round =
-      gemm->fp16 && gemm->known_weights && !plan->limits.is_cpu && !plan->ir->needs_exact_products;
+  gboolean may_round = gemm->fp16 && gemm->known_weights && !plan->limits.is_cpu &&
+                       !plan->ir->needs_exact_products && !xpu_plan_value(plan, node->inputs[0])->bytes.fits;
+  const XpuValue *value = xpu_plan_value(plan, node);
+  gemm->in_bytes = value->multiplies_bytes;
+  gemm->has_shifts = value->has_wide_weights;
+  gemm->zero_point = xpu_plan_value(plan, node->inputs[0])->bytes.zero_point;
   gemm->may_sum_halves = may_round && plan->limits.fp16_arithmetic;
   gemm->may_transform = may_round && is_dense_3x3(node) && weights->dims[1] >= XPU_LANES;
   gemm->depthwise = step->unrolled;
@@ -37,18 +41,21 @@ gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
     gemm->taps = 1;
   }
   gemm->m = xpu_shape_count(&node->shape) / (gemm->groups * gemm->n);
-  gemm->depth = xpu_layout_padded_length(gemm->channels);
+  /* Bytes come in whole words. */
+  gemm->depth = gemm->in_bytes ? xpu_layout_padded_length(XPU_STORE_INT8, MAX(gemm->channels, 2)) / 2
+                               : xpu_layout_padded_length(XPU_STORE_FLOAT16, gemm->channels);
   gemm->k = xpu_round_up(gemm->taps * gemm->depth, XPU_LANES);
   return TRUE;
 }
 
 char *xpu_tile_describe(const XpuTile *tile)
 {
-  static const char *const kinds[] = {"direct", "shared", "packed", "winograd",
+  static const char *const kinds[] = {"direct", "shared", "packed", "winograd", "dot",
                                       "gather", "patch",  "stream", "strips"};
-  return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm,
+  return g_strdup_printf("%s %dx%d %dx%dx%d k%d%s%s%s%s", kinds[tile->kind], tile->tm, tile->tn, tile->wm,
                          tile->wn, tile->wk, tile->bk, tile->prefetches ? " ahead" : "",
-                         tile->prefetches_weights ? " weights" : "", tile->holds_early ? " early" : "");
+                         tile->prefetches_weights ? " weights" : "", tile->holds_early ? " early" : "",
+                         tile->in_bytes ? " int8" : "");
 }
 
 XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits)
@@ -64,15 +71,34 @@ static int cheapest_first(gconstpointer a, gconstpointer b)
   return (x > y) - (x < y);
 }
 
+/* Making a matrix of bytes from registers is slow (fill.glsl), so a register tile wins only where the sum is
+ * short and the store is most of the work. */
+static void list_byte_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  enum { MOST_TERMS_IN_REGISTERS = 128 };
+  const XpuMatrixLayout *layout = &limits->byte_layout;
+  if (xpu_limits_bytes(limits, gemm->fp16) == XPU_FAMILY_DOT) {
+    xpu_dot_tiles_list(tiles, gemm, limits);
+    return;
+  }
+  if (layout->emulated || (layout->known && gemm->k <= MOST_TERMS_IN_REGISTERS))
+    xpu_register_tiles_list(tiles, gemm, limits);
+  if (!layout->emulated)
+    xpu_matrix_tiles_list(tiles, gemm, limits);
+}
+
 GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits)
 {
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  if (gemm->fp16 && limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER))
+  if (gemm->in_bytes)
+    list_byte_tiles(tiles, gemm, limits);
+  else if (gemm->fp16 && limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER))
     xpu_register_tiles_list(tiles, gemm, limits);
   else if (gemm->fp16 && limits->fragment_m)
     xpu_matrix_tiles_list(tiles, gemm, limits);
-  if (!tiles->len)
+  if (!tiles->len && !gemm->in_bytes)
     xpu_plain_tiles_list(tiles, gemm, limits);
+  g_assert(tiles->len);
   g_array_sort(tiles, cheapest_first);
   return tiles;
 }

@@ -5,7 +5,9 @@
 #include "ir/plan.h"
 
 /* It is @groups products of an [m, k] matrix by an [n, k] one. For a convolution, a row is an output
- * pixel, and k runs over the window's taps, each with its channels padded to @depth. */
+ * pixel, and k runs over the window's taps, each with its channels padded to @depth. In a GEMM of bytes, @k
+ * and
+ * @depth count pairs of them, so that it is tiled as one of halves would be. */
 typedef struct {
   const XpuNode *node;
   gint64 groups, m, n, k; /* k is a multiple of XPU_LANES */
@@ -13,10 +15,24 @@ typedef struct {
   gint64 bytes;             /* of the tensors that its kernel reads and writes */
   const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
   gboolean fp16;
+  gboolean in_bytes;       /* see sums.glsl */
+  int zero_point;          /* of those bytes */
+  gboolean has_shifts;     /* since some weights are beyond a byte's range */
   gboolean known_weights;  /* so they can be packed beforehand */
   gboolean may_sum_halves; /* as runs.glsl does */
   gboolean may_transform;  /* as winograd.glsl does */
 } XpuGemm;
+
+static inline int xpu_gemm_term_size(const XpuGemm *gemm)
+{
+  return gemm->in_bytes ? 2 : 1;
+}
+
+/* In terms. */
+static inline int xpu_gemm_fragment_k(const XpuGemm *gemm, const XpuLimits *limits)
+{
+  return gemm->in_bytes ? limits->byte_fragment_k / 2 : limits->fragment_k;
+}
 
 /* FALSE when the step is no GEMM. */
 gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm);
@@ -28,6 +44,7 @@ typedef enum {
   XPU_TILE_SHARED,
   XPU_TILE_PACKED,
   XPU_TILE_WINOGRAD,
+  XPU_TILE_DOT,
   XPU_TILE_GATHER, /* from here on, on cooperative matrices */
   XPU_TILE_PATCH,
   XPU_TILE_REGISTER, /* and from here on, with a known matrix layout */
@@ -54,6 +71,7 @@ typedef struct {
   gboolean prefetches;         /* it loads each step's operands during the step before */
   gboolean holds_early;        /* and what its store needs before the first step */
   gboolean prefetches_weights; /* a patch tile does that with its weights too */
+  gboolean in_bytes;           /* as its GEMM is */
   double cost;                 /* only for comparing tiles of one GEMM */
 } XpuTile;
 
@@ -72,6 +90,13 @@ static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
   return tile->kind >= XPU_TILE_GATHER;
 }
 
+/* Whether a patch tile's lanes load their own parts of the weights. NVIDIA's driver would load each byte
+ * alone. */
+static inline gboolean xpu_tile_fills_weights(const XpuTile *tile, const XpuLimits *limits)
+{
+  return tile->kind == XPU_TILE_PATCH && tile->in_bytes && limits->byte_layout.known;
+}
+
 static inline XpuFamily xpu_tile_family(const XpuTile *tile)
 {
   static const XpuFamily families[] = {
@@ -79,6 +104,8 @@ static inline XpuFamily xpu_tile_family(const XpuTile *tile)
       [XPU_TILE_GATHER] = XPU_FAMILY_GATHER,     [XPU_TILE_PATCH] = XPU_FAMILY_PATCH,
       [XPU_TILE_REGISTER] = XPU_FAMILY_REGISTER, [XPU_TILE_ROWS] = XPU_FAMILY_REGISTER,
   };
+  if (tile->in_bytes)
+    return tile->kind == XPU_TILE_DOT ? XPU_FAMILY_DOT : XPU_FAMILY_BYTE_MATRICES;
   return families[tile->kind];
 }
 

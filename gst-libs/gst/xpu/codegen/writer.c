@@ -4,6 +4,7 @@
 #include "base/glsl.h"
 #include "base/headroom.h"
 #include "base/numbers.h"
+#include "codegen/bytes.h"
 #include "codegen/codegen-glsl.h"
 
 /* The ways to see a buffer, widest first for each store. */
@@ -16,7 +17,8 @@ typedef struct {
 static const View VIEWS[] = {
     {XPU_STORE_FLOAT16, 8, "uvec4"}, {XPU_STORE_FLOAT16, 4, "uvec2"}, {XPU_STORE_FLOAT16, 1, "float16_t"},
     {XPU_STORE_FLOAT32, 4, "vec4"},  {XPU_STORE_FLOAT32, 1, "float"}, {XPU_STORE_INT32, 4, "ivec4"},
-    {XPU_STORE_INT32, 1, "int"},
+    {XPU_STORE_INT32, 1, "int"},     {XPU_STORE_INT8, 16, "uvec4"},   {XPU_STORE_INT8, 8, "uvec2"},
+    {XPU_STORE_INT8, 4, "uint"},     {XPU_STORE_INT8, 1, "int8_t"},
 };
 
 void xpu_writer_init(XpuWriter *writer, const XpuPlan *plan, const XpuStep *step)
@@ -80,6 +82,7 @@ static const char *use_array(XpuWriter *writer, guint binding, const View *view)
 {
   g_autofree char *name = array_name(writer, binding, view);
   writer->used_views[binding] |= 1U << (view - VIEWS);
+  writer->has_single_bytes |= view->store == XPU_STORE_INT8 && view->lanes == 1;
   return xpu_code_text(writer->code, "%s", name);
 }
 
@@ -101,6 +104,8 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   GString *source = g_string_new("#version 460\n");
   xpu_glsl_define(source, "THREADS", workgroup_size);
   xpu_glsl_define(source, "WORKGROUPS", workgroups);
+  if (writer->has_single_bytes)
+    xpu_glsl_define(source, "SINGLE_BYTES", TRUE);
   g_string_append(source, writer->defines->str);
   g_string_append(source, COMMON_GLSL);
   declare_arrays(writer, source);
@@ -203,6 +208,10 @@ static const XpuIndex *address_of(XpuCode *code, const XpuLayout *layout, const 
 
 static XpuScalar lane_of(XpuCode *code, const View *view, const char *vector, int lane)
 {
+  if (view->store == XPU_STORE_INT8) {
+    const char *word = view->lanes > 4 ? xpu_code_text(code, "%s.%c", vector, "xyzw"[lane / 4]) : vector;
+    return xpu_byte_scalar(code, (XpuByte){word, lane % 4});
+  }
   if (view->lanes == 1)
     return (XpuScalar){.text = vector};
   if (view->store != XPU_STORE_FLOAT16)
@@ -252,10 +261,12 @@ XpuScalar xpu_writer_load(XpuWriter *writer, const XpuNode *node, const XpuPosit
     binding++;
     writer->first_address = writer->first_address ? writer->first_address : address;
   }
-  gboolean widens = view->store == XPU_STORE_FLOAT16 && view->lanes == 1;
-  const char *type = widens ? "float" : view->type;
-  const char *load = xpu_code_text(code, widens ? "float(%s[%s])" : "%s[%s]",
-                                   use_array(writer, binding, view), vector->text);
+  const char *type = view->type;
+  const char *load = xpu_code_text(code, "%s[%s]", use_array(writer, binding, view), vector->text);
+  if (vector_bytes < 4) { /* Such types can only be loaded and stored. */
+    type = view->store == XPU_STORE_INT8 ? "uint" : "float";
+    load = xpu_code_text(code, view->store == XPU_STORE_INT8 ? "uint(int(%s))" : "float(%s)", load);
+  }
   const char *name = condition ? xpu_code_let(code, type, "%s ? %s : %s(0)", condition, load, type)
                                : xpu_code_let(code, type, "%s", load);
   XpuScalar scalar =
@@ -282,6 +293,9 @@ const char *xpu_writer_pack(XpuWriter *writer, const XpuScalar pair[2])
 
 static const char *make_vector(XpuWriter *writer, const View *view, const XpuScalar *values)
 {
+  if (view->store == XPU_STORE_INT8)
+    return xpu_code_text(writer->code, view->lanes == 1 ? "%s(int(%s))" : "%s(%s)", view->type,
+                         xpu_bytes_pack(writer->code, values, view->lanes, 0));
   gboolean packs = view->store == XPU_STORE_FLOAT16 && view->lanes > 1;
   g_autoptr(GString) parts = g_string_new(NULL);
   for (int i = 0; i < view->lanes; i += packs ? 2 : 1)

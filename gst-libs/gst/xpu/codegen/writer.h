@@ -4,12 +4,20 @@
 #include "codegen/codegen.h"
 #include "codegen/index.h"
 
-/* A float or int expression. One that is half of a packed pair also names the pair's word, so that fp16 can
- * be moved about without being converted. */
+/* A number as byte @place of the uint @word, less @zero_point. */
+typedef struct {
+  const char *word; /* NULL when the number is not known in this form */
+  int place, zero_point;
+  gboolean is_rounded; /* The word is from byte_bits() in common.glsl. */
+} XpuByte;
+
+/* A float or int expression. One that is half of a packed pair also names the pair's word, and one that is a
+ * byte its own, so that they can be moved about without being converted. */
 typedef struct {
   const char *text;
   const char *word;
   int half;
+  XpuByte byte;
   const char *zero_unless; /* a condition without which the value is known to be 0 */
 } XpuScalar;
 
@@ -33,7 +41,7 @@ typedef struct {
   XpuHolding holding;                   /* for this function */
   GString *held_members;
   guint n_held;
-  gboolean checks_halves, checks_integers;
+  gboolean checks_halves, checks_integers, has_single_bytes;
   GError *error;
 } XpuWriter;
 

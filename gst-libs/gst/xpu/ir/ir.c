@@ -158,6 +158,15 @@ gboolean xpu_node_is_broadcast(const XpuNode *node)
          xpu_shape_count(&node->shape) > xpu_shape_count(&node->inputs[0]->shape);
 }
 
+XpuColumns xpu_node_columns(const XpuNode *node)
+{
+  const XpuShape *weights = &node->inputs[1]->shape;
+  if (node->kind == XPU_NODE_MATMUL)
+    return (XpuColumns){weights->dims[1], weights->dims[0], 1, weights->dims[1]};
+  gint64 terms = xpu_shape_product(weights, 1, weights->rank);
+  return (XpuColumns){weights->dims[0], terms, terms, 1};
+}
+
 double xpu_node_flops(const XpuNode *node)
 {
   if (!xpu_node_contracts(node))

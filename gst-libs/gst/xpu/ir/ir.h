@@ -64,6 +64,9 @@ struct XpuNode {
   /* A part of an input or output that is too large to bind whole: a slice of the input, or a concat in the
    * output. Kernels bind only that part. */
   gboolean is_port_part;
+  /* The few numbers from which a quantiser takes its scale at run time. Each kernel that needs what follows
+   * from them works that out for itself. */
+  gboolean is_range;
   XpuTensor *value; /* of a constant node */
   XpuOp op;
   int axis;
@@ -145,6 +148,13 @@ static inline gboolean xpu_node_is_guard(const XpuNode *node)
 
 /* A view that is larger than its source. */
 gboolean xpu_node_is_broadcast(const XpuNode *node);
+/* The weights of a convolution, or of a product with one matrix, as the columns of its result take them. */
+typedef struct {
+  gint64 count, terms;
+  gint64 stride, term_stride; /* in the weights' elements */
+} XpuColumns;
+
+XpuColumns xpu_node_columns(const XpuNode *node);
 /* Two for each term of a convolution or product; 0 for other nodes. */
 double xpu_node_flops(const XpuNode *node);
 /* The input's shape of a reduce or softmax node, split in two: each has 1 on the other's axes. */

@@ -30,9 +30,12 @@ XpuLayout xpu_layout_dense(XpuStore store, const XpuShape *shape)
   return make_layout(store, shape, axis, axis < 0 ? 1 : shape->dims[axis]);
 }
 
-/* A picture's three channels take half a vector, and a single channel needs no padding. */
-gint64 xpu_layout_padded_length(gint64 length)
+/* A picture's three channels take half a vector, and a single channel needs no padding. Bytes are
+ * loaded two vectors at a time. */
+gint64 xpu_layout_padded_length(XpuStore store, gint64 length)
 {
+  if (store == XPU_STORE_INT8 && length > XPU_LANES)
+    return xpu_round_up(length, 2 * (gint64)XPU_LANES);
   return length == 1 ? 1 : xpu_round_up(length, length <= XPU_LANES / 2 ? XPU_LANES / 2 : XPU_LANES);
 }
 
@@ -41,7 +44,7 @@ XpuLayout xpu_layout_padded(XpuStore store, const XpuShape *shape, int axis)
   g_assert(axis < shape->rank);
   if (axis < 0 || shape->dims[axis] == 1)
     return xpu_layout_dense(store, shape);
-  return make_layout(store, shape, axis, xpu_layout_padded_length(shape->dims[axis]));
+  return make_layout(store, shape, axis, xpu_layout_padded_length(store, shape->dims[axis]));
 }
 
 XpuLayout xpu_layout_slice(const XpuLayout *whole, int axis, gint64 start, gint64 length)
@@ -93,6 +96,8 @@ XpuTensor *xpu_layout_unpack(const XpuLayout *layout, XpuType type, const void *
       tensor->floats[i] = ((const float *)memory)[at];
     else if (layout->store == XPU_STORE_FLOAT16)
       tensor->floats[i] = xpu_half_to_float(((const guint16 *)memory)[at]);
+    else if (layout->store == XPU_STORE_INT8)
+      tensor->floats[i] = ((const gint8 *)memory)[at];
     else
       tensor->ints[i] = ((const gint32 *)memory)[at];
   }

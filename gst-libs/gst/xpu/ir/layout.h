@@ -9,8 +9,9 @@
 /* The least that fp16 rounds to infinity. */
 #define XPU_HALF_OVERFLOW 65520
 
-/* Every integer type, and bool, is an int32 on the device. */
-typedef enum { XPU_STORE_FLOAT32, XPU_STORE_FLOAT16, XPU_STORE_INT32 } XpuStore;
+/* Every integer type, and bool, is an int32 on the device. Bytes hold the floats of a quantised model that
+ * are whole numbers in their range, and never a model's input or output. */
+typedef enum { XPU_STORE_FLOAT32, XPU_STORE_FLOAT16, XPU_STORE_INT32, XPU_STORE_INT8 } XpuStore;
 
 /* Offsets and strides count elements. */
 typedef struct {
@@ -24,6 +25,8 @@ typedef struct {
 
 static inline int xpu_store_bytes(XpuStore store)
 {
+  if (store == XPU_STORE_INT8)
+    return 1;
   return store == XPU_STORE_FLOAT16 ? 2 : 4;
 }
 
@@ -37,7 +40,7 @@ XpuStore xpu_store_for(XpuType type, gboolean half);
 
 /* Row-major, with no gaps. */
 XpuLayout xpu_layout_dense(XpuStore store, const XpuShape *shape);
-gint64 xpu_layout_padded_length(gint64 length);
+gint64 xpu_layout_padded_length(XpuStore store, gint64 length);
 /* With @axis innermost, and padded for vector access. The padding holds no particular value. */
 XpuLayout xpu_layout_padded(XpuStore store, const XpuShape *shape, int axis);
 XpuLayout xpu_layout_slice(const XpuLayout *whole, int axis, gint64 start, gint64 length);

@@ -30,6 +30,17 @@ typedef struct {
   int first_level, last_level;
 } XpuAllocation;
 
+/* Whether each element of a value is a signed byte less @zero_point. */
+typedef struct {
+  gboolean fits;
+  int zero_point;
+} XpuByteRange;
+
+static inline gboolean xpu_byte_range_is_raw(XpuByteRange range)
+{
+  return range.fits && !range.zero_point;
+}
+
 /* What the plan says of one node. */
 typedef struct {
   gboolean stored;           /* otherwise each kernel that needs it computes it */
@@ -37,6 +48,9 @@ typedef struct {
   gboolean attends;          /* the last product of an attention that is one kernel */
   gboolean unrolled;         /* a depthwise convolution that is written out as straight-line code */
   gboolean fits_half;        /* whatever the inputs are, so rounding it to fp16 needs no check */
+  gboolean multiplies_bytes; /* a convolution or product that an integer kernel computes */
+  gboolean has_wide_weights; /* which are bytes only once each column has been shifted */
+  XpuByteRange bytes;
   XpuAllocation *allocation; /* of a stored node */
   XpuLayout layout;          /* of a stored node or a constant */
 } XpuValue;

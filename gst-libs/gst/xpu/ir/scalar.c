@@ -21,6 +21,7 @@ const XpuOpInfo *xpu_op_info(XpuOp op)
       [XPU_OP_FLOOR] = {"floor", 1, FALSE, "floor($0)", NULL},
       [XPU_OP_CEIL] = {"ceil", 1, FALSE, "ceil($0)", NULL},
       [XPU_OP_ROUND] = {"round", 1, FALSE, "roundEven($0)", NULL},
+      [XPU_OP_TO_BYTE] = {"to-byte", 1, FALSE, "rounded_less(byte_bits($0), 0)", NULL},
       [XPU_OP_SQRT] = {"sqrt", 1, FALSE, "sqrt($0)", NULL},
       [XPU_OP_EXP] = {"exp", 1, FALSE, "exp($0)", NULL},
       [XPU_OP_LOG] = {"log", 1, FALSE, "log($0)", NULL},
@@ -59,6 +60,7 @@ double xpu_op_apply_float(XpuOp op, double a, double b)
   case XPU_OP_FLOOR: return floor(a);
   case XPU_OP_CEIL: return ceil(a);
   case XPU_OP_ROUND: return nearbyint(a);
+  case XPU_OP_TO_BYTE: return fmin(fmax(nearbyint(a), G_MININT8), G_MAXINT8);
   case XPU_OP_SQRT: return sqrt(a);
   case XPU_OP_EXP: return exp(a);
   case XPU_OP_LOG: return log(a);

@@ -19,7 +19,8 @@ typedef enum {
   XPU_OP_SIGN,
   XPU_OP_FLOOR,
   XPU_OP_CEIL,
-  XPU_OP_ROUND, /* ties to even */
+  XPU_OP_ROUND,   /* ties to even */
+  XPU_OP_TO_BYTE, /* the same, and then limited to -128 to 127. It stays a float. */
   XPU_OP_SQRT,
   XPU_OP_EXP,
   XPU_OP_LOG,

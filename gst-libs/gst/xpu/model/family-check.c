@@ -16,6 +16,12 @@ enum { ONE_STEP, MANY_STEPS, HUGE_VALUES, TINY_VALUES, N_LAYERS };
 #define EXTREMES(side, channels)                                                                             \
   {.window = (side), .depth = (channels), .size = 6e4}, {.window = (side), .depth = (channels), .size = 2e-4}
 
+/* The last has weights that need sums of rows, which is other code again. */
+#define BYTE_LAYERS                                                                                          \
+  {{.window = 1, .depth = 64, .largest_byte = 127},                                                          \
+   {.window = 3, .depth = 80, .largest_byte = 127},                                                          \
+   {.window = 1, .depth = 40, .largest_byte = 200}}
+
 static const struct {
   const char *name;
   XpuTrialLayer layers[N_LAYERS];
@@ -33,6 +39,8 @@ static const struct {
                                      {{.keys = 20, .depth = 32}, {.keys = 200, .depth = 32}}},
     [XPU_FAMILY_REGISTER_ATTENTION] = {"register attention",
                                        {{.keys = 20, .depth = 32}, {.keys = 200, .depth = 32}}},
+    [XPU_FAMILY_DOT] = {"int8 dot product", BYTE_LAYERS},
+    [XPU_FAMILY_BYTE_MATRICES] = {"int8 matrix", BYTE_LAYERS},
 };
 
 static const char *const VERDICT_NAMES[] = {

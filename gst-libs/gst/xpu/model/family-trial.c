@@ -17,12 +17,14 @@ enum { HEIGHT = 5, WIDTH = 19, COLUMNS = 56, HEADS = 2, QUERIES = 52 };
 enum { MAX_INPUTS = 3, MANY_STEPS = 3, FEW_BLOCKS = 4 };
 /* Several times the rounding of fp16, and far below what one lost or stray term does to a sum. */
 static const double TOLERANCE = 1e-2;
+static const double INTEGER_TOLERANCE = 1e-6;
 
 typedef struct {
   GRand *random;
   XpuIr *ir;
   XpuTensor *inputs[MAX_INPUTS];
   XpuPlan *plan;
+  gboolean is_exact;
 } Subject;
 
 static void subject_clear(Subject *subject)
@@ -44,16 +46,32 @@ static XpuNode *add_input(Subject *subject, const char *name, const XpuShape *sh
   return input;
 }
 
+static XpuNode *build_byte_convolution(Subject *subject, const XpuTrialLayer *layer, const XpuWindow *window)
+{
+  enum { ZERO_POINT = -37 };
+  XpuIr *ir = subject->ir;
+  XpuNode *x = add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH), -G_MININT8);
+  g_autoptr(XpuTensor) weights =
+      xpu_tensor_new(XPU_TYPE_FLOAT32, &XPU_SHAPE(COLUMNS, layer->depth, layer->window, layer->window));
+  for (gint64 i = 0; i < weights->count; i++)
+    weights->floats[i] = (float)(layer->largest_byte - g_rand_int_range(subject->random, 0, G_MAXUINT8 + 1));
+  XpuNode *centred =
+      xpu_build_with_number(ir, XPU_OP_SUB, xpu_build_unary(ir, XPU_OP_TO_BYTE, x), ZERO_POINT);
+  return xpu_build_conv(ir, centred, xpu_build_constant(ir, weights), window, x->shape.dims + 2);
+}
+
 static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
 {
+  XpuWindow window = {
+      .stride = {1, 1}, .dilation = {1, 1}, .pad = {layer->window / 2, layer->window / 2}, .groups = 1};
+  if (layer->largest_byte)
+    return build_byte_convolution(subject, layer, &window);
   XpuNode *x =
       add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH), layer->size ? layer->size : 1);
   double bound = 2 / (layer->window * sqrt(layer->depth));
   g_autoptr(XpuTensor) weights =
       xpu_tensor_new_random(XPU_TYPE_FLOAT32, &XPU_SHAPE(COLUMNS, layer->depth, layer->window, layer->window),
                             subject->random, -bound, bound);
-  XpuWindow window = {
-      .stride = {1, 1}, .dilation = {1, 1}, .pad = {layer->window / 2, layer->window / 2}, .groups = 1};
   return xpu_build_conv(subject->ir, x, xpu_build_constant(subject->ir, weights), &window, x->shape.dims + 2);
 }
 
@@ -173,8 +191,9 @@ static gboolean judge(const Subject *subject, XpuModel *model, XpuOutcome *outco
   if (!wanted)
     return xpu_fail(error, XPU_ERROR_DEVICE, "checking the kernels " XPU_NEEDS_MEMORY);
   double difference = xpu_tensor_difference(wanted, got);
-  *outcome = difference <= TOLERANCE ? XPU_OUTCOME_RIGHT : XPU_OUTCOME_WRONG;
-  GST_DEBUG("the check's %s is off by %.2g", model->kernels[0].variant, difference);
+  *outcome = difference <= (subject->is_exact ? INTEGER_TOLERANCE : TOLERANCE) ? XPU_OUTCOME_RIGHT
+                                                                               : XPU_OUTCOME_WRONG;
+  GST_DEBUG("the check's %s is off by %.2g", model->kernels[model->n_kernels - 1].variant, difference);
   return TRUE;
 }
 
@@ -202,7 +221,8 @@ static gboolean attempt(XpuDevice *device, const XpuFamilyTrial *trial, const Su
 gboolean xpu_family_trial_run(XpuDevice *device, const XpuFamilyTrial *trial, XpuOutcome *outcome,
                               GError **error)
 {
-  g_auto(Subject) subject = {.random = g_rand_new_with_seed(0), .ir = xpu_ir_new()};
+  g_auto(Subject) subject = {
+      .random = g_rand_new_with_seed(0), .ir = xpu_ir_new(), .is_exact = trial->layer.largest_byte != 0};
   gboolean is_cpu = xpu_device_info(device)->limits.is_cpu; /* whose driver takes seconds over each block */
   if (!make_plan(&subject, trial, error) || !attempt(device, trial, &subject, is_cpu, outcome, error))
     return FALSE;

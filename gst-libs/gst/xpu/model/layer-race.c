@@ -90,6 +90,8 @@ static void write_noise(GRand *random, XpuStore store, void *memory, gint64 byte
     float value = store == XPU_STORE_INT32 ? 0 : (float)g_rand_double(random);
     if (store == XPU_STORE_FLOAT16)
       ((guint16 *)memory)[i] = xpu_half_from_float(value);
+    else if (store == XPU_STORE_INT8)
+      ((guint8 *)memory)[i] = (guint8)(value * G_MAXUINT8);
     else
       ((float *)memory)[i] = value;
   }

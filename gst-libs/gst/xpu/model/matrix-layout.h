@@ -12,8 +12,10 @@ typedef struct {
   guint32 numbers[XPU_N_FRAGMENT_USES][XPU_FRAGMENT_ELEMENTS];
 } XpuFragmentMap;
 
-/* For a device that has cooperative matrices. */
-gboolean xpu_matrix_layout_probe(XpuDevice *device, XpuFragmentMap *map, GError **error);
+/* For a device that has cooperative matrices. Those of bytes must be 16x16x32, and an element is then a pair.
+ */
+gboolean xpu_matrix_layout_probe(XpuDevice *device, gboolean in_bytes, XpuFragmentMap *map, GError **error);
+char *xpu_matrix_layout_probe_source(const XpuLimits *limits, gboolean in_bytes);
 XpuMatrixLayout xpu_matrix_layout_recognise(const XpuFragmentMap *map);
 /* The device's limits, with its matrix layout. */
 gboolean xpu_matrix_layout_limits(XpuDevice *device, XpuLimits *limits, GError **error);

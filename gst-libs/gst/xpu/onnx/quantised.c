@@ -1,5 +1,6 @@
-/* Quantised operators, computed in floats. An 8-bit value less its zero point is exact even in fp16, and fp32
- * sums of their products are exact up to 2^24, so this gives the integer result, though no faster. */
+/* Quantised operators, spelled in floats. An 8-bit value less its zero point is exact even in fp16, and fp32
+ * sums of their products are exact up to 2^24, so this gives the integer result. For a device with integer
+ * kernels, passes/quantised.c finds these spellings again. */
 #include "onnx/operator.h"
 
 #include <math.h>
@@ -92,26 +93,43 @@ XpuNode *xpu_lower_dequantize(XpuOnnxNode *self)
   return xpu_build_cast(ir, dequantise(self, 0, axis), type);
 }
 
-static XpuNode *extreme_or_zero(XpuIr *ir, XpuOp op, XpuNode *x)
+/* How far @x reaches below 0 and above it, as a list of two. One kernel finds both, for a few stripes of rows
+ * at once. */
+static XpuNode *find_reach(XpuIr *ir, XpuNode *x)
 {
-  XpuNode *extreme =
-      xpu_build_reshape(ir, xpu_build_reduce(ir, op, x, (1U << x->shape.rank) - 1), &(XpuShape){0});
-  return xpu_build_with_number(ir, op, extreme, 0);
+  enum { MOST_STRIPES = 8, LEAST_STRIPE = 2048 };
+  gint64 count = xpu_shape_count(&x->shape),
+         outer = xpu_shape_product(&x->shape, 0, MAX(x->shape.rank - 2, 0));
+  gint64 rows = x->shape.rank > 1 ? x->shape.dims[x->shape.rank - 2] : 1;
+  gint64 stripes = CLAMP(count / LEAST_STRIPE, 1, MOST_STRIPES);
+  while (rows % stripes)
+    stripes--;
+  gint64 columns = x->shape.rank ? x->shape.dims[x->shape.rank - 1] : 1;
+  g_autoptr(XpuTensor) signs = xpu_tensor_new(x->type, &XPU_SHAPE(2, 1, 1, 1, 1));
+  xpu_tensor_set(signs, 0, -1);
+  xpu_tensor_set(signs, 1, 1);
+  XpuNode *both = xpu_build_binary(
+      ir, XPU_OP_MUL, xpu_build_reshape(ir, x, &XPU_SHAPE(1, 1, outer, stripes, rows / stripes, columns)),
+      xpu_build_constant(ir, signs));
+  XpuNode *parts = xpu_build_reduce(ir, XPU_OP_MAX, both, 1U << 2 | 1U << 4 | 1U << 5);
+  if (parts)
+    parts->is_range = TRUE;
+  return xpu_build_with_number(ir, XPU_OP_MAX, xpu_build_reduce(ir, XPU_OP_MAX, parts, 1U << 3), 0);
 }
 
 XpuNode *xpu_lower_dynamic_quantize(XpuOnnxNode *self)
 {
   XpuIr *ir = self->ir;
-  XpuNode *x = self->inputs[0], *low = extreme_or_zero(ir, XPU_OP_MIN, x);
-  XpuNode *range = xpu_build_binary(ir, XPU_OP_SUB, extreme_or_zero(ir, XPU_OP_MAX, x), low);
+  XpuNode *x = self->inputs[0], *reach = find_reach(ir, x);
+  XpuNode *below = xpu_build_as_scalar(ir, xpu_build_slice(ir, reach, 1, 0, 1, 1));
+  XpuNode *range = xpu_build_binary(ir, XPU_OP_ADD,
+                                    xpu_build_as_scalar(ir, xpu_build_slice(ir, reach, 1, 1, 1, 1)), below);
   XpuNode *scale = xpu_build_select(ir, xpu_build_with_number(ir, XPU_OP_EQUAL, range, 0),
                                     xpu_build_scalar(ir, x->type, 1),
                                     xpu_build_with_number(ir, XPU_OP_EXACT_DIV, range, 255));
   ir->needs_exact_products = TRUE;
   self->outputs[1] = scale;
-  self->outputs[2] =
-      to_integer(self, xpu_build_binary(ir, XPU_OP_DIV, xpu_build_unary(ir, XPU_OP_NEG, low), scale), NULL,
-                 XPU_TYPE_UINT8);
+  self->outputs[2] = to_integer(self, xpu_build_binary(ir, XPU_OP_DIV, below, scale), NULL, XPU_TYPE_UINT8);
   return to_integer(self, xpu_build_binary(ir, XPU_OP_DIV, x, scale), self->outputs[2], XPU_TYPE_UINT8);
 }
 

@@ -3,7 +3,8 @@
  *
  * 1. the end of each normalisation, and of the maps that follow each convolution, product, pool, search,
  *    reduction or long softmax, but for those inside attention or light enough for a product's loads;
- * 2. the graph's inputs and outputs, and whatever would otherwise be computed more than once;
+ * 2. the graph's inputs and outputs, and whatever would otherwise be computed more than once, unless it only
+ *    dequantises bytes;
  * 3. whatever else it takes to keep each kernel's code short and its buffers few. */
 #include "passes/groups.h"
 #include "passes/passes.h"
@@ -52,6 +53,28 @@ static void take_group(Fuser *fuser, const XpuGroup *group, int n_inner)
   }
   if (n_inner < group->count)
     xpu_plan_value(fuser->plan, group->members[group->count - 1])->stored = TRUE;
+}
+
+/* The scale and zero point of a dynamic quantiser are a few operations on a few numbers, each of which would
+ * otherwise be a kernel and a barrier. */
+static void take_dynamic_scales(Fuser *fuser)
+{
+  const XpuIr *ir = fuser->plan->ir;
+  g_autofree gint64 *sizes =
+      g_new0(gint64, ir->nodes->len + 1); /* of the ranges that alone make a node, or 0 */
+  for (guint i = 0; i < ir->nodes->len; i++) {
+    const XpuNode *node = xpu_ir_node(ir, i);
+    gint64 size = node->is_constant || !node->n_inputs || xpu_node_needs_loop(node) ? 0 : G_MAXINT64;
+    for (guint j = 0; j < node->n_inputs; j++)
+      size = node->inputs[j]->is_constant ? size : MIN(size, sizes[node->inputs[j]->id]);
+    if (node->is_range) {
+      sizes[i] = xpu_shape_count(&node->shape);
+      fuser->plan->values[i].stored = !node->is_constant;
+    } else if (xpu_shape_count(&node->shape) <= size && !fuser->uses[i].is_taken) {
+      sizes[i] = size;
+      take_group(fuser, &(XpuGroup){1, {node}}, 1);
+    }
+  }
 }
 
 static void take_groups_of_loops(Fuser *fuser)
@@ -109,6 +132,7 @@ static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
         return FALSE;
   const XpuNode *user = uses->users->pdata[0];
   return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant &&
+         !xpu_plan_value(fuser->plan, user)->multiplies_bytes &&
          pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE && conv->inputs[1]->is_constant &&
          !xpu_node_moves(conv->inputs[0]) && conv->shape.dims[1] == conv->inputs[0]->shape.dims[1] &&
          conv->window.size[0] * conv->window.size[1] <= MAX_UNROLLED_TAPS && is_small(fuser, conv);
@@ -216,7 +240,8 @@ static void pass_uses_on(Fuser *fuser, const XpuNode *node)
     input->shared |= uses.shared || (input->kernel && input->kernel != kernel);
     input->kernel = kernel;
     input->repeated |= repeated || repeats_inputs(node);
-    input->is_operand |= has_operands(node) || (uses.is_operand && xpu_node_moves(node));
+    input->is_operand |= has_operands(node) ||
+                         (uses.is_operand && (xpu_node_moves(node) || fuser->uses[node->id].dequantises));
   }
 }
 
@@ -233,7 +258,7 @@ static void store_reused_values(Fuser *fuser)
       place_concat(value, node, facts, fuser->uses[i].is_output);
     else if (node->kind == XPU_NODE_GATHER)
       value->stored |= facts->is_operand;
-    else if (!xpu_node_moves(node) && !facts->is_inner)
+    else if (!xpu_node_moves(node) && !facts->is_inner && !fuser->uses[i].dequantises)
       value->stored |= facts->shared || facts->repeated || fuser->plan->options.no_fusion;
     pass_uses_on(fuser, node);
   }
@@ -348,8 +373,10 @@ void xpu_pass_fuse(XpuPlan *plan)
       take_group(&fuser, &(XpuGroup){1, {node}}, 0);
   }
 
-  if (!plan->options.no_fusion)
+  if (!plan->options.no_fusion) {
+    take_dynamic_scales(&fuser);
     take_groups_of_loops(&fuser);
+  }
   grow_epilogues(&fuser);
   if (!plan->options.no_fusion)
     take_scalings(&fuser);

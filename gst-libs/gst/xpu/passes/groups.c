@@ -1,8 +1,34 @@
 #include "passes/groups.h"
 
-enum { MAX_NORMALISED_ROW = 4096, MAX_HEAD_DEPTH = 128 };
+#include "passes/bytes.h"
+
+enum { MAX_NORMALISED_ROW = 4096, MAX_HEAD_DEPTH = 128, MAX_DEQUANTISING_MAPS = 2 };
 
 typedef gboolean Admits(const XpuGroup *group, const XpuNode *node);
+
+static gboolean has_constant_operand(const XpuNode *node)
+{
+  return node->kind == XPU_NODE_MAP &&
+         (node->op == XPU_OP_SUB || node->op == XPU_OP_MUL || node->op == XPU_OP_ADD) &&
+         node->inputs[1]->is_constant;
+}
+
+/* A GEMM in floats loads its operands many times over, so it is better off with floats. */
+static void find_dequantisers(const XpuIr *ir, XpuUses *uses)
+{
+  g_autofree XpuByteRange *ranges = xpu_bytes_find(ir);
+  g_autofree gboolean *feeds_gemm = g_new0(gboolean, ir->nodes->len + 1);
+  for (guint i = ir->nodes->len; i-- > 0;) {
+    const XpuNode *node = xpu_ir_node(ir, i), *source = node;
+    gboolean is_gemm = xpu_node_contracts(node) && !xpu_node_is_depthwise(node);
+    for (guint j = 0; j < node->n_inputs; j++)
+      feeds_gemm[node->inputs[j]->id] |= is_gemm || (feeds_gemm[i] && xpu_node_moves(node));
+    for (int j = 0; j < MAX_DEQUANTISING_MAPS && has_constant_operand(source); j++)
+      source = source->inputs[0];
+    uses[i].dequantises = source != node && xpu_byte_range_is_raw(ranges[source->id]) && !uses[i].is_output &&
+                          (ranges[i].fits || !feeds_gemm[i]);
+  }
+}
 
 XpuUses *xpu_uses_new(const XpuIr *ir)
 {
@@ -15,6 +41,7 @@ XpuUses *xpu_uses_new(const XpuIr *ir)
   }
   for (guint i = 0; i < ir->outputs->len; i++)
     uses[xpu_ir_output(ir, i)->node->id].is_output = TRUE;
+  find_dequantisers(ir, uses);
   return uses;
 }
 
@@ -62,6 +89,13 @@ static XpuGroup grow(const XpuUses *uses, const XpuNode *first, Admits *admits)
   return group;
 }
 
+static XpuGroup leave_bytes(const XpuUses *uses, XpuGroup group)
+{
+  while (uses[group.members[group.count - 1]->id].dequantises)
+    group.count--;
+  return group;
+}
+
 static gboolean is_map(const XpuGroup *group, const XpuNode *node)
 {
   return node->kind == XPU_NODE_MAP;
@@ -69,7 +103,7 @@ static gboolean is_map(const XpuGroup *group, const XpuNode *node)
 
 XpuGroup xpu_group_epilogue(const XpuUses *uses, const XpuNode *anchor)
 {
-  return grow(uses, anchor, is_map);
+  return leave_bytes(uses, grow(uses, anchor, is_map));
 }
 
 static int count_kind(const XpuGroup *group, XpuNodeKind kind)
@@ -106,7 +140,7 @@ XpuGroup xpu_group_normalisation(const XpuUses *uses, const XpuNode *reduce)
   if (length > MAX_NORMALISED_ROW ||
       (row.dims[row.rank - 1] != length && !(row.rank == 4 && row.dims[1] == length)))
     return (XpuGroup){0};
-  XpuGroup group = grow(uses, reduce, stays_in_rows);
+  XpuGroup group = leave_bytes(uses, grow(uses, reduce, stays_in_rows));
   return count_kind(&group, XPU_NODE_VIEW) ? group : (XpuGroup){0};
 }
 

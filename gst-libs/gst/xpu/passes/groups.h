@@ -10,6 +10,9 @@ typedef struct {
   GPtrArray *users; /* XpuNode */
   gboolean is_output;
   gboolean is_taken; /* by a group */
+  /* A map that turns bytes into what they stand for. Each reader does that for itself, so that only the bytes
+   * are stored. */
+  gboolean dequantises;
 } XpuUses;
 
 XpuUses *xpu_uses_new(const XpuIr *ir);

@@ -84,6 +84,9 @@ static void gather_facts(const XpuPlan *plan, Facts *facts)
 static XpuLayout choose_layout(const XpuPlan *plan, const XpuNode *node, const Facts *facts)
 {
   XpuStore store = xpu_store_for(node->type, plan->options.fp16 && !facts->precise && !node->is_constant);
+  if (plan->limits.byte_storage && xpu_byte_range_is_raw(xpu_plan_value(plan, node)->bytes) &&
+      !node->is_port_part)
+    store = XPU_STORE_INT8;
   int axis = facts->insists || facts->wanted == NO_AXIS ? facts->natural : facts->wanted;
   return xpu_layout_padded(store, &node->shape, axis);
 }

@@ -3,6 +3,7 @@
 #include "base/headroom.h"
 #include "base/numbers.h"
 #include "ir/fold.h"
+#include "passes/bytes.h"
 
 static gboolean check_memory(const XpuIr *ir, GError **error)
 {
@@ -11,7 +12,7 @@ static gboolean check_memory(const XpuIr *ir, GError **error)
                   ir->nodes->len);
 }
 
-/* Kernels count elements, which may be as small as two bytes, in 32 bits. */
+/* Kernels count elements, which may be as small as a byte, in 32 bits. */
 static gint64 binding_limit(const XpuLimits *limits)
 {
   return MIN(limits->max_binding_bytes, G_MAXUINT32);
@@ -84,6 +85,8 @@ static gboolean tidy(XpuIr *ir)
 
 static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options)
 {
+  if (xpu_limits_bytes(limits, options->fp16) != XPU_FAMILY_PLAIN && !xpu_pass_keep_bytes(ir))
+    return FALSE;
   if (!xpu_pass_simplify(ir))
     return FALSE;
   if (options->no_fusion)
@@ -104,12 +107,26 @@ static gboolean check_graph(const XpuIr *ir, gboolean went_well, GError **error)
   return check_memory(ir, error);
 }
 
+static void note_bytes(XpuPlan *plan)
+{
+  g_autofree XpuByteRange *ranges = xpu_bytes_find(plan->ir);
+  gboolean has_kernels = xpu_limits_bytes(&plan->limits, plan->options.fp16) != XPU_FAMILY_PLAIN;
+  for (guint i = 0; i < plan->ir->nodes->len; i++) {
+    const XpuNode *node = xpu_ir_node(plan->ir, i);
+    plan->values[i].bytes = ranges[i];
+    plan->values[i].multiplies_bytes = has_kernels && xpu_node_contracts(node) &&
+                                       !xpu_node_is_depthwise(node) && ranges[node->inputs[0]->id].fits &&
+                                       xpu_node_has_byte_weights(node, &plan->values[i].has_wide_weights);
+  }
+}
+
 static XpuPlan *plan_steps(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions *options)
 {
   XpuPlan *plan = xpu_plan_new(ir, limits, options);
   /* A kernel must not fuse through a part of an input or output, or it would bind the whole. */
   for (guint i = 0; i < ir->nodes->len; i++)
     plan->values[i].stored = xpu_ir_node(ir, i)->is_port_part && !xpu_ir_node(ir, i)->is_constant;
+  note_bytes(plan);
   xpu_pass_fuse(plan);
   for (guint i = 0; i < ir->nodes->len; i++)
     plan->values[i].in_place |=

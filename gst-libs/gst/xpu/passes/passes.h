@@ -20,6 +20,9 @@ XpuReach xpu_ir_reach(const XpuIr *ir, guint output, gint64 width);
 /* Before the others, if at all: makes the graph work on @count frames, which follow one another in each input
  * and output. After a failure, @ir is only fit to be freed. */
 gboolean xpu_pass_batch(XpuIr *ir, guint count, GError **error);
+/* For a device with integer kernels: takes the scales out of a quantised model's layers. It needs the weights
+ * as they were imported, and reports a fault as the next one does. */
+gboolean xpu_pass_keep_bytes(XpuIr *ir);
 /* Folds constants, merges views, and respells the products that would suffer in fp16. A fault is in
  * ir->error, and is that of the node ir->scope. */
 gboolean xpu_pass_simplify(XpuIr *ir);

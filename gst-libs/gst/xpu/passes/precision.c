@@ -4,6 +4,7 @@
  * last of those, such as box decoding, stays in fp32. So does all that leads to a step that can magnify an
  * error: a softmax, a search, a jump, a division, or a normalisation. The last is known by its form and not
  * by its operators: a map in which a statistic meets a value that is not one. */
+#include "passes/bytes.h"
 #include "passes/passes.h"
 
 #include <float.h>
@@ -60,10 +61,16 @@ static gboolean amplifies(const XpuNode *map)
   return scales_by(map, 0x1p12F, INFINITY);
 }
 
-/* Whether a tiny factor has made it, and nothing since has made it larger. */
-static gboolean is_tiny(const XpuNode *node, const gboolean *tiny)
+/* Those of a quantised layer, which are huge until they are scaled. */
+static gboolean sums_bytes(const XpuNode *node, const XpuByteRange *ranges)
 {
-  if (node->is_constant || !node->n_inputs)
+  return xpu_node_contracts(node) && ranges[node->inputs[0]->id].fits;
+}
+
+/* Whether a tiny factor has made it, and nothing since has made it larger. */
+static gboolean is_tiny(const XpuNode *node, const gboolean *tiny, const XpuByteRange *ranges)
+{
+  if (node->is_constant || !node->n_inputs || sums_bytes(node->inputs[0], ranges))
     return FALSE;
   if (node->kind != XPU_NODE_MAP)
     return (xpu_node_moves(node) || node->kind == XPU_NODE_POOL) && tiny[node->inputs[0]->id];
@@ -81,10 +88,11 @@ static gboolean is_tiny(const XpuNode *node, const gboolean *tiny)
 
 gboolean xpu_pass_would_underflow(const XpuIr *ir)
 {
+  g_autofree XpuByteRange *ranges = xpu_bytes_find(ir);
   g_autofree gboolean *tiny = g_new0(gboolean, ir->nodes->len + 1);
   for (guint i = 0; i < ir->nodes->len; i++) {
     const XpuNode *node = xpu_ir_node(ir, i);
-    tiny[i] = is_tiny(node, tiny);
+    tiny[i] = is_tiny(node, tiny, ranges);
     for (guint j = 0; j < node->n_inputs; j++)
       if (xpu_node_contracts(node) && tiny[node->inputs[j]->id])
         return TRUE;
@@ -97,7 +105,7 @@ static gboolean magnifies_errors(const XpuNode *node, const gboolean *statistics
   static const gboolean touchy[XPU_N_OPS] = {
       [XPU_OP_REMAINDER] = TRUE, [XPU_OP_POW] = TRUE,   [XPU_OP_FLOOR] = TRUE, [XPU_OP_CEIL] = TRUE,
       [XPU_OP_ROUND] = TRUE,     [XPU_OP_SQRT] = TRUE,  [XPU_OP_LOG] = TRUE,   [XPU_OP_SIN] = TRUE,
-      [XPU_OP_COS] = TRUE,       [XPU_OP_EQUAL] = TRUE, [XPU_OP_EXP] = TRUE,
+      [XPU_OP_COS] = TRUE,       [XPU_OP_EQUAL] = TRUE, [XPU_OP_EXP] = TRUE,   [XPU_OP_TO_BYTE] = TRUE,
   };
   if (node->kind != XPU_NODE_MAP)
     return node->kind == XPU_NODE_SOFTMAX || xpu_node_searches(node);
@@ -119,6 +127,7 @@ gboolean *xpu_pass_precision(const XpuIr *ir)
 {
   guint count = ir->nodes->len;
   gboolean *precise = g_new0(gboolean, count + 1);
+  g_autofree XpuByteRange *ranges = xpu_bytes_find(ir);
   g_autofree gboolean *statistics = g_new0(gboolean, count + 1);
   for (guint i = 0; i < count; i++)
     statistics[i] = is_statistic(xpu_ir_node(ir, i), statistics);
@@ -129,7 +138,7 @@ gboolean *xpu_pass_precision(const XpuIr *ir)
     gboolean passes_on = !xpu_node_contracts(node) && (precise[i] || magnifies_errors(node, statistics));
     for (guint j = 0; j < node->n_inputs; j++)
       precise[node->inputs[j]->id] |= passes_on;
-    precise[i] |= widens_range(node) || node->is_unbounded;
+    precise[i] |= widens_range(node) || sums_bytes(node, ranges) || node->is_unbounded;
   }
   return precise;
 }

@@ -47,6 +47,7 @@ static XpuBounds bound_map(const XpuNode *map, const XpuBounds *bounds)
   case XPU_OP_COS:
   case XPU_OP_TANH:
   case XPU_OP_ERF: return (XpuBounds){-1, 1};
+  case XPU_OP_TO_BYTE: return (XpuBounds){G_MININT8, G_MAXINT8};
   case XPU_OP_ROUND: return (XpuBounds){floor(a.low), ceil(a.high)};
   case XPU_OP_REMAINDER: return cut_to(xpu_bounds_either(a, (XpuBounds){0, 0}), either_sign(last));
   case XPU_OP_EXACT_DIV: return xpu_bounds_apply(XPU_OP_DIV, a, last);

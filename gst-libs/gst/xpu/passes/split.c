@@ -50,7 +50,8 @@ static gboolean fits(const Splitter *splitter, const XpuRegion *region)
 {
   gint64 count = xpu_region_count(region), most = count;
   for (int i = 0; count && i < region->shape.rank; i++)
-    most = MAX(most, count / region->shape.dims[i] * xpu_layout_padded_length(region->shape.dims[i]));
+    most = MAX(most, count / region->shape.dims[i] *
+                         xpu_layout_padded_length(XPU_STORE_FLOAT32, region->shape.dims[i]));
   return 4 * most <= splitter->most_bytes;
 }
 

@@ -70,10 +70,13 @@ static gboolean create_device(XpuGpu *gpu, GError **error)
   gboolean matrices = limits->fragment_m > 0, uploads_apart = gpu->adapter.info.uploads_apart;
   VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, .cooperativeMatrix = VK_TRUE};
-  VkPhysicalDeviceVulkan13Features v13 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, &matrix,
-                                          .subgroupSizeControl = VK_TRUE, .computeFullSubgroups = VK_TRUE};
+  VkPhysicalDeviceVulkan13Features v13 = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, matrices ? &matrix : NULL,
+      .subgroupSizeControl = matrices, .computeFullSubgroups = matrices, .shaderIntegerDotProduct = VK_TRUE};
   VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-                                          matrices ? &v13 : NULL,
+                                          gpu->adapter.has_dot4 ? &v13 : NULL,
+                                          .storageBuffer8BitAccess = limits->byte_storage,
+                                          .shaderInt8 = limits->byte_fragment_k > 0,
                                           .shaderFloat16 = matrices || limits->fp16_arithmetic,
                                           .hostQueryReset = VK_TRUE,
                                           .timelineSemaphore = uploads_apart,
@@ -149,6 +152,8 @@ static void log_adapter(const XpuAdapter *adapter)
       "fp16 storage: %s; fp16 arithmetic: %s; cooperative matrices: %dx%dx%d in %d lanes; timestamps: %s",
       yes_or_no(limits->fp16_storage), yes_or_no(limits->fp16_arithmetic), limits->fragment_m,
       limits->fragment_n, limits->fragment_k, limits->matrix_subgroup_size, yes_or_no(info->has_timestamps));
+  GST_INFO("int8 storage: %s; fast dot products: %s; cooperative matrices of int8: %d deep",
+           yes_or_no(limits->byte_storage), yes_or_no(limits->fast_dot4), limits->byte_fragment_k);
   GST_INFO("imports dma-bufs: %s; tiled ones: %s; shared memory: %s; uploads while it computes: %s",
            yes_or_no(info->imports_dma_bufs), yes_or_no(info->imports_images),
            yes_or_no(info->host_import_alignment > 0), yes_or_no(info->uploads_apart));

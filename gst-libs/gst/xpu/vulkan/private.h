@@ -15,6 +15,7 @@ typedef struct {
   VkPhysicalDeviceMemoryProperties memory;
   gint64 max_allocation;
   guint32 queue_family, upload_family, timestamp_bits, subgroup_operations;
+  gboolean has_dot4;            /* however slow */
   gboolean has_statistics;      /* of its compiler */
   gboolean takes_subgroup_size; /* a kernel may ask for one; where not, there is only one */
   gboolean unloads_at_exit;     /* exit() unmaps the driver's code, and the memory that it mapped */

@@ -117,7 +117,15 @@ static gboolean can_run_matrix_kernels(const Probe *probe)
          v12.vulkanMemoryModelDeviceScope && v13.subgroupSizeControl && v13.computeFullSubgroups;
 }
 
-static void find_fragment(const Probe *probe, XpuLimits *limits)
+static gboolean multiplies(const VkCooperativeMatrixPropertiesKHR *shape, VkComponentTypeKHR operands,
+                           VkComponentTypeKHR sums)
+{
+  return shape->scope == VK_SCOPE_SUBGROUP_KHR && !shape->saturatingAccumulation &&
+         shape->AType == operands && shape->BType == operands && shape->CType == sums &&
+         shape->ResultType == sums;
+}
+
+static void find_fragment(const Probe *probe, gboolean computes_bytes, XpuLimits *limits)
 {
   VkCooperativeMatrixPropertiesKHR shapes[128];
   guint32 count = G_N_ELEMENTS(shapes);
@@ -127,11 +135,8 @@ static void find_fragment(const Probe *probe, XpuLimits *limits)
           probe->adapter->handle, &count, shapes) < 0)
     return;
   for (const VkCooperativeMatrixPropertiesKHR *shape = shapes; shape < shapes + count; shape++) {
-    gboolean usable =
-        shape->scope == VK_SCOPE_SUBGROUP_KHR && !shape->saturatingAccumulation &&
-        shape->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && shape->BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&
-        shape->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && shape->ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-        shape->NSize % 8 == 0 && shape->KSize % 8 == 0 && MAX(shape->MSize, shape->NSize) <= 16;
+    gboolean usable = multiplies(shape, VK_COMPONENT_TYPE_FLOAT16_KHR, VK_COMPONENT_TYPE_FLOAT32_KHR) &&
+                      shape->NSize % 8 == 0 && shape->KSize % 8 == 0 && MAX(shape->MSize, shape->NSize) <= 16;
     if (usable && (int)(shape->MSize * shape->NSize * shape->KSize) >
                       limits->fragment_m * limits->fragment_n * limits->fragment_k) {
       limits->fragment_m = (int)shape->MSize;
@@ -139,6 +144,13 @@ static void find_fragment(const Probe *probe, XpuLimits *limits)
       limits->fragment_k = (int)shape->KSize;
     }
   }
+  /* The kernels stage their operands in vectors of 16 bytes. */
+  for (const VkCooperativeMatrixPropertiesKHR *shape = shapes; computes_bytes && shape < shapes + count;
+       shape++)
+    if (multiplies(shape, VK_COMPONENT_TYPE_SINT8_KHR, VK_COMPONENT_TYPE_SINT32_KHR) &&
+        (int)shape->MSize == limits->fragment_m && (int)shape->NSize == limits->fragment_n &&
+        shape->KSize % 16 == 0 && (int)shape->KSize <= 2 * limits->fragment_k)
+      limits->byte_fragment_k = MAX(limits->byte_fragment_k, (int)shape->KSize);
 }
 
 static XpuSubnormals read_subnormals(const VkPhysicalDeviceVulkan12Properties *v12)
@@ -163,6 +175,7 @@ static void read_limits(const Probe *probe)
     get_properties(probe, &sizes);
   get_properties(probe, &v11);
   get_features(probe, &features);
+  adapter->has_dot4 = adapter->properties.apiVersion >= VK_API_VERSION_1_3; /* which requires the feature */
   g_snprintf(adapter->info.driver, sizeof adapter->info.driver, "%s %s", v12.driverName, v12.driverInfo);
   memcpy(adapter->info.uuid, v11.deviceUUID, sizeof adapter->info.uuid);
   adapter->subgroup_operations = v11.subgroupSupportedOperations;
@@ -171,6 +184,8 @@ static void read_limits(const Probe *probe)
   adapter->info.limits = (XpuLimits){
       .is_cpu = is_cpu,
       .fp16_storage = features.storageBuffer16BitAccess != 0,
+      .byte_storage = newer.storageBuffer8BitAccess && !xpu_switched_off(XPU_SWITCH_INT8),
+      .fast_dot4 = adapter->has_dot4 && sizes.integerDotProduct4x8BitPackedSignedAccelerated,
       .subnormals = is_cpu ? XPU_SUBNORMALS_KEPT : read_subnormals(&v12),
       .subgroup_size = (int)v11.subgroupSize,
       .shuffles = (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0,
@@ -201,7 +216,7 @@ static void read_limits(const Probe *probe)
       adapter->takes_subgroup_size || sizes.minSubgroupSize == sizes.maxSubgroupSize;
   if (facts.matrix_subgroup_size && knows_subgroup_size && features.storageBuffer16BitAccess &&
       !xpu_switched_off(XPU_SWITCH_COOPERATIVE_MATRIX) && can_run_matrix_kernels(probe))
-    find_fragment(probe, &adapter->info.limits);
+    find_fragment(probe, adapter->info.limits.byte_storage && newer.shaderInt8, &adapter->info.limits);
   if (adapter->info.limits.fragment_m)
     adapter->info.limits.matrix_subgroup_size = facts.matrix_subgroup_size;
 }

@@ -1,7 +1,7 @@
 // Opens every generated kernel, after its constants.
 //
-// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SUBNORMAL_BITS and ROLLED
-// are defined only where they apply.
+// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SUBNORMAL_BITS, ROLLED,
+// BYTES and SINGLE_BYTES are defined only where they apply.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #ifdef SUBGROUP
@@ -15,6 +15,14 @@
 #if SUBNORMAL_BITS >= 16
 #extension GL_EXT_spirv_intrinsics : require
 #endif
+#endif
+#ifdef SINGLE_BYTES
+#extension GL_EXT_shader_8bit_storage : require
+#endif
+#if defined(BYTES) && defined(SUBGROUP)
+#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
+#elif defined(BYTES)
+#extension GL_EXT_spirv_intrinsics : require
 #endif
 #ifdef EMULATED
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -32,6 +40,16 @@ spirv_execution_mode(capabilities = [4464], 4459, 32);
 layout(local_size_x = THREADS) in;
 
 #define vec8 mat2x4
+// What a GEMM sums in, and 8 of them.
+#ifdef BYTES
+#define Sum int
+#define Sum4 ivec4
+#define Sums ivec4[2]
+#else
+#define Sum float
+#define Sum4 vec4
+#define Sums vec8
+#endif
 #define UNROLL [[unroll]]
 // For the loop along a step's terms. Some compilers gather an unrolled loop's loads at its top, and then spill.
 #ifdef ROLLED
@@ -53,6 +71,26 @@ int divide(int a, int b) { return b == 0 ? 0 : a / b; }
 float round_to_half(float x) { return unpackHalf2x16(packHalf2x16(vec2(x))).x; }
 bool is_nan(float x) { return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f800000u; }
 float sigmoid(float x) { return 1.0 / (1.0 + exp(-x)); }
+
+// Floats of this size are 1 apart, so adding it rounds a number, whose low bits are then those of an integer. A GPU
+// takes several times as long over roundEven() or a conversion to int.
+const float ROUNDER = 12582912.0;
+
+uint byte_bits(float x)
+{
+  precise float rounded = clamp(x, -128.0, 127.0) + ROUNDER;
+  return floatBitsToUint(rounded);
+}
+
+// This subtracts integers, since NVIDIA's compiler would multiply a difference of floats out, "precise" or not.
+float rounded_less(uint bits, int zero_point) { return float(int(bits) - (floatBitsToInt(ROUNDER) + zero_point)); }
+float byte_less(uint word, int place, int zero_point) { return float(bitfieldExtract(int(word), 8 * place, 8) - zero_point); }
+
+// From the low byte of each.
+uint pack_bytes(uint a, uint b, uint c, uint d)
+{
+  return bitfieldInsert(bitfieldInsert(a, b, 8, 8), bitfieldInsert(c, d, 8, 8), 16, 16);
+}
 
 // GLSL's own functions are undefined or imprecise on parts of their range.
 float first_turn(float x)

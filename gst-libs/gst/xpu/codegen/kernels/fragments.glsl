@@ -1,8 +1,8 @@
 // What the cooperative-matrix kernels share. Each subgroup sums TM x TN fragments of FM x FN. The workgroup's
 // subgroups lie WM along the rows, WN along the columns, and WK along the sum.
 //
-// Generated: M, N, TM, TN, WM, WK, BN, BK, FM, FN, FK, SUBGROUP, SHARED_VECTORS, HOLDS_EARLY, ROLLS_STEPS. hold() loads
-// what the epilogue needs, as a struct Held; store() runs the epilogue and writes 8 results.
+// Generated: M, N, TM, TN, WM, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS. hold() loads what the epilogue needs,
+// as a struct Held; store() runs the epilogue and writes 8 results. It follows sums.glsl and stage.glsl.
 
 #if ROLLS_STEPS
 #define STEP_LOOP [[dont_unroll]]
@@ -10,11 +10,8 @@
 #define STEP_LOOP
 #endif
 
-const uint STEP_VECTORS = BK / 8u;    // in a staged row
-const uint PITCH = STEP_VECTORS + 1u; // the spare vector spreads a column over the banks
 const uint NO_ROW = ~0u;
 
-shared uvec4 stage[SHARED_VECTORS];
 Accumulator accumulators[TM][TN];
 
 uint part_of_sum() { return gl_SubgroupID % WK; }
@@ -23,6 +20,22 @@ uint first_column_fragment() { return gl_SubgroupID / (WK * WM) * TN; }
 
 // The row of the result for a row of one of the workgroup's fragments, or NO_ROW.
 uint result_row(uint fragment, uint row);
+
+#if HAS_SHIFTS
+Accumulator row_sums[TM]; // Each column has the same.
+void add_to_row_sums(uint i, FragmentA a) { row_sums[i] = coopMatMulAdd(a, FragmentB(1), row_sums[i]); }
+
+void add_shifts(uint g, uint first_column, uint i, uint j)
+{
+  Accumulator shifts;
+  uint n = first_column + (first_column_fragment() + j) * FN;
+  coopMatLoad(shifts, COLUMN_TABLES, shifts_place(g, n / 8u), 0u, gl_CooperativeMatrixLayoutRowMajor);
+  accumulators[i][j] = ADD_ELEMENTS(accumulators[i][j], MULTIPLY_ELEMENTS(shifts, row_sums[i]));
+}
+#else
+#define add_to_row_sums(i, a)
+#define add_shifts(g, first_column, i, j)
+#endif
 
 void meet_partners()
 {
@@ -59,6 +72,9 @@ void begin_sums(uint g, uint first_column)
       hold_row(g, first_column, i);
     UNROLL for (uint j = 0u; j < TN; j++)
       accumulators[i][j] = EMPTY_SUM;
+#if HAS_SHIFTS
+    row_sums[i] = EMPTY_SUM;
+#endif
   }
 }
 
@@ -66,22 +82,24 @@ void store_sums(uint g, uint first_column)
 {
   uint first_partner = gl_SubgroupID - part_of_sum();
   UNROLL for (uint i = 0u; i < TM; i++) {
-    UNROLL for (uint j = 0u; j < TN; j++)
+    UNROLL for (uint j = 0u; j < TN; j++) {
+      add_shifts(g, first_column, i, j);
       coopMatStore(accumulators[i][j], stage, gl_SubgroupID * FM * SUM_PITCH + j * (FN / 4u), SUM_PITCH,
                    gl_CooperativeMatrixLayoutRowMajor);
+    }
     if (HOLDS_EARLY == 0)
       hold_row(g, first_column, i);
     meet_partners();
     UNROLL for (uint pass = 0u; pass < PASSES; pass++) {
       uint item = item_of(pass), m = item_row(i, item), n8 = item_vector(first_column, item);
       if (WITHIN(item, ITEMS, WK * SUBGROUP) && m != NO_ROW && WITHIN(8u * n8, N, BN)) {
-        vec8 total;
+        Sums total = first_sums(g, n8);
         UNROLL for (uint partner = 0u; partner < WK; partner++) {
           uint at = ((first_partner + partner) * FM + item / ROW_VECTORS) * SUM_PITCH + 2u * (item % ROW_VECTORS);
-          vec8 part = vec8(uintBitsToFloat(stage[at]), uintBitsToFloat(stage[at + 1u]));
-          total = partner == 0u ? part : total + part;
+          Sums part = Sums(SUMS_FROM_BITS(stage[at]), SUMS_FROM_BITS(stage[at + 1u]));
+          total = partner == 0u && HAS_ZERO_POINT == 0 ? part : add_sums(total, part);
         }
-        store(g, m, n8, total, held[i][pass]);
+        store(g, m, n8, as_floats(total), held[i][pass]);
       }
     }
     if (i + 1u < TM)

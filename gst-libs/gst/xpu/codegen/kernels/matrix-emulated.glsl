@@ -1,9 +1,20 @@
 // multiply_add() for matrix-layout.glsl in plain arithmetic, so that any device can test the kernels that use it.
 // The lanes lend one another their operands through shared memory, and so the whole workgroup must call it.
 //
-// Generated: EXCHANGED_ACCUMULATOR.
+// Generated: EXCHANGED_ACCUMULATOR, BYTES.
 
 shared uvec4 lent[THREADS][6];
+
+Sum word_product(uint a, uint b)
+{
+#ifdef BYTES
+  const ivec4 TO_THE_TOP = ivec4(24, 16, 8, 0);
+  ivec4 products = (ivec4(a) << TO_THE_TOP >> 24) * (ivec4(b) << TO_THE_TOP >> 24);
+  return products.x + products.y + products.z + products.w;
+#else
+  return dot(unpackHalf2x16(a), unpackHalf2x16(b));
+#endif
+}
 
 void multiply_add(uvec4 upper, uvec4 lower, uvec4 b[4], inout Accumulator block[2])
 {
@@ -14,6 +25,6 @@ void multiply_add(uvec4 upper, uvec4 lower, uvec4 b[4], inout Accumulator block[
   for (uint i = 0u; i < 16u; i++)
     for (uint k = 0u; k < 16u; k++)
       block[i / 8u][ELEMENT(i % 8u, EXCHANGED_ACCUMULATOR)] +=
-          dot(unpackHalf2x16(lent[first + row_in_block() * 4u + k / 4u][4u + i / 2u % 2u][k % 4u]),
-              unpackHalf2x16(lent[first + (place_in_row() * 2u + i % 2u) * 4u + k / 4u][i / 4u][k % 4u]));
+          word_product(lent[first + row_in_block() * 4u + k / 4u][4u + i / 2u % 2u][k % 4u],
+                       lent[first + (place_in_row() * 2u + i % 2u) * 4u + k / 4u][i / 4u][k % 4u]);
 }

@@ -18,9 +18,11 @@
 //   b[2]              4   5  12  13  20  21  28  29
 //   b[3]              6   7  14  15  22  23  30  31
 //
+// With BYTES, each word of A and B holds four bytes in place of two halves, and lies where that word would.
+//
 // multiply_add() is in matrix-native.glsl or matrix-emulated.glsl, one of which follows this text.
 //
-// Generated: EMULATED, EXCHANGED_ACCUMULATOR.
+// Generated: EMULATED, EXCHANGED_ACCUMULATOR. It follows fill.glsl.
 
 #if EMULATED
 uint subgroup_index() { return gl_LocalInvocationID.x / 32u; }
@@ -35,35 +37,32 @@ uint place_in_row() { return lane_index() % 4u; }
 // The column whose terms this lane must give as b[i].
 uint column_for(uint i) { return row_in_block() / 2u * 8u + i * 2u + row_in_block() % 2u; }
 
-// Where a lane's 8 elements lie in a matrix of 16 x 16, with c = 2 * place_in_row():
-//
-//                   column c  c + 1  c + 8  c + 9
-//   upper row              0      1      4      5
-//   lower row              2      3      6      7
-//
-// Some drivers exchange 2 and 3 with 4 and 5, which is to swap the two high bits of the element's number.
-#define ELEMENT(i, exchanged) ((exchanged) != 0 ? (i) & 1u | (i) >> 1 & 2u | (i) << 1 & 4u : (i))
-
 #if EMULATED
-#define Accumulator float[8]
-#define ZERO_ACCUMULATOR float[8](0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+#define Accumulator Sum[8]
+#define ZERO_ACCUMULATOR Sum[8](0, 0, 0, 0, 0, 0, 0, 0)
 #else
-#define Accumulator coopmat<float, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>
-#define ZERO_ACCUMULATOR Accumulator(0.0)
+#define Accumulator coopmat<Sum, gl_ScopeSubgroup, 16, 16, gl_MatrixUseAccumulator>
+#define ZERO_ACCUMULATOR Accumulator(0)
 #endif
 
 uint element_of_row(uint i, uint side) { return ELEMENT(i % 4u / 2u * 4u + side * 2u + i % 2u, EXCHANGED_ACCUMULATOR); }
 
 // This lane's 8 columns of its upper row, for a `side` of 0, or of its lower one.
-vec8 row_of(Accumulator block[2], uint side)
+Sums row_of(Accumulator block[2], uint side)
 {
-  vec8 row;
+  Sums row;
   UNROLL for (uint i = 0u; i < 8u; i++)
     row[i / 4u][i % 4u] = block[i / 4u][element_of_row(i, side)];
   return row;
 }
 
-void scale_row(inout Accumulator block[2], uint side, float scale)
+void set_row(inout Accumulator block[2], uint side, Sums row)
+{
+  UNROLL for (uint i = 0u; i < 8u; i++)
+    block[i / 4u][element_of_row(i, side)] = row[i / 4u][i % 4u];
+}
+
+void scale_row(inout Accumulator block[2], uint side, Sum scale)
 {
   UNROLL for (uint i = 0u; i < 8u; i++)
     block[i / 4u][element_of_row(i, side)] *= scale;

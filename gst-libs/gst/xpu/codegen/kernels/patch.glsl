@@ -6,7 +6,8 @@
 //
 // Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, PREFETCHES,
 // PREFETCHES_WEIGHTS, TURN_TAPS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN,
-// TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a().
+// TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a(). With
+// EXCHANGED_B and SUBGROUP, the layout of B is known, and a fragment lies in memory as a vector for each lane.
 
 const uint PATCH_VECTORS = PATCH_H * PATCH_W * STEP_VECTORS, SLICES = BK / FK;
 uvec4 next[DIV_UP(PATCH_VECTORS, THREADS)];
@@ -64,7 +65,12 @@ void fetch(uint step)
 // In each turn of a step, a subgroup takes one slice for TURN_TAPS taps. Those are a whole column of the window, or
 // one. Taps below one another read mostly the same fragments of the patch, which a compiler then loads once.
 const uint TURNS = TAPS * SLICES / (TURN_TAPS * WK), TAP_GROUPS = TAPS / TURN_TAPS;
-FragmentB weights[PREFETCHES_WEIGHTS != 0 ? TURNS * TURN_TAPS : 1u][TN];
+#ifdef EXCHANGED_B
+#define Weights uvec4
+#else
+#define Weights FragmentB
+#endif
+Weights weights[PREFETCHES_WEIGHTS != 0 ? TURNS * TURN_TAPS : 1u][TN];
 
 uint part_in(uint turn) { return turn * WK + part_of_sum(); }
 uint slice_in(uint turn) { return part_in(turn) / TAP_GROUPS; }
@@ -77,9 +83,24 @@ void fetch_weights(uint step, uint turn, uint i, uint column_fragment)
   uint tap = tap_row(turn, i) * WINDOW_W + tap_column(turn);
   UNROLL for (uint j = 0u; j < TN; j++) {
     uint fragment = (((column_fragment + j) * TAPS + tap) * STEPS + step) * SLICES + slice_in(turn);
+#ifdef EXCHANGED_B
+    weights[slot_of(turn, i)][j] = WEIGHTS[fragment * SUBGROUP + gl_SubgroupInvocationID];
+#else
     coopMatLoad(weights[slot_of(turn, i)][j], WEIGHTS, fragment * (FN * FK / 8u), FK / 8u,
                 gl_CooperativeMatrixLayoutColumnMajor);
+#endif
   }
+}
+
+FragmentB as_fragment(Weights own)
+{
+#ifdef EXCHANGED_B
+  FragmentB fragment = FragmentB(0);
+  FILL(fragment, own, EXCHANGED_B);
+  return fragment;
+#else
+  return own;
+#endif
 }
 
 void multiply_staged(uint step, uint column_fragment)
@@ -89,12 +110,16 @@ void multiply_staged(uint step, uint column_fragment)
     UNROLL for (uint tap = 0u; tap < TURN_TAPS; tap++) {
       if (PREFETCHES_WEIGHTS == 0)
         fetch_weights(step, turn, tap, column_fragment);
+      FragmentB b[TN];
+      UNROLL for (uint j = 0u; j < TN; j++)
+        b[j] = as_fragment(weights[slot_of(turn, tap)][j]);
       UNROLL for (uint i = 0u; i < TM; i++) {
         FragmentA a;
         coopMatLoad(a, stage, start + first_pixel(i, tap_row(turn, tap), 0u) * PITCH, STRIDE_X * PITCH,
                     gl_CooperativeMatrixLayoutRowMajor);
+        add_to_row_sums(i, a);
         UNROLL for (uint j = 0u; j < TN; j++)
-          accumulators[i][j] = coopMatMulAdd(a, weights[slot_of(turn, tap)][j], accumulators[i][j]);
+          accumulators[i][j] = coopMatMulAdd(a, b[j], accumulators[i][j]);
       }
       if (PREFETCHES_WEIGHTS != 0 && STEPS > 1u) // The last step's are loaded twice, which spares a branch.
         fetch_weights(min(step + 1u, STEPS - 1u), turn, tap, column_fragment);

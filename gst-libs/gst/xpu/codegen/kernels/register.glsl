@@ -10,13 +10,16 @@
 // HOLDS_EARLY, UNROLL_STEPS and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or load_band()
 // for strips, gives a lane's 8 terms of a row, and load_b() those of a column unless there is an array of WEIGHTS.
 // hold() loads what the epilogue needs, such as a bias or a residual, as a struct Held. store() runs the epilogue and
-// writes 8 results.
+// writes 8 results. It follows sums.glsl.
 
 const uint STEP_SLICES = BK / 32u, COLUMN_BLOCKS = DIV_UP(N, 32u), ITEMS = TM * TN * 2u;
 const uint NO_ROW = ~0u;
 
 uint g, first_block, first_strip;
 Accumulator accumulators[TM][TN][2];
+#if HAS_SHIFTS
+Accumulator row_sums[TM][2]; // Each column has the same.
+#endif
 
 uint part_of_sum() { return subgroup_index() % WK; }
 
@@ -87,6 +90,11 @@ void multiply(Operands operands)
         UNROLL for (uint i = 0u; i < TM; i++) {
           uint line = i * STRIDE_Y + band * DILATION_Y;
           multiply_add(operands.a[s][line][0], operands.a[s][line][1], operands.b[s][band][j], accumulators[i][j]);
+#if HAS_SHIFTS
+          const uvec4 ONES = uvec4(0x01010101u);
+          if (j == 0u)
+            multiply_add(operands.a[s][line][0], operands.a[s][line][1], uvec4[](ONES, ONES, ONES, ONES), row_sums[i]);
+#endif
         }
 }
 
@@ -106,14 +114,37 @@ void hold_all()
 }
 
 #if WK > 1
-shared vec4 parts[THREADS / 32u][ITEMS][2][32];
+shared Sum4 parts[THREADS / 32u][ITEMS][2][32];
 #endif
+
+void begin_sums()
+{
+  UNROLL for (uint i = 0u; i < TM * TN * 2u; i++)
+    accumulators[i / (2u * TN)][i / 2u % TN][i % 2u] = ZERO_ACCUMULATOR;
+  if (HAS_ZERO_POINT != 0 && part_of_sum() == 0u)
+    UNROLL for (uint item = 0u; item < ITEMS; item++)
+      set_row(accumulators[item / (2u * TN)][item % TN], item / TN % 2u, first_sums(g, item_vector(item)));
+#if HAS_SHIFTS
+  UNROLL for (uint i = 0u; i < TM * 2u; i++)
+    row_sums[i / 2u][i % 2u] = ZERO_ACCUMULATOR;
+#endif
+}
+
+Sums own_sums(uint item)
+{
+  uint i = item / (2u * TN), side = item / TN % 2u;
+#if HAS_SHIFTS
+  return shifted(row_of(accumulators[i][item % TN], side), g, item_vector(item), row_of(row_sums[i], side)[0].x);
+#else
+  return row_of(accumulators[i][item % TN], side);
+#endif
+}
 
 void store_all()
 {
 #if WK > 1
   UNROLL for (uint item = 0u; item < ITEMS; item++) {
-    vec8 part = row_of(accumulators[item / (2u * TN)][item % TN], item / TN % 2u);
+    Sums part = own_sums(item);
     parts[subgroup_index()][item][0][lane_index()] = part[0];
     parts[subgroup_index()][item][1][lane_index()] = part[1];
   }
@@ -124,15 +155,15 @@ void store_all()
     if (item_row(item) == NO_ROW || !WITHIN(item_vector(item), DIV_UP(N, 8u), BN / 8u))
       continue;
 #if WK > 1
-    vec8 total = vec8(0.0);
+    Sums total = Sums(Sum4(0), Sum4(0));
     UNROLL for (uint i = 0u; i < WK; i++) {
       uint partner = subgroup_index() - part_of_sum() + i;
-      total += vec8(parts[partner][item][0][lane_index()], parts[partner][item][1][lane_index()]);
+      total = add_sums(total, Sums(parts[partner][item][0][lane_index()], parts[partner][item][1][lane_index()]));
     }
 #else
-    vec8 total = row_of(accumulators[item / (2u * TN)][item % TN], item / TN % 2u);
+    Sums total = own_sums(item);
 #endif
-    store(g, item_row(item), item_vector(item), total, held[pass]);
+    store(g, item_row(item), item_vector(item), as_floats(total), held[pass]);
   }
 }
 
@@ -145,8 +176,7 @@ void main()
   first_strip = (tile / COLUMN_TILES % ROW_TILES * WM + subgroup_index() / WK % WM) * 16u;
   g = WORKGROUPS > COLUMN_TILES * ROW_TILES ? tile / (COLUMN_TILES * ROW_TILES) : 0u;
 
-  UNROLL for (uint i = 0u; i < TM * TN * 2u; i++)
-    accumulators[i / (2u * TN)][i / 2u % TN][i % 2u] = ZERO_ACCUMULATOR;
+  begin_sums();
   if (HOLDS_EARLY != 0)
     hold_all();
 #if PREFETCHES

@@ -1,8 +1,9 @@
 // Reads weights that were packed beforehand, as rows of K.
 //
-// Generated: N, K, FP16, SUBGROUP (on cooperative matrices), and WEIGHTS (the array), without which this text is empty.
+// Generated: N, K, FP16, SUBGROUP (on cooperative matrices), BYTES, and WEIGHTS (the array), without which this text
+// is empty.
 
-#if defined(WEIGHTS) && defined(SUBGROUP)
+#if defined(WEIGHTS) && (defined(SUBGROUP) || defined(BYTES))
 uvec4 load_b(uint g, uint n, uint k8) { return WEIGHTS[(g * N + n) * (K / 8u) + k8]; }
 #elif defined(WEIGHTS)
 vec8 load_b(uint g, uint n, uint k8)
