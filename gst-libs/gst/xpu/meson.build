@@ -38,7 +38,7 @@ xpu_lib = shared_library('gstxpu-1.0',
   install: true,
 )
 headers = files('xpu.h', 'gstxpubuffer.h', 'gstxpuchannel.h', 'gstxpugraph.h', 'gstxpukeypoints.h',
-  'gstxpuruntime.h')
+  'gstxpuresults.h', 'gstxpuruntime.h')
 install_headers(headers, subdir: 'gstreamer-1.0/gst/xpu')
 import('pkgconfig').generate(name: 'gstreamer-xpu-1.0', description: 'Kernels and ONNX models on Vulkan GPUs',
   libraries: '-L${libdir} -lgstxpu-1.0', requires: 'gstreamer-1.0', subdirs: 'gstreamer-1.0')

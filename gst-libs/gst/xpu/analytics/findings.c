@@ -4,21 +4,28 @@
 #include "analytics/relations.h"
 #include "base/numbers.h"
 
-static void finding_clear(gpointer data)
+void xpu_finding_clear(XpuFinding *finding)
 {
-  XpuFinding *finding = data;
   g_free(finding->keypoints);
   g_free(finding->mask.pixels);
   g_free(finding->mask.regions);
   g_free(finding->classes);
   g_free(finding->scores);
+  g_free(finding->embedding);
+  g_free(finding->text);
+  g_free(finding->depth.values);
+#if XPU_HAS_TENSOR_META
+  if (finding->tensors)
+    g_ptr_array_set_free_func(finding->tensors, (GDestroyNotify)gst_tensor_free);
+#endif
   g_clear_pointer(&finding->tensors, g_ptr_array_unref);
+  *finding = (XpuFinding){0};
 }
 
 GArray *xpu_findings_new(void)
 {
   GArray *findings = g_array_new(FALSE, FALSE, sizeof(XpuFinding));
-  g_array_set_clear_func(findings, finding_clear);
+  g_array_set_clear_func(findings, (GDestroyNotify)xpu_finding_clear);
   return findings;
 }
 
@@ -31,7 +38,9 @@ XpuFinding *xpu_findings_add(GArray *findings, guint parent)
 static gsize count_entries(const XpuFinding *finding)
 {
   return (gsize)finding->is_object + (finding->n_keypoints > 0) + (finding->mask.pixels != NULL) +
-         (finding->n_classes > 0) + finding->has_track;
+         (finding->n_classes > 0) + finding->has_track + (finding->embedding != NULL) +
+         (finding->text != NULL) + (finding->depth.values != NULL) +
+         (finding->tensors ? finding->tensors->len : 0);
 }
 
 static void relate(GstAnalyticsRelationMeta *meta, guint owner, guint part)
@@ -93,6 +102,23 @@ static void add_track(GstAnalyticsRelationMeta *meta, const XpuTrackInfo *track,
   relate(meta, owner, added.id);
 }
 
+static void add_object_tensors(GstAnalyticsRelationMeta *meta, const GPtrArray *tensors, guint owner)
+{
+#if XPU_HAS_TENSOR_META
+  for (guint i = 0; i < tensors->len; i++) {
+    const GstTensor *tensor = tensors->pdata[i];
+    GstAnalyticsMtd added;
+    GstMapInfo map;
+    if (!gst_buffer_map(tensor->data, &map, GST_MAP_READ))
+      continue;
+    XpuTensorEntry entry = xpu_tensor_entry_of(tensor, &map);
+    if (xpu_tensor_mtd_add(meta, &entry, &added))
+      relate(meta, owner, added.id);
+    gst_buffer_unmap(tensor->data, &map);
+  }
+#endif
+}
+
 static void add_entries(GstAnalyticsRelationMeta *meta, XpuFinding *finding)
 {
   guint owner = finding->is_object ? add_object(meta, finding) : finding->parent;
@@ -109,6 +135,14 @@ static void add_entries(GstAnalyticsRelationMeta *meta, XpuFinding *finding)
     relate(meta, finding->mask.regions ? mask : owner, part.id);
   if (finding->has_track)
     add_track(meta, &finding->track, owner);
+  if (finding->embedding && xpu_embedding_add(meta, finding->embedding, finding->embedding_size, &part))
+    relate(meta, owner, part.id);
+  if (finding->text && xpu_text_mtd_add(meta, finding->text, finding->text_confidence, &part))
+    relate(meta, owner, part.id);
+  if (finding->depth.values && xpu_depth_add(meta, &finding->depth, &part))
+    relate(meta, owner, part.id);
+  if (finding->tensors)
+    add_object_tensors(meta, finding->tensors, owner);
 }
 
 static void add_tensors(GstBuffer *frame, GPtrArray *tensors)
@@ -125,9 +159,9 @@ void xpu_findings_attach(GArray *findings, GstBuffer *frame)
   XpuFinding *items = (XpuFinding *)findings->data;
   gsize n_entries = 0;
   for (guint i = 0; i < findings->len; i++) {
-    n_entries += count_entries(&items[i]);
-    if (items[i].tensors)
+    if (items[i].tensors && items[i].parent == XPU_NO_ENTRY)
       add_tensors(frame, items[i].tensors);
+    n_entries += count_entries(&items[i]);
   }
   if (findings->len && !n_entries)
     return;

@@ -2,6 +2,7 @@
  * makes GStreamer's analytics metadata of it. objects.h reads that. */
 #pragma once
 
+#include "analytics/entries.h"
 #include "analytics/keypoints.h"
 
 #include <gst/video/video.h>
@@ -42,13 +43,21 @@ typedef struct {
   guint n_classes;
   gboolean has_track;
   XpuTrackInfo track;
-  GPtrArray *tensors; /* GstTensor, for the whole frame; or NULL */
+  float *embedding; /* of length 1 */
+  guint embedding_size;
+  char *text; /* or NULL */
+  float text_confidence;
+  XpuDepth depth;
+  GPtrArray *tensors; /* GstTensor, or NULL. The whole frame's become GStreamer's tensor metadata. */
 } XpuFinding;
+
+/* Frees what it holds, and leaves zeros. */
+void xpu_finding_clear(XpuFinding *finding);
 
 /* An empty array of XpuFinding. */
 GArray *xpu_findings_new(void);
 /* Appends one with nothing but its @parent. The pointer lasts until the next is added. */
 XpuFinding *xpu_findings_add(GArray *findings, guint parent);
-/* Uses them up. @frame is writable. It gets analytics metadata even if there are none, but not for tensors
- * alone. */
+/* Uses them up. @frame is writable. It gets analytics metadata even if there are none, but not for the whole
+ * frame's tensors alone. */
 void xpu_findings_attach(GArray *findings, GstBuffer *frame);

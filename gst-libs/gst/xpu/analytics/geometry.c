@@ -33,6 +33,16 @@ static void follow(XpuGeometry *geometry, GstBuffer *from, const XpuAffine *how,
   geometry->from_original = xpu_affine_join(&geometry->from_original, &whole);
 }
 
+#if GST_CHECK_VERSION(1, 28, 0)
+XpuAffine xpu_geometry_of_matrix(const GstVideoMetaTransformMatrix *how)
+{
+  XpuAffine before = {.xx = 1, .x0 = -how->in_rectangle.x, .yy = 1, .y0 = -how->in_rectangle.y};
+  XpuAffine after = {how->matrix[0][0], how->matrix[0][1], how->matrix[0][2] + (float)how->out_rectangle.x,
+                     how->matrix[1][0], how->matrix[1][1], how->matrix[1][2] + (float)how->out_rectangle.y};
+  return xpu_affine_join(&before, &after);
+}
+#endif
+
 static gboolean transform(GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type, gpointer data)
 {
   XpuGeometry geometry = ((GeometryMeta *)meta)->geometry;
@@ -45,10 +55,7 @@ static gboolean transform(GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark 
 #if GST_CHECK_VERSION(1, 28, 0)
   } else if (GST_VIDEO_META_TRANSFORM_IS_MATRIX(type)) {
     const GstVideoMetaTransformMatrix *how = data;
-    XpuAffine before = {.xx = 1, .x0 = -how->in_rectangle.x, .yy = 1, .y0 = -how->in_rectangle.y};
-    XpuAffine after = {how->matrix[0][0], how->matrix[0][1], how->matrix[0][2] + (float)how->out_rectangle.x,
-                       how->matrix[1][0], how->matrix[1][1], how->matrix[1][2] + (float)how->out_rectangle.y};
-    XpuAffine both = xpu_affine_join(&before, &after);
+    XpuAffine both = xpu_geometry_of_matrix(how);
     geometry.was_cropped |=
         how->in_rectangle.w < how->in_info->width || how->in_rectangle.h < how->in_info->height;
     follow(&geometry, from, &both, how->out_info);

@@ -25,3 +25,7 @@ XpuGeometry *xpu_geometry_get(GstBuffer *buffer);
 void xpu_geometry_set(GstBuffer *buffer, const XpuGeometry *geometry);
 /* That of results which are made on this buffer as it is. The caps have this size. */
 XpuGeometry xpu_geometry_fresh(GstBuffer *buffer, int width, int height);
+#if GST_CHECK_VERSION(1, 28, 0)
+/* From the pixels of an element's input to those of its output. */
+XpuAffine xpu_geometry_of_matrix(const GstVideoMetaTransformMatrix *how);
+#endif

@@ -97,6 +97,8 @@ static void read_parts_of(XpuObjects *objects, XpuObject *object)
     g_array_append_val(objects->parts, part.id);
     objects->is_owned[part.id] = TRUE;
     object->n_parts++;
+    if (!object->embedding)
+      object->embedding = xpu_embedding_get(&part, &object->embedding_size);
     if (!object->has_track && type_of(&part) == gst_analytics_tracking_mtd_get_mtd_type()) {
       object->has_track = TRUE;
       object->has_track_ended = !xpu_track_read_id(&part, &object->track);

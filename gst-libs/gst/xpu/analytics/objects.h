@@ -1,6 +1,7 @@
 /* A frame's objects, read once from any element's analytics metadata. */
 #pragma once
 
+#include "analytics/entries.h"
 #include "analytics/marks.h"
 
 #include <gst/analytics/analytics.h>
@@ -17,6 +18,8 @@ typedef struct {
   /* Only with XPU_READ_PARTS: */
   gboolean has_track, has_track_ended;
   guint64 track;
+  const float *embedding; /* the first that it has, of length 1; or NULL */
+  guint embedding_size;   /* how many numbers that is */
   guint first_part, n_parts;
 } XpuObject;
 

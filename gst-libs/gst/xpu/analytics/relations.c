@@ -1,5 +1,6 @@
 #include "analytics/relations.h"
 
+#include "analytics/entries.h"
 #include "analytics/keypoints.h"
 #include "analytics/metadata.h"
 
@@ -104,6 +105,8 @@ void xpu_relations_move(GstBuffer *buffer, int dx, int dy)
       move_box(&entry, dx, dy);
     else if (type == xpu_keypoints_mtd_type())
       xpu_keypoints_move(&entry, (float)dx, (float)dy);
+    else if (type == xpu_depth_mtd_type())
+      xpu_depth_move(&entry, dx, dy);
 #if XPU_HAS_TENSOR_META
     else if (type == gst_analytics_segmentation_mtd_get_mtd_type())
       move_mask(&entry, dx, dy);

@@ -7,5 +7,5 @@
  * and GStreamer copies all of that whenever it runs out of room, which by default is after every five
  * entries. An entry keeps its id, but not its meta. */
 GstAnalyticsRelationMeta *xpu_relations_reserve(GstBuffer *buffer, gsize count);
-/* Moves every box, mask and keypoint. */
+/* Moves every box, mask, keypoint and depth map. */
 void xpu_relations_move(GstBuffer *buffer, int dx, int dy);

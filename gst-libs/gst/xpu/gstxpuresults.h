@@ -1,0 +1,108 @@
+#pragma once
+
+#include <gst/analytics/analytics.h>
+
+G_BEGIN_DECLS
+
+/* An object is related to each of these by GST_ANALYTICS_REL_TYPE_RELATE_TO. One that no object is related to
+ * belongs to the whole frame. A pointer into the metadata is valid until more is added to that. */
+
+/**
+ * gst_xpu_embedding_mtd_get_mtd_type:
+ *
+ * Returns: the type of what `decoder=embedding` attaches
+ */
+GstAnalyticsMtdType gst_xpu_embedding_mtd_get_mtd_type(void);
+
+/**
+ * gst_xpu_embedding_mtd_get_values:
+ * @count: (out): how many there are
+ *
+ * Returns: (transfer none) (array length=count) (nullable): a vector of length 1, or %NULL when @mtd is of
+ *   another type
+ */
+const gfloat *gst_xpu_embedding_mtd_get_values(const GstAnalyticsMtd *mtd, gsize *count);
+
+/**
+ * gst_xpu_text_mtd_get_mtd_type:
+ *
+ * Returns: the type of what `decoder=text` attaches
+ */
+GstAnalyticsMtdType gst_xpu_text_mtd_get_mtd_type(void);
+
+/**
+ * gst_xpu_text_mtd_get_text:
+ * @confidence: (out) (optional): the mean of its characters', from 0 to 1
+ *
+ * Returns: (transfer none) (nullable): UTF-8, or %NULL when @mtd is of another type
+ */
+const gchar *gst_xpu_text_mtd_get_text(const GstAnalyticsMtd *mtd, gfloat *confidence);
+
+/**
+ * gst_xpu_tensor_mtd_get_mtd_type:
+ *
+ * Returns: the type of what `decoder=none` attaches to an object, once for each output of the model
+ */
+GstAnalyticsMtdType gst_xpu_tensor_mtd_get_mtd_type(void);
+
+/**
+ * gst_xpu_tensor_mtd_get_data:
+ * @name: (out) (optional) (transfer none): the output's
+ * @type: (out) (optional) (transfer none): of its elements, such as "float32" or "int64"
+ *
+ * Returns: (transfer full) (nullable): a copy of the elements in row-major order, or %NULL when @mtd is of
+ *   another type
+ */
+GBytes *gst_xpu_tensor_mtd_get_data(const GstAnalyticsMtd *mtd, const gchar **name, const gchar **type);
+
+/**
+ * gst_xpu_tensor_mtd_get_dims:
+ * @rank: (out): how many there are
+ *
+ * Returns: (transfer none) (array length=rank) (nullable): the tensor's shape, or %NULL when @mtd is of
+ *   another type
+ */
+const gsize *gst_xpu_tensor_mtd_get_dims(const GstAnalyticsMtd *mtd, gsize *rank);
+
+/**
+ * gst_xpu_depth_mtd_get_mtd_type:
+ *
+ * Returns: the type of what `decoder=depth` attaches
+ */
+GstAnalyticsMtdType gst_xpu_depth_mtd_get_mtd_type(void);
+
+/**
+ * gst_xpu_depth_mtd_get_map:
+ * @width: (out): of the map
+ * @height: (out): the same
+ *
+ * Returns: (transfer full) (nullable): a copy of its floats, row after row, or %NULL when @mtd is of another
+ *   type
+ */
+GBytes *gst_xpu_depth_mtd_get_map(const GstAnalyticsMtd *mtd, guint *width, guint *height);
+
+/**
+ * gst_xpu_depth_mtd_get_location:
+ * @x: (out): in the frame's pixels
+ * @y: (out): the same
+ * @width: (out): the same
+ * @height: (out): the same
+ *
+ * Gives the rectangle that the map is stretched over.
+ *
+ * Returns: %FALSE when @mtd is of another type
+ */
+gboolean gst_xpu_depth_mtd_get_location(const GstAnalyticsMtd *mtd, gint *x, gint *y, gint *width,
+                                        gint *height);
+
+/**
+ * gst_xpu_depth_mtd_get_value:
+ * @x: a pixel of the frame
+ * @y: the same
+ * @value: (out): the model's number for it
+ *
+ * Returns: %FALSE where the map has none, or when @mtd is of another type
+ */
+gboolean gst_xpu_depth_mtd_get_value(const GstAnalyticsMtd *mtd, gint x, gint y, gfloat *value);
+
+G_END_DECLS
