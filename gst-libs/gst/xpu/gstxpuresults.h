@@ -8,6 +8,20 @@ G_BEGIN_DECLS
  * belongs to the whole frame. A pointer into the metadata is valid until more is added to that. */
 
 /**
+ * gst_xpu_find_related_mtd:
+ * @id: an object's
+ * @type: of the entry that is wanted
+ * @index: among the object's entries of that type, from 0
+ * @mtd: (out caller-allocates): the entry
+ *
+ * As gst_analytics_relation_meta_get_direct_related(), which bindings cannot call.
+ *
+ * Returns: %FALSE when the object has no more of them
+ */
+gboolean gst_xpu_find_related_mtd(GstAnalyticsRelationMeta *meta, guint id, GstAnalyticsMtdType type,
+                                  guint index, GstAnalyticsMtd *mtd);
+
+/**
  * gst_xpu_embedding_mtd_get_mtd_type:
  *
  * Returns: the type of what `decoder=embedding` attaches

@@ -4,6 +4,19 @@
 
 #include <math.h>
 
+gboolean gst_xpu_find_related_mtd(GstAnalyticsRelationMeta *meta, guint id, GstAnalyticsMtdType type,
+                                  guint index, GstAnalyticsMtd *mtd)
+{
+  g_return_val_if_fail(meta != NULL && mtd != NULL, FALSE);
+  for (gpointer state = NULL; id < gst_analytics_relation_get_length(meta) &&
+                              gst_analytics_relation_meta_get_direct_related(
+                                  meta, id, GST_ANALYTICS_REL_TYPE_RELATE_TO, type, &state, mtd);
+       index--)
+    if (!index)
+      return TRUE;
+  return FALSE;
+}
+
 GstAnalyticsMtdType gst_xpu_embedding_mtd_get_mtd_type(void)
 {
   return xpu_embedding_mtd_type();
