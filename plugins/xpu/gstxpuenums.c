@@ -84,6 +84,18 @@ GType gst_xpu_inference_region_get_type(void)
   return register_once(&type, "GstXpuInferenceRegion", values);
 }
 
+GType gst_xpu_roi_fit_get_type(void)
+{
+  static gsize type;
+  static const GEnumValue values[] = {
+      {XPU_ROI_BOX, "The object's box, turned upright if it has an angle", "box"},
+      {XPU_ROI_SQUARE, "The square on the box's longer side", "square"},
+      {XPU_ROI_FACE, "A face, aligned by its five keypoints as for ArcFace", "face"},
+      {0},
+  };
+  return register_once(&type, "GstXpuRoiFit", values);
+}
+
 GType gst_xpu_decoder_get_type(void)
 {
   static gsize type;

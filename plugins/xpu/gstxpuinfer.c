@@ -199,6 +199,13 @@ static void notify(GObject *object, GParamSpec *spec)
     g_thread_pool_push(self->loader, self, NULL);
 }
 
+static void warn_of_unused_crops(GstXpuInfer *self)
+{
+  g_auto(XpuInferenceOptions) options = copy_options(self);
+  if (!options.looks_into_objects && (options.cascade.fit != XPU_ROI_BOX || options.cascade.margin > 0))
+    gst_xpu_post_warning(self, "roi-fit and roi-margin have no effect without inference-region=roi-list");
+}
+
 static gboolean start(GstXpuElement *element, GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(element);
@@ -216,6 +223,7 @@ static gboolean start(GstXpuElement *element, GError **error)
   if (object_class && *object_class && !is_nested)
     gst_xpu_post_warning(self, "object-class has no effect without inference-region=roi-list. To report only "
                                "some labels, set keep-labels.");
+  warn_of_unused_crops(self);
   self->class_check = gst_xpu_class_check_new(is_nested ? object_class : NULL);
   self->last = (XpuMark){.element = gst_util_seqnum_next(),
                          .detects = xpu_inference_detects(inference),
@@ -531,6 +539,18 @@ static void install_properties(GstXpuInferClass *klass)
                          "With roi-list: a tracked object is looked into once in this many frames, and keeps "
                          "its answer between",
                          1, G_MAXUINT, 1, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.fit),
+       g_param_spec_enum("roi-fit", "ROI fit", "With roi-list: the shape that is cut out for each object",
+                         gst_xpu_roi_fit_get_type(), XPU_ROI_BOX, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.margin),
+       g_param_spec_float("roi-margin", "ROI margin",
+                          "With roi-list: the fraction of that shape's size that is added on each side", 0, 4,
+                          0, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.tiles),
+       g_param_spec_string(
+           "tiles", "Tiles",
+           "COLUMNSxROWS: also look at the frame in so many overlapping tiles, for small objects", NULL,
+           GST_XPU_READY)},
       {0},
   };
   gst_xpu_model_class_add_properties(klass, offsetof(GstXpuInfer, options), GST_XPU_PLAYING);

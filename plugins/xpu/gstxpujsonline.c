@@ -179,6 +179,156 @@ static void append_masks(GString *json, const XpuObjects *objects, const XpuObje
 #endif
 }
 
+/* Only other elements attach tensors with no type, and those get no data. */
+static void append_tensor_data(GString *json, const XpuTensorEntry *tensor)
+{
+  for (XpuType type = 0; type <= XPU_TYPE_BOOL; type++) {
+    if (g_strcmp0(xpu_type_info(type)->name, tensor->type) != 0)
+      continue;
+    g_autoptr(XpuTensor) values =
+        xpu_tensor_new(type, &XPU_SHAPE((gint64)tensor->size / xpu_type_info(type)->bytes));
+    xpu_tensor_read_raw(values, tensor->data);
+    g_string_append(json, ",\"data\":[");
+    for (gint64 i = 0; i < values->count; i++) {
+      separate(json);
+      append_number(json, xpu_type_is_float(type) ? "%.9g" : "%.0f", xpu_tensor_get(values, i));
+    }
+    g_string_append_c(json, ']');
+  }
+}
+
+/* The first begins the list, which is left open. */
+static void append_tensor(GString *json, const XpuTensorEntry *tensor, gboolean is_first)
+{
+  g_string_append(json, is_first ? ",\"tensors\":[{\"name\":" : ",{\"name\":");
+  append_text(json, tensor->name ? g_quark_to_string(tensor->name) : "");
+  g_string_append(json, ",\"dims\":[");
+  for (gsize axis = 0; axis < tensor->rank; axis++)
+    g_string_append_printf(json, "%s%" G_GSIZE_FORMAT, axis ? "," : "", tensor->dims[axis]);
+  g_string_append_c(json, ']');
+  append_tensor_data(json, tensor);
+  g_string_append_c(json, '}');
+}
+
+static void append_frame_tensors(GString *json, GstBuffer *buffer)
+{
+#if XPU_HAS_TENSOR_META
+  GstMeta *meta;
+  guint count = 0;
+  for (gpointer state = NULL;
+       (meta = gst_buffer_iterate_meta_filtered(buffer, &state, GST_TENSOR_META_API_TYPE));)
+    for (gsize i = 0; i < ((GstTensorMeta *)meta)->num_tensors; i++) {
+      const GstTensor *tensor = ((GstTensorMeta *)meta)->tensors[i];
+      GstMapInfo map = GST_MAP_INFO_INIT;
+      gboolean is_mapped = tensor->data && gst_buffer_map(tensor->data, &map, GST_MAP_READ);
+      XpuTensorEntry entry = xpu_tensor_entry_of(tensor, &map);
+      entry.type = is_mapped ? entry.type : NULL;
+      append_tensor(json, &entry, !count++);
+      if (is_mapped)
+        gst_buffer_unmap(tensor->data, &map);
+    }
+  if (count)
+    g_string_append_c(json, ']');
+#endif
+}
+
+static void append_object_tensors(GString *json, const XpuObjects *objects, const XpuObject *object)
+{
+  GstAnalyticsMtd entry;
+  XpuTensorEntry tensor;
+  guint count = 0;
+  for (guint at = 0; xpu_objects_next_part(objects, object, xpu_tensor_mtd_type(), &at, &entry);)
+    if (xpu_tensor_mtd_get(&entry, &tensor))
+      append_tensor(json, &tensor, !count++);
+  if (count)
+    g_string_append_c(json, ']');
+}
+
+/* A number from -1 to 1, with six decimals. A crowd's embeddings have 50,000, and printf() would take longer
+ * over those than the model does. */
+static void append_fraction(GString *json, float value)
+{
+  char digits[] = "-0.000000";
+  guint millionths = (guint)(fminf(fabsf(value), 1) * 1e6F + 0.5F);
+  const char *start = value < 0 && millionths ? digits : digits + 1;
+  for (gsize at = sizeof digits - 2; digits[at] != '.'; at--, millionths /= 10)
+    digits[at] = (char)('0' + millionths % 10);
+  digits[1] = (char)('0' + millionths);
+  g_string_append(json, start);
+}
+
+static void append_embedding(GString *json, const GstAnalyticsMtd *entry, gboolean include_tensors)
+{
+  guint count;
+  const float *values = xpu_embedding_get(entry, &count);
+  g_string_append_c(json, '[');
+  for (guint i = 0; i < count; i++) {
+    if (i)
+      g_string_append_c(json, ',');
+    append_fraction(json, values[i]);
+  }
+  g_string_append_c(json, ']');
+}
+
+static void append_reading(GString *json, const GstAnalyticsMtd *entry, gboolean include_tensors)
+{
+  append_text(json, xpu_text_mtd_get(entry, &(float){0}));
+}
+
+/* Its numbers are as many as a tensor's, so they come only with those. */
+static void append_depth(GString *json, const GstAnalyticsMtd *entry, gboolean include_tensors)
+{
+  XpuDepth depth = xpu_depth_get(entry);
+  gsize count = (gsize)depth.width * depth.height;
+  float least = INFINITY, most = -INFINITY;
+  for (gsize i = 0; i < count; i++) {
+    least = depth.values[i] < least ? depth.values[i] : least;
+    most = depth.values[i] > most ? depth.values[i] : most;
+  }
+  g_string_append_printf(json, "{\"box\":[%d,%d,%d,%d],\"size\":[%u,%u],\"range\":[", depth.box.x,
+                         depth.box.y, depth.box.w, depth.box.h, depth.width, depth.height);
+  append_number(json, "%.9g", least);
+  separate(json);
+  append_number(json, "%.9g", most);
+  g_string_append_c(json, ']');
+  if (include_tensors)
+    append_tensor_data(
+        json, &(XpuTensorEntry){.type = "float32", .size = count * sizeof(float), .data = depth.values});
+  g_string_append_c(json, '}');
+}
+
+/* Those of @object, or of the whole frame when it is NULL. When several models made one, the first has the
+ * key, and the rest are a list. */
+static void append_entries(GString *json, const XpuObjects *objects, const XpuObject *object,
+                           gboolean include_tensors)
+{
+  static const struct {
+    const char *key, *others;
+    GstAnalyticsMtdType (*type)(void);
+    void (*append)(GString *json, const GstAnalyticsMtd *entry, gboolean include_tensors);
+  } KINDS[] = {{"text", "other_texts", xpu_text_mtd_type, append_reading},
+               {"embedding", "other_embeddings", xpu_embedding_mtd_type, append_embedding},
+               {"depth", "other_depths", xpu_depth_mtd_type, append_depth}};
+  GstAnalyticsMtd entry;
+  float confidence;
+  for (guint i = 0; i < G_N_ELEMENTS(KINDS); i++) {
+    guint count = 0;
+    for (guint at = 0; xpu_objects_next_part(objects, object, KINDS[i].type(), &at, &entry); count++) {
+      if (count < 2)
+        append_key(json, count ? KINDS[i].others : KINDS[i].key);
+      if (count)
+        g_string_append_c(json, count == 1 ? '[' : ',');
+      KINDS[i].append(json, &entry, include_tensors);
+      if (!count && xpu_text_mtd_get(&entry, &confidence)) {
+        append_key(json, "text_confidence");
+        append_number(json, "%.5g", confidence);
+      }
+    }
+    if (count > 1)
+      g_string_append_c(json, ']');
+  }
+}
+
 gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *object, GstVideoRectangle *box)
 {
   *box = object->box;
@@ -193,7 +343,7 @@ gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *obje
 }
 
 static void append_object(GString *json, const GstXpuJsonLine *line, const XpuObjects *objects,
-                          const XpuObject *object)
+                          const XpuObject *object, gboolean include_tensors)
 {
   GstVideoRectangle box;
   if (!gst_xpu_json_find_box(line, object, &box))
@@ -209,68 +359,18 @@ static void append_object(GString *json, const GstXpuJsonLine *line, const XpuOb
   append_classes(json, objects, object);
   append_keypoints(json, objects, object);
   append_masks(json, objects, object);
+  append_entries(json, objects, object, include_tensors);
+  if (include_tensors)
+    append_object_tensors(json, objects, object);
   g_string_append_c(json, '}');
 }
 
 char *gst_xpu_json_object(const GstXpuJsonLine *line, const XpuObjects *objects, const XpuObject *object)
 {
   GString *json = g_string_new(NULL);
-  append_object(json, line, objects, object);
+  append_object(json, line, objects, object, FALSE);
   return g_string_free(json, FALSE);
 }
-
-#if XPU_HAS_TENSOR_META
-/* Tensors of other types, which only other elements attach, get no data. */
-static void append_tensor_data(GString *json, const GstTensor *tensor)
-{
-  static const struct {
-    GstTensorDataType theirs;
-    XpuType ours;
-  } types[] = {
-      {GST_TENSOR_DATA_TYPE_FLOAT32, XPU_TYPE_FLOAT32}, {GST_TENSOR_DATA_TYPE_FLOAT16, XPU_TYPE_FLOAT16},
-      {GST_TENSOR_DATA_TYPE_INT64, XPU_TYPE_INT64},     {GST_TENSOR_DATA_TYPE_INT32, XPU_TYPE_INT32},
-      {GST_TENSOR_DATA_TYPE_INT8, XPU_TYPE_INT8},       {GST_TENSOR_DATA_TYPE_UINT8, XPU_TYPE_UINT8},
-      {GST_TENSOR_DATA_TYPE_INT16, XPU_TYPE_INT16},     {GST_TENSOR_DATA_TYPE_UINT16, XPU_TYPE_UINT16},
-  };
-  GstMapInfo map;
-  for (guint t = 0; t < G_N_ELEMENTS(types); t++) {
-    if (types[t].theirs != tensor->data_type || !tensor->data ||
-        !gst_buffer_map(tensor->data, &map, GST_MAP_READ))
-      continue;
-    g_autoptr(XpuTensor) values =
-        xpu_tensor_new(types[t].ours, &XPU_SHAPE((gint64)map.size / xpu_type_info(types[t].ours)->bytes));
-    xpu_tensor_read_raw(values, map.data);
-    gst_buffer_unmap(tensor->data, &map);
-    g_string_append(json, ",\"data\":[");
-    for (gint64 i = 0; i < values->count; i++) {
-      separate(json);
-      append_number(json, xpu_type_is_float(values->type) ? "%.9g" : "%.0f", xpu_tensor_get(values, i));
-    }
-    g_string_append_c(json, ']');
-  }
-}
-
-static void append_tensors(GString *json, GstBuffer *buffer)
-{
-  GstMeta *meta;
-  guint count = 0;
-  for (gpointer state = NULL;
-       (meta = gst_buffer_iterate_meta_filtered(buffer, &state, GST_TENSOR_META_API_TYPE));)
-    for (gsize i = 0; i < ((GstTensorMeta *)meta)->num_tensors; i++) {
-      const GstTensor *tensor = ((GstTensorMeta *)meta)->tensors[i];
-      g_string_append(json, count++ ? ",{\"name\":" : ",\"tensors\":[{\"name\":");
-      append_text(json, tensor->id ? g_quark_to_string(tensor->id) : "");
-      g_string_append(json, ",\"dims\":[");
-      for (gsize axis = 0; axis < tensor->num_dims; axis++)
-        g_string_append_printf(json, "%s%" G_GSIZE_FORMAT, axis ? "," : "", tensor->dims[axis]);
-      g_string_append_c(json, ']');
-      append_tensor_data(json, tensor);
-      g_string_append_c(json, '}');
-    }
-  if (count)
-    g_string_append_c(json, ']');
-}
-#endif
 
 static void append_time(GString *json, const char *key, gint64 microseconds)
 {
@@ -311,14 +411,13 @@ char *gst_xpu_json_frame_line(const GstXpuJsonLine *line, GstBuffer *buffer, gbo
   g_string_append_printf(json, ",\"inferred\":%s%s,\"objects\":[", line->inferred ? "true" : "false",
                          line->is_truncated ? ",\"truncated\":true" : "");
   for (guint i = 0; i < objects.count; i++)
-    append_object(json, line, &objects, &objects.items[i]);
+    append_object(json, line, &objects, &objects.items[i], include_tensors);
   g_string_append_c(json, ']');
   append_classes(json, &objects, NULL);
   append_masks(json, &objects, NULL);
-#if XPU_HAS_TENSOR_META
+  append_entries(json, &objects, NULL, include_tensors);
   if (include_tensors)
-    append_tensors(json, buffer);
-#endif
+    append_frame_tensors(json, buffer);
   g_string_append(json, "}\n");
   return g_string_free(json, FALSE);
 }

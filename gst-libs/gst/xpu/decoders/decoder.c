@@ -22,17 +22,12 @@ const XpuDecoder XPU_DECODER_NONE = {
 };
 
 /* New rows go at the end: applications may have stored the property's numbers. */
-const XpuDecoder *const XPU_DECODERS[] = {&XPU_DECODER_NONE,
-                                          &XPU_DECODER_YOLO,
-                                          &XPU_DECODER_YOLOX,
-                                          &XPU_DECODER_CLASSIFIER,
-                                          &XPU_DECODER_DETR,
-                                          &XPU_DECODER_BOXES,
-                                          &XPU_DECODER_YUNET,
-                                          &XPU_DECODER_SEGMENTATION,
-                                          &XPU_DECODER_SCRFD,
-                                          &XPU_DECODER_FILE,
-                                          NULL};
+const XpuDecoder *const XPU_DECODERS[] = {
+    &XPU_DECODER_NONE,       &XPU_DECODER_YOLO,         &XPU_DECODER_YOLOX,
+    &XPU_DECODER_CLASSIFIER, &XPU_DECODER_DETR,         &XPU_DECODER_BOXES,
+    &XPU_DECODER_YUNET,      &XPU_DECODER_SEGMENTATION, &XPU_DECODER_SCRFD,
+    &XPU_DECODER_FILE,       &XPU_DECODER_TEXT_BOXES,   &XPU_DECODER_TEXT,
+    &XPU_DECODER_EMBEDDING,  &XPU_DECODER_DEPTH,        NULL};
 
 static char *describe_outputs(const XpuModelView *model)
 {

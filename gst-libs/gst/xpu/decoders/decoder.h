@@ -1,6 +1,7 @@
 /* The families of model: how each is recognised, what it was trained on, and how its output is read. */
 #pragma once
 
+#include "base/orientation.h"
 #include "decoders/provenance.h"
 #include "model/output-analysis.h"
 #include "model/preprocessing.h"
@@ -51,6 +52,7 @@ typedef struct {
   const GArray *labels;  /* empty when there are none */
   XpuHints hints;
   const char *decoder_file; /* or NULL */
+  gboolean sees_aligned_faces;
 
   /* Set by xpu_decoder_choose(): */
   XpuTracer *tracer;
@@ -72,6 +74,9 @@ typedef struct {
   guint mask_side;        /* the most that an object's mask has, a multiple of 32; see mask.glsl */
   gboolean is_foreground; /* its one class is region 1, and region 0 is the rest */
   gboolean is_oriented;   /* Its boxes have an angle. */
+  gboolean finds_lines;   /* Its objects are lines of text. */
+  const char *label;      /* of its one class, unless the user names that; or NULL */
+  XpuSize map;            /* of its output, if the host reads that as a grid over the input */
   XpuBoxUnits
       units;        /* Its GLSL gives pixels, unless these are automatic: then the first boxes settle them. */
   const char *glsl; /* the decoder's, unless it changes it */
@@ -95,16 +100,17 @@ typedef struct {
   const char *name, *description;
   const char *expects; /* completes "needs ..." */
   XpuPreprocessing preprocessing;
+  XpuSize usual_size; /* for an input whose size is open; or zeros */
   const XpuResultKind *results;
   gboolean (*recognise)(const XpuModelView *model, XpuHead *head);
-  /* Defines read_candidate() for kernels/candidates.glsl, or read_region() for kernels/regions.glsl. NULL for
-   * those that only the user chooses. */
+  /* Defines read_candidate() for kernels/candidates.glsl, or read_region() for kernels/regions.glsl. With a
+   * kind of results of its own, it is the whole kernel. NULL for those that are never offered to the user. */
   const char *glsl;
 } XpuDecoder;
 
 extern const XpuDecoder XPU_DECODER_NONE, XPU_DECODER_YOLO, XPU_DECODER_YOLOX, XPU_DECODER_CLASSIFIER,
     XPU_DECODER_DETR, XPU_DECODER_BOXES, XPU_DECODER_YUNET, XPU_DECODER_SEGMENTATION, XPU_DECODER_SCRFD,
-    XPU_DECODER_FILE;
+    XPU_DECODER_FILE, XPU_DECODER_TEXT_BOXES, XPU_DECODER_TEXT, XPU_DECODER_EMBEDDING, XPU_DECODER_DEPTH;
 /* NULL-terminated, in the order of the decoder property's values. */
 extern const XpuDecoder *const XPU_DECODERS[];
 

@@ -47,10 +47,10 @@ gboolean xpu_decoding_load(XpuDecoding *self, GError **error)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                     "the model gives %" G_GINT64_FORMAT " candidates, which is too many for the device",
                     description->head.n_candidates);
+  self->defines = make_defines(description);
   if (!self->kept)
     return TRUE;
   gsize bytes = (description->labels->len + 1) * sizeof *self->kept;
-  self->defines = make_defines(description);
   self->flags = xpu_buffer_new(device, (gint64)bytes, XPU_PLACE_HOST, error);
   if (self->flags)
     memcpy(self->flags->data, self->kept, bytes);
@@ -80,6 +80,15 @@ void xpu_decode_bind_list(XpuAssembly *assembly, const char *header, const char 
   xpu_assembly_array(assembly, members ? members : "", items, view, use);
 }
 
+void xpu_decode_bind_gathered(XpuAssembly *assembly, const XpuDecodeJob *job)
+{
+  xpu_assembly_array(assembly, "uint", "words", job->results, XPU_WRITES);
+  xpu_assembly_words(assembly, "uint", "result_words", "", &(guint32){job->results.size / job->count / 4}, 1);
+  xpu_assembly_print(
+      assembly,
+      "void put_word(uint at, uint word) { words[gl_WorkGroupID.z * result_words + at] = word; }\n");
+}
+
 void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gboolean filters,
                              const char *const *templates)
 {
@@ -99,13 +108,15 @@ void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gbo
     xpu_assembly_key(assembly, output);
     /* Only this frame's part is bound, since a whole batch may be more than the device can address. */
     XpuView view = xpu_workspace_output(job->workspace, output);
-    view.size = MAX(xpu_layout_content_bytes(layout) / model->batch, 4);
-    view.offset += job->index * (xpu_layout_content_bytes(layout) / model->batch);
+    gint64 bytes = xpu_layout_content_bytes(layout) / model->batch;
+    view.size = MAX(job->count * bytes, 4);
+    view.offset += job->index * bytes;
     guint32 first = xpu_assembly_view(assembly, layout->store == XPU_STORE_INT32 ? "int" : "float", 4, name,
                                       view, XPU_READS);
     xpu_assembly_words(assembly, "uint", start, "", &first, 1);
-    xpu_assembly_print(assembly, "float read_%u(uint at) { return noted(float(%s[%s + at])); }\n", i, name,
-                       start);
+    xpu_assembly_print(
+        assembly, "float read_%u(uint at) { return noted(float(%s[%s + gl_WorkGroupID.z * %uu + at])); }\n",
+        i, name, start, xpu_decoding_kind(self)->is_gathered ? (guint)(bytes / 4) : 0);
   }
   xpu_assembly_print(assembly, "%s", self->defines);
   for (; *templates; templates++)
@@ -117,6 +128,7 @@ void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 
 {
   xpu_limits_grid(&xpu_device_info(job->workspace->model->device)->limits,
                   xpu_div_up(n_items, XPU_DECODE_THREADS), assembly->launch.grid);
+  assembly->launch.grid[2] = job->count;
 }
 
 void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y)
@@ -126,27 +138,6 @@ void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y)
   xpu_affine_apply(&back, point);
   *x = (float)(origin->box.x + point[0]);
   *y = (float)(origin->box.y + point[1]);
-}
-
-void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask)
-{
-  XpuAffine back = xpu_affine_invert(&origin->placement);
-  XpuOrientation orientation = xpu_orientation_of(&back);
-  if (orientation == XPU_UPRIGHT)
-    return;
-  XpuSize size = xpu_orientation_turn_size(orientation, (int)mask->width, (int)mask->height);
-  XpuAffine turn = xpu_orientation_to_upright(orientation, size.width - 1, size.height - 1);
-  gint64 stride = xpu_round_up(size.width, 4), upright_stride = xpu_round_up(mask->width, 4);
-  gint64 first = (gint64)turn.y0 * upright_stride + (gint64)turn.x0;
-  gint64 across = (gint64)turn.yx * upright_stride + (gint64)turn.xx;
-  gint64 down = (gint64)turn.yy * upright_stride + (gint64)turn.xy;
-  g_autofree guint8 *upright = mask->pixels;
-  mask->pixels = g_malloc0(stride * size.height);
-  mask->width = size.width;
-  mask->height = size.height;
-  for (int y = 0; y < size.height; y++)
-    for (int x = 0; x < size.width; x++)
-      mask->pixels[y * stride + x] = upright[first + y * down + x * across];
 }
 
 /* A stretch shears the box. The result keeps the direction of its longer side, and covers all of it. */

@@ -17,11 +17,11 @@ typedef struct {
 /* How one stream reads its model. */
 typedef struct {
   const XpuDescription *description;
+  const char *defines; /* for its GLSL; interned */
   /* With labels: */
   guint32 *kept;       /* a flag for each, and one more for all the classes after them */
   guint first_dropped; /* of those classes, or G_MAXUINT */
   XpuBuffer *flags;    /* the same, for kernels */
-  const char *defines; /* for its GLSL; interned */
   XpuBoxUnits units;   /* that its first boxes showed, where the head leaves them open */
 } XpuDecoding;
 
@@ -54,6 +54,7 @@ typedef struct {
   XpuPlacement placement;
   const XpuWorkspace *workspace;
   guint index;           /* in the batch */
+  guint count;           /* of the pictures from that on, which is 1 unless their results are gathered */
   XpuView scratch;       /* on the device */
   XpuView results;       /* on the host */
   XpuGraph *graph;       /* NULL to only compile */
@@ -65,12 +66,16 @@ typedef struct {
   XpuPlacement placement; /* of the box */
   GstVideoRectangle box;
   guint parent; /* the id of the object that has the box, or XPU_NO_ENTRY */
+  XpuThresholds thresholds;
 } XpuResultOrigin;
 
 struct XpuResultKind {
   gboolean has_labels;
   gboolean may_be_objects; /* here, or once another element has decoded them */
-  const char *newer_meta;  /* the name of the metadata that it needs, if that came with GStreamer 1.26 */
+  /* Its results are few, and of a fixed size. So one dispatch decodes many pictures, each in a layer of its
+   * grid, whatever their thresholds and placements are. */
+  gboolean is_gathered;
+  const char *newer_meta; /* the name of the metadata that it needs, if that came with GStreamer 1.26 */
 
   /* Optional. */
   gint64 (*scratch_bytes)(const XpuDecoding *decoding);
@@ -81,6 +86,11 @@ struct XpuResultKind {
   gboolean (*add_stage)(const XpuDecodeJob *job, XpuDecodeStage stage, GError **error);
   /* Optional: sees new @results before they are read, and fails if they prove the head wrong. */
   gboolean (*weigh)(XpuDecoding *decoding, const void *results, GError **error);
+  /* For a line of text, which may be cut into @count pieces that are @stride of the head's candidates apart:
+   * makes one thing of their results. Only that is given to the next two. */
+  GBytes *(*join_pieces)(const XpuDecoding *decoding, const void *const *pieces, guint count, guint stride);
+  /* Optional. A tracked object then keeps its most confident results. */
+  float (*confidence)(const void *results);
   /* Appends to @findings. */
   XpuCoverage (*read)(const XpuDecoding *decoding, const void *results, const XpuResultOrigin *origin,
                       GArray *findings);
@@ -106,6 +116,8 @@ void xpu_decode_open_kernel(XpuAssembly *assembly, const XpuDecodeJob *job);
 /* Declares a Header of this name, and then @items of a @type. */
 void xpu_decode_bind_list(XpuAssembly *assembly, const char *header, const char *type, const char *items,
                           XpuView view, XpuUse use);
+/* For results that are gathered: declares put_word(at, word), which writes this picture's. */
+void xpu_decode_bind_gathered(XpuAssembly *assembly, const XpuDecodeJob *job);
 /* Ends a kernel: is_kept[] if it @filters, read_0() and so on for this picture's part of each source, the
  * NULL-terminated @templates, and the decoder's own GLSL. */
 void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gboolean filters,
@@ -115,8 +127,6 @@ void xpu_decode_set_grid(XpuAssembly *assembly, const XpuDecodeJob *job, gint64 
 
 /* From the input's pixels to the frame's. */
 void xpu_result_origin_point(const XpuResultOrigin *origin, float *x, float *y);
-/* Turns a @mask that lies as the model's input does to lie as the frame is stored. */
-void xpu_result_origin_mask(const XpuResultOrigin *origin, XpuMask *mask);
 /* For a box with these @corners that is then turned by *@angle about its centre. The result is not clipped.
  */
 gboolean xpu_result_origin_oriented_box(const XpuResultOrigin *origin, const float corners[4], float *angle,

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/orientation.h"
+#include "decoders/alphabet.h"
 #include "decoders/decoding.h"
 #include "decoders/labels.h"
 #include "decoders/ultralytics.h"
@@ -11,8 +12,17 @@
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DECODER)
 
+/* NULL leaves it to the outputs. An alphabet shows a reader of text before its size is known. */
+static const XpuDecoder *wanted_decoder(const XpuNetwork *network, const XpuInferenceOptions *options)
+{
+  if (options->decoder_file && *options->decoder_file)
+    return &XPU_DECODER_FILE;
+  return !options->decoder && xpu_alphabet_is_in_metadata(network) ? &XPU_DECODER_TEXT : options->decoder;
+}
+
 /* Ultralytics' exports that leave the size open tell the one that they were trained for. */
-static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, XpuSize given, GError **error)
+static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, const XpuDecoder *decoder,
+                            XpuSize given, GError **error)
 {
   gint64 trained[2];
   g_autofree char *trained_size = NULL;
@@ -23,6 +33,10 @@ static gboolean choose_size(XpuInputs *inputs, const XpuNetwork *network, XpuSiz
   }
   if (MAX(inputs->width, inputs->height) < 0 && xpu_network_metadata_pair(network, "imgsz", trained))
     trained_size = g_strdup_printf("%dx%d", (int)trained[1], (int)trained[0]);
+  else if (MIN(inputs->width, inputs->height) < 0 && decoder && decoder->usual_size.width)
+    trained_size =
+        g_strdup_printf("%dx%d", inputs->width < 0 ? decoder->usual_size.width : (int)inputs->width,
+                        inputs->height < 0 ? decoder->usual_size.height : (int)inputs->height);
   return xpu_inputs_set_size(inputs, network, trained_size, error);
 }
 
@@ -30,7 +44,8 @@ static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *optio
                            XpuDescription *self, GError **error)
 {
   XpuInputs *inputs = &self->inputs;
-  if (!xpu_inputs_init(inputs, network, error) || !choose_size(inputs, network, size, error) ||
+  if (!xpu_inputs_init(inputs, network, error) ||
+      !choose_size(inputs, network, wanted_decoder(network, options), size, error) ||
       !xpu_inputs_assign(inputs, network, &options->modelinfo, error))
     return FALSE;
   gboolean is_specialised = xpu_inputs_specialise(inputs, network, error);
@@ -42,6 +57,11 @@ static gboolean specialise(XpuNetwork *network, const XpuInferenceOptions *optio
   return is_specialised;
 }
 
+static gboolean aligns_faces(const XpuInferenceOptions *options)
+{
+  return options->looks_into_objects && options->cascade.fit == XPU_ROI_FACE;
+}
+
 static gboolean choose_preprocessing(const XpuNetwork *network, const XpuInferenceOptions *options,
                                      XpuDescription *self, GError **error)
 {
@@ -50,8 +70,9 @@ static gboolean choose_preprocessing(const XpuNetwork *network, const XpuInferen
   *steps = self->head.preprocessing;
   steps->resize = options->resize != XPU_RESIZE_AUTO ? options->resize : steps->resize;
   steps->order = options->order != XPU_ORDER_AUTO ? options->order : steps->order;
-  /* Only OpenCV gives BGR, and its resize does not filter. */
+  /* Only OpenCV gives BGR, and its resize does not filter. Nor does the warp that aligns a face. */
   steps->antialiases =
+      !aligns_faces(options) &&
       xpu_antialias_resolve(options->antialias, steps->antialiases && steps->order != XPU_ORDER_BGR);
   steps->pad_value = options->pad_value >= 0 ? options->pad_value : steps->pad_value;
   if (!xpu_normalisation_choose(network, options, xpu_normalisation_is_firm(setup->decoder, network), steps,
@@ -65,7 +86,10 @@ static gboolean choose_preprocessing(const XpuNetwork *network, const XpuInferen
 static GArray *find_labels(const XpuNetwork *network, const XpuInferenceOptions *options, char **doubt,
                            GError **error)
 {
-  if (options->decoder == &XPU_DECODER_NONE)
+  const XpuDecoder *decoder = wanted_decoder(network, options);
+  if (decoder == &XPU_DECODER_TEXT)
+    return xpu_alphabet_load(network, options->labels_file, error);
+  if (decoder && !decoder->results->has_labels)
     return g_array_new(FALSE, FALSE, sizeof(GQuark));
   return options->labels_file ? xpu_labels_load(options->labels_file, doubt, error)
                               : xpu_ultralytics_labels(network, error);
@@ -90,10 +114,28 @@ static gboolean complete_labels(const XpuNetwork *network, const char *path, con
         "%s: has %u labels, but the model has %u classes. It needs one for each, and any numbers start at 0.",
         name, n_labels, n_classes);
   }
+  if (!n_labels && self->head.label)
+    g_array_append_vals(self->labels, &(GQuark){g_quark_from_static_string(self->head.label)}, 1);
   xpu_labels_fill(self->labels, n_classes);
   if (self->head.is_foreground)
     g_array_prepend_vals(self->labels, &(GQuark){xpu_labels_background()}, 1);
   return TRUE;
+}
+
+static gboolean complete_alphabet(const XpuNetwork *network, const char *path, XpuDescription *self,
+                                  GError **error)
+{
+  guint n_classes = self->head.n_classes;
+  if (xpu_alphabet_fits(self->labels, n_classes)) {
+    xpu_alphabet_complete(self->labels, n_classes);
+    return TRUE;
+  }
+  g_autofree char *name = g_filename_display_name(path ? path : xpu_network_path(network));
+  return xpu_fail(
+      error, XPU_ERROR_INVALID,
+      "%s: has an alphabet of %u symbols, but the model scores %u at each step. It needs %u when the "
+      "blank is the model's first, or all %u with a line " XPU_BLANK " in the blank's place.",
+      name, self->labels->len, n_classes, n_classes - 1, n_classes);
 }
 
 static guint count_results(const XpuNetwork *network, const XpuInputs *inputs)
@@ -144,8 +186,9 @@ static gboolean describe(XpuNetwork *network, const XpuInferenceOptions *options
                        .is_told_size = self->inputs.tells_size,
                        .labels = self->labels,
                        .hints = options->hints,
-                       .decoder_file = options->decoder_file};
-  setup->decoder = xpu_decoder_choose(options->decoder, &view, &self->head, error);
+                       .decoder_file = options->decoder_file,
+                       .sees_aligned_faces = aligns_faces(options)};
+  setup->decoder = xpu_decoder_choose(wanted_decoder(network, options), &view, &self->head, error);
   if (!setup->decoder || !choose_preprocessing(network, options, self, error))
     return FALSE;
   log_choice(network, options, self);
@@ -155,6 +198,10 @@ static gboolean describe(XpuNetwork *network, const XpuInferenceOptions *options
                     setup->decoder->name, newer_meta);
   if (setup->decoder->results->has_labels)
     return complete_labels(network, options->labels_file, doubt, self, error);
+  if (setup->decoder == &XPU_DECODER_TEXT)
+    return complete_alphabet(network, options->labels_file, self, error);
+  if (setup->decoder != &XPU_DECODER_NONE)
+    return TRUE;
   self->tensors = xpu_tensor_group_new(network, view.outputs, view.n_outputs, options, error);
   return self->tensors != NULL;
 }

@@ -20,7 +20,7 @@ typedef struct {
   XpuInferenceSetup setup; /* all but its model */
   XpuInputs inputs;
   XpuHead head;
-  GArray *labels;          /* with a decoder */
+  GArray *labels;          /* with a decoder; or the alphabet, in which the blank is 0 */
   XpuTensorGroup *tensors; /* with none */
   char *warning;           /* that the setup points to */
 } XpuDescription;

@@ -28,7 +28,7 @@ const char *xpu_basis_name(XpuBasis basis)
 gboolean xpu_normalisation_is_firm(const XpuDecoder *decoder, const XpuNetwork *network)
 {
   /* Each is one lineage of training code. A task, such as classifying, has many. */
-  static const char *const FAMILIES[] = {"yolo", "yolox", "detr", "yunet", "scrfd", NULL};
+  static const char *const FAMILIES[] = {"yolo", "yolox", "detr", "yunet", "scrfd", "text-boxes", NULL};
   return g_strv_contains(FAMILIES, decoder->name) || xpu_ultralytics_task(network);
 }
 

@@ -16,10 +16,10 @@ static const char *const ORDERS[] = {"auto", "rgb", "bgr", NULL};
 
 #define FIELD(name) offsetof(XpuInferenceOptions, name)
 
-static const gsize STRINGS[] = {FIELD(model_file),  FIELD(labels_file), FIELD(keep_labels),
-                                FIELD(input_size),  FIELD(mean),        FIELD(std),
-                                FIELD(output_mean), FIELD(output_std),  FIELD(cascade.object_class),
-                                FIELD(decoder_file)};
+static const gsize STRINGS[] = {FIELD(model_file),   FIELD(labels_file), FIELD(keep_labels),
+                                FIELD(input_size),   FIELD(mean),        FIELD(std),
+                                FIELD(output_mean),  FIELD(output_std),  FIELD(cascade.object_class),
+                                FIELD(decoder_file), FIELD(tiles)};
 
 XpuInferenceOptions xpu_inference_options_copy(const XpuInferenceOptions *options)
 {

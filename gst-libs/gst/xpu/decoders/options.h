@@ -4,9 +4,14 @@
 #include "decoders/decoder.h"
 #include "model/modelinfo.h"
 
+/* What shape is cut out for an object. */
+typedef enum { XPU_ROI_BOX, XPU_ROI_SQUARE, XPU_ROI_FACE } XpuRoiFit;
+
 typedef struct {
   char *object_class; /* labels between commas, or NULL for all */
   guint min_size, interval;
+  XpuRoiFit fit;
+  float margin; /* the part of its size that is added on each side */
 } XpuCascadeOptions;
 
 /* Strings may be NULL. Whatever is unset or automatic follows the decoder's family. */
@@ -24,6 +29,7 @@ typedef struct {
   char *output_mean, *output_std; /* of a model that makes a picture */
   gboolean looks_into_objects;    /* rather than at the whole frame */
   XpuCascadeOptions cascade;
+  char *tiles;
 
   /* From xpu_modelinfo_merge(): */
   XpuHints hints;

@@ -6,6 +6,7 @@
 #include "decoders/decoding.h"
 #include "decoders/head-file.h"
 #include "decoders/labels.h"
+#include "decoders/maps.h"
 #include "decoders/proof.h"
 
 enum { WORD = sizeof(guint32) };
@@ -156,7 +157,7 @@ static void read_mask(const XpuDescription *description, const MaskBits *found, 
   for (guint y = 0; y < mask->height; y++)
     for (guint x = 0; x < mask->width; x++)
       mask->pixels[y * stride + x] = found->bits[(y * side + x) / 32] >> x % 32 & 1;
-  xpu_result_origin_mask(origin, mask);
+  xpu_result_origin_mask(origin, covered, mask);
 }
 
 /* A model that lists its best objects has a limit of its own. A short list is full by design, as that of a
@@ -177,6 +178,7 @@ static XpuCoverage read_objects(const XpuDecoding *decoding, const void *results
   gboolean scales = decoding->units == XPU_UNITS_FRACTIONS;
   const float scale[] = {scales ? (float)description->setup.width : 1,
                          scales ? (float)description->setup.height : 1};
+  gboolean is_turned = XPU_HAS_ORIENTED_BOXES && !xpu_placement_follows_axes(&origin->placement);
   for (guint i = 0; i < found->header.count; i++) {
     const Candidate *item = &found->items[i];
     const void *details = (const char *)&found->items[found->header.count] + i * detail_bytes(head);
@@ -184,8 +186,8 @@ static XpuCoverage read_objects(const XpuDecoding *decoding, const void *results
     float corners[4], angle = item->angle;
     for (int j = 0; j < 4; j++)
       corners[j] = item->box[j] * scale[j % 2];
-    if (angle != 0 ? !xpu_result_origin_oriented_box(origin, corners, &angle, &box)
-                   : !xpu_result_origin_box(origin, corners, &box))
+    if (angle != 0 || is_turned ? !xpu_result_origin_oriented_box(origin, corners, &angle, &box)
+                                : !xpu_result_origin_box(origin, corners, &box))
       continue;
     XpuFinding *object = xpu_findings_add(findings, origin->parent);
     object->is_object = TRUE;

@@ -5,6 +5,7 @@
 #include "decoders/decoders-glsl.h"
 #include "decoders/decoding.h"
 #include "decoders/labels.h"
+#include "decoders/maps.h"
 
 enum { N_REGIONS = G_MAXUINT8 + 1 };
 
@@ -80,7 +81,7 @@ static XpuCoverage read_regions(const XpuDecoding *decoding, const void *results
     XpuFinding *finding = xpu_findings_add(findings, origin->parent);
     finding->mask.box = box;
     copy_mask((const guint8 *)(header + 1), setup->width, picture, &finding->mask);
-    xpu_result_origin_mask(origin, &finding->mask);
+    xpu_result_origin_mask(origin, picture, &finding->mask);
     name_regions(decoding, finding);
   }
   return header->is_not_finite ? XPU_COVERAGE_NOT_FINITE : XPU_COVERAGE_FULL;

@@ -170,7 +170,10 @@ XpuTensorGroup *xpu_tensor_group_new(const XpuNetwork *network, const XpuNetwork
     xpu_tensor_group_free(self);
     return NULL;
   }
-  for (guint i = 0; i < count; i++) {
+  /* No decoder of upstream's reads an object's tensors, so those stay as they are. */
+  if (options->looks_into_objects)
+    g_clear_pointer(&self->id, g_free);
+  for (guint i = 0; i < count && !options->looks_into_objects; i++) {
     adapt_to_ssd(self, &self->tensors[i]);
     self->tensors[i].boxes = find_boxes(self, &self->tensors[i], &outputs[i].shape);
   }

@@ -2,11 +2,15 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/numbers.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_BATCH)
 
 /* Beyond this, a larger batch is hardly faster for each frame, and every frame in it waits longer. */
 enum { AUTOMATIC_LIMIT = 32 };
+/* The crops of one frame do not wait for each other, so a crowd gets a size of its own: a multiple of GRAIN,
+ * once so many frames in a row have needed it. All such sizes together have at most SPARE_PLACES. */
+enum { GRAIN = 8, STEADY_FRAMES = 4, SPARE_PLACES = 2 * XPU_MAX_BATCH };
 
 typedef struct {
   guint size;
@@ -19,7 +23,10 @@ struct XpuBatchSizes {
   GMutex lock;
   GPtrArray *ready; /* Size, with 1 first */
   guint limit;
-  guint compiling; /* the size, or 0 */
+  guint group;           /* the size that holds the requests of one frame, if that has many; or 0 */
+  guint spare;           /* the places that there is memory for in such sizes */
+  guint crowd, n_steady; /* the size that the last frames would need, and how many did in a row */
+  guint compiling;       /* the size, or 0 */
   gboolean has_given_up;
   GThread *compiler;
 };
@@ -89,7 +96,7 @@ static guint64 most_unsplit_frames(const XpuModel *single)
 
 /* A CPU is as busy with one frame as with many. All the sizes together take at most a quarter of the memory.
  */
-static guint automatic_limit(const XpuWorkspace *single)
+static guint count_affordable(const XpuWorkspace *single)
 {
   const XpuDevice *device = single->model->device;
   guint64 budget = xpu_runtime_settings(device->runtime).budget,
@@ -98,7 +105,7 @@ static guint automatic_limit(const XpuWorkspace *single)
       MIN(budget ? budget : memory, memory) / 4 / 2 / XPU_BATCHES_IN_FLIGHT / single->buffer->size;
   frames = MIN(frames, most_unsplit_frames(single->model));
   gboolean has_state = single->model->n_inputs > 1;
-  return xpu_device_info(device)->limits.is_cpu || has_state ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
+  return xpu_device_info(device)->limits.is_cpu || has_state ? 1 : CLAMP(frames, 1, SPARE_PLACES);
 }
 
 XpuBatchSizes *xpu_batch_sizes_new(const XpuModelSpec *spec, XpuNetwork *network, GError **error)
@@ -110,7 +117,9 @@ XpuBatchSizes *xpu_batch_sizes_new(const XpuModelSpec *spec, XpuNetwork *network
   sizes->ready = g_ptr_array_new_with_free_func(size_free);
   g_mutex_init(&sizes->lock);
   if (add_size(sizes, network, 1, &fault)) {
-    sizes->limit = wanted ? wanted : automatic_limit(xpu_batch_sizes_single(sizes)->workspace);
+    guint affordable = count_affordable(xpu_batch_sizes_single(sizes)->workspace);
+    sizes->limit = wanted ? wanted : MIN(affordable, AUTOMATIC_LIMIT);
+    sizes->spare = wanted ? 0 : affordable;
     GST_INFO("%s takes batches of up to %u, %s", spec->shared->member.name, sizes->limit,
              wanted ? "by max-batch-size" : "by the kind of device and its memory");
     if (wanted <= 1 || add_size(sizes, NULL, wanted, &fault))
@@ -148,24 +157,61 @@ guint xpu_batch_sizes_limit(XpuBatchSizes *sizes)
   return sizes->limit;
 }
 
+static gboolean is_ready(const XpuBatchSizes *sizes, guint count)
+{
+  for (guint i = 0; i < sizes->ready->len; i++)
+    if (((Size *)sizes->ready->pdata[i])->size == count)
+      return TRUE;
+  return FALSE;
+}
+
+static void set_group(XpuBatchSizes *sizes, guint count)
+{
+  gboolean is_extra = count > sizes->limit && !is_ready(sizes, count);
+  if (count == sizes->group || count > XPU_MAX_BATCH || (is_extra && count > sizes->spare))
+    return;
+  sizes->spare -= is_extra ? count : 0;
+  sizes->group = count;
+}
+
+void xpu_batch_sizes_expect(XpuBatchSizes *sizes, guint count, gboolean is_fixed)
+{
+  XPU_LOCKED(&sizes->lock);
+  guint crowd = xpu_round_up(count, GRAIN);
+  if (is_fixed) {
+    set_group(sizes, count);
+  } else if (count > sizes->limit) {
+    sizes->n_steady = crowd == sizes->crowd ? MIN(sizes->n_steady + 1, STEADY_FRAMES) : 1;
+    sizes->crowd = crowd;
+    if (sizes->n_steady == STEADY_FRAMES)
+      set_group(sizes, crowd);
+  }
+}
+
 /* An empty place costs as much as a full one, so a size suits only if it is three quarters full. */
 static gboolean suits(guint size, guint waiting)
 {
   return 3 * size <= 4 * waiting;
 }
 
+/* The smallest size that holds all that wait is the best, and failing that the largest. */
+static gboolean is_better(guint size, guint other, guint waiting)
+{
+  return suits(size, waiting) && (other >= waiting ? size >= waiting && size < other : size > other);
+}
+
 XpuBatch *xpu_batch_sizes_choose(XpuBatchSizes *sizes, guint waiting)
 {
   XPU_LOCKED(&sizes->lock);
   Size *best = sizes->ready->pdata[0];
-  guint ideal = 1;
+  guint ideal = sizes->group && suits(sizes->group, waiting) ? sizes->group : 1;
   for (guint i = 1; i < sizes->ready->len; i++) {
     Size *size = sizes->ready->pdata[i];
-    best = suits(size->size, waiting) && size->size > best->size ? size : best;
+    best = is_better(size->size, best->size, waiting) ? size : best;
   }
   while (2 * ideal <= sizes->limit && suits(2 * ideal, waiting))
     ideal *= 2;
-  if (ideal > best->size && !sizes->compiling && !sizes->has_given_up) {
+  if (is_better(ideal, best->size, waiting) && !sizes->compiling && !sizes->has_given_up) {
     g_clear_pointer(&sizes->compiler, g_thread_join);
     GST_INFO("%s has %u frames waiting, so a batch of %u is compiled", sizes->spec->shared->member.name,
              waiting, ideal);

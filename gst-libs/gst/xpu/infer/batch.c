@@ -4,6 +4,8 @@
 #include "infer/repack.h"
 #include "infer/uploads.h"
 
+enum { ROW_BYTES = XPU_PREPROCESS_ROW_WORDS * sizeof(guint32) };
+
 void xpu_batch_kernels_init(XpuBatchKernels *kernels, XpuDevice *device)
 {
   kernels->preprocess = xpu_variants_new(device, "preprocess", FALSE);
@@ -46,6 +48,9 @@ void xpu_batch_clear(XpuBatch *batch)
   g_clear_pointer(&batch->graph, xpu_graph_free);
   g_clear_pointer(&batch->workspace, xpu_workspace_free);
   g_clear_pointer(&batch->scratch, xpu_buffer_unref);
+  g_clear_pointer(&batch->rows, xpu_buffer_unref);
+  g_clear_pointer(&batch->table, xpu_buffer_unref);
+  g_clear_pointer(&batch->gathered, xpu_buffer_unref);
   g_clear_pointer(&batch->requests, g_ptr_array_unref);
 }
 
@@ -55,16 +60,26 @@ static gint64 scratch_bytes(const XpuRequest *request)
   return kind->scratch_bytes ? kind->scratch_bytes(request->decoding) : 0;
 }
 
+static gint64 gathered_bytes(const XpuRequest *request)
+{
+  const XpuResultKind *kind = xpu_decoding_kind(request->decoding);
+  return kind->is_gathered ? kind->result_bytes(request->decoding, 1) : 0;
+}
+
+static gboolean can_bind(const XpuModel *model, const XpuPort *port)
+{
+  return port->layout.bytes <= xpu_device_info(model->device)->limits.max_binding_bytes;
+}
+
 static XpuView state_view(const XpuRequest *request, const XpuModel *model, guint state)
 {
   return (XpuView){request->states[state], 0, xpu_port_dense_bytes(&model->inputs[1 + state])};
 }
 
 /* In all of these, a batch with no graph only compiles. A model that has state has no batch but of 1. */
-static gboolean add_inputs(const XpuBatch *batch, const XpuBatchKernels *kernels, guint index,
-                           const XpuFrame *frame, GError **error)
+static gboolean add_states(const XpuBatch *batch, const XpuBatchKernels *kernels, GError **error)
 {
-  const XpuRequest *request = batch->requests->pdata[index];
+  const XpuRequest *request = batch->requests->pdata[0];
   const XpuWorkspace *workspace = batch->workspace;
   const XpuModel *model = workspace->model;
   for (guint i = 1; i < model->n_inputs; i++) {
@@ -78,13 +93,49 @@ static gboolean add_inputs(const XpuBatch *batch, const XpuBatchKernels *kernels
         !xpu_assemble_into(batch->graph, kernels->repack, xpu_repack_assemble, &repack, error))
       return FALSE;
   }
-  XpuPreprocess job = {.frame = frame,
-                       .steps = &request->decoding->description->setup.preprocessing,
-                       .placement = request->placement,
-                       .layout = &model->inputs[0].layout,
-                       .input = workspace->views[0],
-                       .index = index};
-  return xpu_assemble_into(batch->graph, kernels->preprocess, xpu_preprocess_assemble, &job, error);
+  return TRUE;
+}
+
+/* How many requests from @first on are parts of one frame that have the same kernel. */
+static guint count_parts(const XpuBatch *batch, guint first)
+{
+  XpuRequest *const *requests = (XpuRequest **)batch->requests->pdata;
+  const XpuRequest *a = requests[first];
+  const XpuModel *model = batch->workspace->model;
+  guint end = first + 1;
+  for (; a->is_part && can_bind(model, model->inputs) && end < batch->requests->len; end++) {
+    const XpuRequest *b = requests[end];
+    if (a->decoding != b->decoding || a->antialiases != b->antialiases ||
+        memcmp(a->frame.planes, b->frame.planes, sizeof a->frame.planes) != 0 ||
+        memcmp(&a->frame.format, &b->frame.format, sizeof a->frame.format) != 0)
+      break;
+  }
+  return end - first;
+}
+
+static gboolean add_pictures(const XpuBatch *batch, const XpuBatchKernels *kernels, const XpuFrame *frames,
+                             guint first, guint count, GError **error)
+{
+  XpuRequest *const *requests = (XpuRequest **)batch->requests->pdata;
+  g_autofree XpuPreprocess *jobs = g_new(XpuPreprocess, count);
+  for (guint i = first; i < first + count; i++)
+    jobs[i - first] = (XpuPreprocess){.frame = &frames[i],
+                                      .steps = &requests[i]->decoding->description->setup.preprocessing,
+                                      .placement = requests[i]->placement,
+                                      .edges = requests[i]->edges,
+                                      .layout = &batch->workspace->model->inputs[0].layout,
+                                      .input = batch->workspace->views[0],
+                                      .index = i,
+                                      .first = first,
+                                      .count = count};
+  if (!requests[first]->is_part)
+    return xpu_assemble_into(batch->graph, kernels->preprocess, xpu_preprocess_assemble, jobs, error);
+  XpuPreprocessMany many = {
+      .jobs = jobs,
+      .count = count,
+      .table = {batch->table, (gint64)first * ROW_BYTES, (gint64)count * ROW_BYTES},
+      .rows = batch->graph ? (guint32 *)batch->rows->data + (gsize)first * XPU_PREPROCESS_ROW_WORDS : NULL};
+  return xpu_assemble_into(batch->graph, kernels->preprocess, xpu_preprocess_assemble_many, &many, error);
 }
 
 static void add_model(const XpuBatch *batch)
@@ -102,20 +153,44 @@ static void add_model(const XpuBatch *batch)
   }
 }
 
+/* How many requests from @first on one dispatch decodes. */
+static guint count_gathered(const XpuBatch *batch, guint first)
+{
+  XpuRequest *const *requests = (XpuRequest **)batch->requests->pdata;
+  const XpuDecoding *decoding = requests[first]->decoding;
+  const XpuModel *model = batch->workspace->model;
+  guint end = first + 1;
+  if (xpu_decoding_kind(decoding)->is_gathered &&
+      can_bind(model, &model->outputs[decoding->description->head.sources[0]]))
+    while (end < batch->requests->len && requests[end]->decoding == decoding)
+      end++;
+  return end - first;
+}
+
+static XpuView results_view(const XpuBatch *batch, guint first, guint count)
+{
+  const XpuRequest *request = batch->requests->pdata[first];
+  if (xpu_decoding_kind(request->decoding)->is_gathered)
+    return (XpuView){batch->gathered, first * batch->result_room, count * batch->result_room};
+  return request->results ? xpu_buffer_view(request->results) : (XpuView){0};
+}
+
 /* Each request has @room bytes of the scratch memory. */
 static gboolean add_stage(const XpuBatch *batch, const XpuBatchKernels *kernels, XpuDecodeStage stage,
                           gint64 room, GError **error)
 {
-  for (guint i = 0; i < batch->requests->len; i++) {
+  for (guint i = 0, count; i < batch->requests->len; i += count) {
     const XpuRequest *request = batch->requests->pdata[i];
+    count = count_gathered(batch, i);
     gboolean is_users = request->decoding->description->head.file != NULL;
     XpuDecodeJob job = {.decoding = request->decoding,
                         .thresholds = request->thresholds,
                         .placement = request->placement,
                         .workspace = batch->workspace,
                         .index = i,
+                        .count = count,
                         .scratch = {batch->scratch, i * room, scratch_bytes(request)},
-                        .results = request->results ? xpu_buffer_view(request->results) : (XpuView){0},
+                        .results = results_view(batch, i, count),
                         .graph = batch->graph,
                         .variants = is_users ? kernels->users_stages[stage] : kernels->stages[stage]};
     if (!xpu_decoding_kind(request->decoding)->add_stage(&job, stage, error))
@@ -124,12 +199,28 @@ static gboolean add_stage(const XpuBatch *batch, const XpuBatchKernels *kernels,
   return TRUE;
 }
 
+static gboolean has_parts(const XpuBatch *batch)
+{
+  for (guint i = 0; i < batch->requests->len; i++)
+    if (((XpuRequest *)batch->requests->pdata[i])->is_part)
+      return TRUE;
+  return FALSE;
+}
+
 static gboolean add_all(const XpuBatch *batch, const XpuBatchKernels *kernels, gint64 room, GError **error)
 {
   g_autofree XpuFrame *frames = xpu_uploads_add(batch);
-  for (guint i = 0; i < batch->requests->len; i++)
-    if (!add_inputs(batch, kernels, i, &frames[i], error))
+  gint64 table_bytes = (gint64)batch->requests->len * ROW_BYTES;
+  if (batch->graph && has_parts(batch))
+    xpu_graph_add_copy(batch->graph, (XpuView){batch->table, 0, table_bytes},
+                       (XpuView){batch->rows, 0, table_bytes});
+  if (!add_states(batch, kernels, error))
+    return FALSE;
+  for (guint i = 0, count; i < batch->requests->len; i += count) {
+    count = count_parts(batch, i);
+    if (!add_pictures(batch, kernels, frames, i, count, error))
       return FALSE;
+  }
   for (XpuDecodeStage stage = 0; stage < XPU_N_DECODE_STAGES; stage++) {
     if (stage == XPU_DECODE_READ && batch->graph)
       add_model(batch);
@@ -148,18 +239,55 @@ gboolean xpu_batch_compile(const XpuBatch *batch, const XpuBatchKernels *kernels
   return add_all(&(XpuBatch){.workspace = batch->workspace, .requests = requests}, kernels, 0, error);
 }
 
-gboolean xpu_batch_write(XpuBatch *batch, const XpuBatchKernels *kernels, GError **error)
+/* The batcher takes from each stream in turn. This brings together those that can share a dispatch. */
+static int compare_requests(gconstpointer first, gconstpointer second)
+{
+  const XpuRequest *a = *(XpuRequest *const *)first, *b = *(XpuRequest *const *)second;
+  if (a->decoding != b->decoding)
+    return (guintptr)a->decoding < (guintptr)b->decoding ? -1 : 1;
+  if (a->arrived != b->arrived)
+    return a->arrived < b->arrived ? -1 : 1;
+  return a->antialiases - b->antialiases;
+}
+
+/* Makes *@buffer hold @room bytes for each place of the batch. */
+static gboolean reserve(const XpuBatch *batch, XpuBuffer **buffer, gint64 room, XpuPlace place,
+                        GError **error)
 {
   const XpuModel *model = batch->workspace->model;
-  gint64 room = 0;
-  for (guint i = 0; i < batch->requests->len; i++)
-    room = MAX(room, xpu_round_up(scratch_bytes(batch->requests->pdata[i]),
-                                  xpu_pool_alignment(model->device->pool)));
-  xpu_graph_reset(batch->graph);
-  if (room) {
-    if (!xpu_buffer_reserve(&batch->scratch, model->device, room * model->batch, XPU_PLACE_DEVICE, error))
-      return FALSE;
-    batch->scratch->is_scratch = TRUE;
+  if (!room)
+    return TRUE;
+  if (!xpu_buffer_reserve(buffer, model->device, room * model->batch, place, error))
+    return FALSE;
+  (*buffer)->is_scratch = TRUE;
+  return TRUE;
+}
+
+gboolean xpu_batch_write(XpuBatch *batch, const XpuBatchKernels *kernels, GError **error)
+{
+  gint64 alignment = xpu_pool_alignment(batch->workspace->model->device->pool);
+  gint64 room = 0, row_room = has_parts(batch) ? ROW_BYTES : 0;
+  batch->result_room = 0;
+  for (guint i = 0; i < batch->requests->len; i++) {
+    room = MAX(room, xpu_round_up(scratch_bytes(batch->requests->pdata[i]), alignment));
+    batch->result_room =
+        MAX(batch->result_room, xpu_round_up(gathered_bytes(batch->requests->pdata[i]), alignment));
   }
-  return add_all(batch, kernels, room, error);
+  if (row_room)
+    g_ptr_array_sort(batch->requests, compare_requests);
+  xpu_graph_reset(batch->graph);
+  return reserve(batch, &batch->scratch, room, XPU_PLACE_DEVICE, error) &&
+         reserve(batch, &batch->rows, row_room, XPU_PLACE_HOST, error) &&
+         reserve(batch, &batch->table, row_room, XPU_PLACE_DEVICE, error) &&
+         reserve(batch, &batch->gathered, batch->result_room, XPU_PLACE_HOST, error) &&
+         add_all(batch, kernels, room, error);
+}
+
+void xpu_batch_hand_out(const XpuBatch *batch)
+{
+  for (guint i = 0; batch->result_room && i < batch->requests->len; i++) {
+    const XpuRequest *request = batch->requests->pdata[i];
+    memcpy(request->results->data, (const char *)batch->gathered->data + i * batch->result_room,
+           gathered_bytes(request));
+  }
 }

@@ -12,7 +12,11 @@ typedef struct XpuClient XpuClient;
 /* One picture through the model. The caller fills in the first part, and keeps it until it is done. */
 typedef struct {
   XpuFrame frame;
+  gint64 whole_pixels; /* of the frame that it is a part of, or 0 */
   XpuPlacement placement;
+  XpuEdges edges;
+  gboolean is_part;     /* one of a frame's crops or tiles, which share a dispatch: see XpuPreprocessMany */
+  gboolean antialiases; /* as xpu_preprocess_antialiases() says */
   const XpuDecoding *decoding;
   XpuThresholds thresholds;
   XpuBuffer *results;       /* on the host */
@@ -43,7 +47,10 @@ void xpu_batch_kernels_clear(XpuBatchKernels *kernels);
 typedef struct {
   XpuGraph *graph;
   XpuWorkspace *workspace;
-  XpuBuffer *scratch; /* for decoding each request */
+  XpuBuffer *scratch;      /* for decoding each request */
+  XpuBuffer *rows, *table; /* the parts' parameters, on the host and on the device */
+  XpuBuffer *gathered;     /* on the host: the results of the kinds that are gathered, */
+  gint64 result_room;      /* with so many bytes for each request */
   XpuBuffer *
       *staging; /* where its frames may be uploaded to, which is replaced if it is too small; or NULL */
   GPtrArray *requests; /* XpuRequest; there may be fewer than the model has room for */
@@ -59,5 +66,7 @@ void xpu_batch_clear(XpuBatch *batch);
 /* Compiles what @request needs. The batch may be in use meanwhile. */
 gboolean xpu_batch_compile(const XpuBatch *batch, const XpuBatchKernels *kernels, const XpuRequest *request,
                            GError **error);
-/* Fills the graph anew, for the batch's requests. */
+/* Fills the graph anew, for the batch's requests, whose order it may change. */
 gboolean xpu_batch_write(XpuBatch *batch, const XpuBatchKernels *kernels, GError **error);
+/* Once the graph has run: gives each request those of its results that were gathered. */
+void xpu_batch_hand_out(const XpuBatch *batch);

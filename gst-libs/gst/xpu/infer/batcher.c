@@ -224,7 +224,8 @@ static void batch_ended(XpuRun *run, gpointer data)
   XpuRequest **requests = (XpuRequest **)batch->requests->pdata;
   Batcher *batcher = requests[0]->client->batcher;
   g_autoptr(GError) error = NULL;
-  xpu_run_check(run, &error);
+  if (xpu_run_check(run, &error))
+    xpu_batch_hand_out(batch);
   xpu_graph_reset(batch->graph); /* which lets go of the frames' memory */
   gint64 time = xpu_run_device_time(run);
   for (guint i = 0; i < batch->requests->len; i++)
@@ -295,6 +296,11 @@ static void drop_waiting(XpuClient *client)
   g_queue_remove(&client->batcher->turns, client);
   for (XpuRequest *request; (request = g_queue_pop_head(&client->waiting));)
     finish_request(request, error);
+}
+
+void xpu_client_expect(XpuClient *client, guint count, gboolean is_fixed)
+{
+  xpu_batch_sizes_expect(client->batcher->sizes, count, is_fixed);
 }
 
 void xpu_client_enqueue(XpuClient *client, XpuRequest *const *requests, guint count)

@@ -19,6 +19,8 @@ gboolean xpu_client_prepare(XpuClient *client, const XpuRequest *request, GError
  * about how long a request takes, or 0 when it fails. */
 gint64 xpu_client_warm_up(XpuClient *client, XpuRequest *request, GError **error);
 
+/* As xpu_batch_sizes_expect(), before they are enqueued. */
+void xpu_client_expect(XpuClient *client, guint count, gboolean is_fixed);
 void xpu_client_enqueue(XpuClient *client, XpuRequest *const *requests, guint count);
 /* The calls of that whose requests are not all done. */
 guint xpu_client_count_jobs(XpuClient *client);

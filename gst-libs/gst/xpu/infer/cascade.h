@@ -2,28 +2,33 @@
  * before. For one thread. */
 #pragma once
 
-#include "decoders/decoding.h"
+#include "infer/crops.h"
 
-/* A track's last results. Reference-counted. Only the thread that finishes jobs uses its contents. */
+/* A track's last results, or its best. Reference-counted. Only the thread that finishes jobs uses its
+ * contents. */
 typedef struct {
   GBytes *results;
   XpuPlacement placement;
 } XpuAnswer;
 
 typedef struct {
-  GstVideoRectangle box; /* within the visible frame */
-  guint object;          /* its id in the analytics metadata */
-  XpuAnswer *answer;     /* of its track, if that is kept */
-  gboolean is_known;     /* by the time that the frames before have been finished */
+  XpuCrop crop;
+  guint object;      /* its id in the analytics metadata */
+  XpuAnswer *answer; /* of its track, if that is kept */
+  gboolean is_known; /* by the time that the frames before have been finished */
+  XpuPieces pieces;  /* for the caller: a request for each, unless it is known */
 } XpuRoi;
 
 typedef struct XpuCascade XpuCascade;
 
-XpuCascade *xpu_cascade_new(const XpuCascadeOptions *options);
+/* For a model whose input has this width over height. When it @keeps_best, a track has one answer for all its
+ * life. */
+XpuCascade *xpu_cascade_new(const XpuCascadeOptions *options, double input_aspect, gboolean keeps_best);
 void xpu_cascade_free(XpuCascade *cascade);
 void xpu_cascade_forget(XpuCascade *cascade);
 
 /* An empty array of XpuRoi, which holds their answers. */
 GArray *xpu_rois_new(void);
-/* Adds the ROIs, or regions of interest, of the next frame, whose visible part has this size. */
-void xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, int width, int height, GArray *rois);
+/* Adds the ROIs, or regions of interest, of the next frame. Fails for an object that cannot be fitted. */
+gboolean xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, const XpuCanvas *canvas, GArray *rois,
+                          GError **error);

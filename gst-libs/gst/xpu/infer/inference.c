@@ -3,20 +3,19 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "infer/batcher.h"
-#include "infer/cascade.h"
+#include "infer/rois.h"
 
 /* Jobs and their requests are reused, with their memory. */
 struct XpuJob {
   XpuInference *inference;
   XpuThresholds thresholds;
   gint64 arrived;
-  double pixel_aspect;
-  XpuOrientation orientation;
+  XpuCanvas canvas;
   gboolean starts_afresh; /* after a flush or a turn, so what the frames before it left is forgotten */
   XpuFrameAccess access;
   GPtrArray *requests; /* XpuRequest; the first n_requests are in use */
   guint n_requests;
-  GArray *rois;      /* those that are not known each have a request */
+  GArray *rois;      /* those that are not known have a request for each piece */
   XpuRun *prefilter; /* which enqueues the requests when it ends */
 };
 
@@ -28,6 +27,7 @@ struct XpuInference {
   XpuClient *client;
   gint64 lone_time;
   XpuCascade *cascade; /* NULL for whole frames */
+  XpuSize tiles;       /* zeros for none */
   XpuBuffer *states[XPU_MAX_FED_INPUTS];
   XpuStream *stream;
   XpuPrefilterWriter *write_prefilter; /* or NULL */
@@ -54,49 +54,66 @@ static void job_free(gpointer data)
   g_free(job);
 }
 
+static gboolean check_regions(const XpuInference *self, const XpuInferenceOptions *options, GError **error)
+{
+  const XpuResultKind *kind = xpu_decoding_kind(&self->decoding);
+  if (self->tiles.width && options->looks_into_objects)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "tiles divides whole frames, so it cannot go with inference-region=roi-list");
+  if (self->tiles.width && !(kind->may_be_objects && kind->has_labels))
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "tiles merges objects, but decoder=%s gives none. Unset tiles.",
+                    self->description.setup.decoder->name);
+  if ((self->tiles.width || options->looks_into_objects) && self->description.inputs.n_states)
+    return xpu_network_fail(self->network, error,
+                            "has recurrent state, which follows whole frames, so it cannot have %s",
+                            self->tiles.width ? "tiles" : "inference-region=roi-list");
+  return TRUE;
+}
+
 XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **error)
 {
   g_autoptr(XpuInference) self = g_atomic_rc_box_new0(XpuInference);
   self->free_jobs = g_async_queue_new_full(job_free);
   self->precision = options->precision;
   self->was_flushed = TRUE;
+  if (!xpu_tiling_parse(options->tiles, &self->tiles, error))
+    return NULL;
   self->network = xpu_network_open(options->model_file, error);
   if (!self->network || !xpu_describe_model(self->network, options, &self->description, error) ||
-      !xpu_decoding_init(&self->decoding, &self->description, options->keep_labels, error))
+      !xpu_decoding_init(&self->decoding, &self->description, options->keep_labels, error) ||
+      !check_regions(self, options, error))
     return NULL;
-  if (options->looks_into_objects && !xpu_decoding_kind(&self->decoding)->has_labels) {
-    xpu_fail(error, XPU_ERROR_UNSUPPORTED,
-             "inference-region=roi-list needs a decoder, since tensors cannot belong to an object");
-    return NULL;
-  }
-  if (options->looks_into_objects && self->description.inputs.n_states) {
-    xpu_network_fail(
-        self->network, error,
-        "has recurrent state, which follows whole frames, so it cannot have inference-region=roi-list");
-    return NULL;
-  }
-  self->cascade = options->looks_into_objects ? xpu_cascade_new(&options->cascade) : NULL;
+  const XpuInferenceSetup *setup = &self->description.setup;
+  if (options->looks_into_objects)
+    self->cascade = xpu_cascade_new(&options->cascade, (double)setup->width / (double)setup->height,
+                                    xpu_decoding_kind(&self->decoding)->confidence != NULL);
   xpu_inputs_bound(self->network, &self->description.setup.preprocessing);
   if (self->description.head.needs_softmax)
     xpu_network_append_softmax(self->network, 0);
   return g_steal_pointer(&self);
 }
 
-/* @aspect is the stored picture's width over its height. The request keeps its memory for results, if that is
- * enough. */
+static gboolean has_parts(const XpuInference *self)
+{
+  return self->cascade || self->tiles.width;
+}
+
+/* The request keeps its memory for results, if that is enough. */
 static gboolean fill_request(const XpuInference *self, XpuRequest *request, const XpuFrame *frame,
-                             const XpuThresholds *thresholds, double aspect, GError **error)
+                             const XpuThresholds *thresholds, XpuPlacement placement, GError **error)
 {
   const XpuInferenceSetup *setup = &self->description.setup;
   const XpuResultKind *kind = xpu_decoding_kind(&self->decoding);
   XpuDevice *device = setup->model->device;
-  *request =
-      (XpuRequest){.frame = *frame,
-                   .placement = xpu_preprocess_fit(frame, aspect, &setup->preprocessing, &setup->shape),
-                   .decoding = &self->decoding,
-                   .thresholds = *thresholds,
-                   .results = request->results,
-                   .states = self->states};
+  *request = (XpuRequest){.frame = *frame,
+                          .placement = placement,
+                          .is_part = has_parts(self),
+                          .antialiases = xpu_preprocess_antialiases(frame, &placement, &setup->preprocessing),
+                          .decoding = &self->decoding,
+                          .thresholds = *thresholds,
+                          .results = request->results,
+                          .states = self->states};
   gint64 bytes = kind->result_bytes(&self->decoding, thresholds->max_results);
   if (kind->count && bytes > xpu_device_info(device)->limits.max_binding_bytes)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
@@ -115,9 +132,11 @@ static gboolean warm_up(XpuInference *self, GError **error)
   XpuFrame frame;
   XpuFrameFormat grey = {.pixels = GST_VIDEO_FORMAT_GRAY8, .range = GST_VIDEO_COLOR_RANGE_0_255};
   XpuThresholds strictest = {.threshold = 1, .iou_threshold = 1, .max_results = 1};
-  gboolean is_filled = xpu_frame_init(&frame, &grey, 1, 1, self->description.setup.model->device,
-                                      XPU_PLACE_HOST, &pixel, error) &&
-                       fill_request(self, &request, &frame, &strictest, 1, error);
+  gboolean is_filled =
+      xpu_frame_init(&frame, &grey, 1, 1, self->description.setup.model->device, XPU_PLACE_HOST, &pixel,
+                     error) &&
+      fill_request(self, &request, &frame, &strictest,
+                   xpu_placement_fit(XPU_RESIZE_STRETCH, &self->description.setup.shape, 1), error);
   request.resets_states = TRUE;
   self->lone_time = is_filled ? xpu_client_warm_up(self->client, &request, error) : 0;
   xpu_buffer_unref(request.results);
@@ -180,12 +199,13 @@ const XpuInferenceSetup *xpu_inference_setup(const XpuInference *self)
 
 gint64 xpu_inference_lone_time(const XpuInference *self)
 {
-  return self->lone_time;
+  return self->lone_time * (1 + self->tiles.width * self->tiles.height);
 }
 
 gboolean xpu_inference_detects(const XpuInference *self)
 {
-  return xpu_decoding_kind(&self->decoding)->may_be_objects;
+  gboolean gives_objects_tensors = self->cascade && self->description.tensors;
+  return xpu_decoding_kind(&self->decoding)->may_be_objects && !gives_objects_tensors;
 }
 
 gboolean xpu_inference_looks_into_objects(const XpuInference *self)
@@ -231,19 +251,21 @@ static double pixel_aspect_of(const GstVideoInfo *info)
 static gboolean prepare_size(XpuInference *self, const XpuVideo *video, int width, int height, GError **error)
 {
   const XpuInferenceSetup *setup = &self->description.setup;
-  XpuRequest request = {
-      .frame = xpu_video_expected_frame(video, FALSE), .decoding = &self->decoding, .states = self->states};
+  XpuRequest request = {.frame = xpu_video_expected_frame(video, FALSE),
+                        .is_part = has_parts(self),
+                        .decoding = &self->decoding,
+                        .states = self->states};
   request.frame.visible = (GstVideoRectangle){0, 0, width, height};
   request.placement = xpu_preprocess_fit(&request.frame, width * pixel_aspect_of(&video->info) / height,
                                          &setup->preprocessing, &setup->shape);
   return xpu_client_prepare(self->client, &request, error);
 }
 
-/* An object may be too small to be antialiased, and then has another kernel than the frame. */
+/* An object or a tile may be too small to be antialiased, and then has another kernel than the frame. */
 gboolean xpu_inference_prepare(XpuInference *self, const XpuVideo *video, GError **error)
 {
   return prepare_size(self, video, video->info.width, video->info.height, error) &&
-         (!self->cascade || prepare_size(self, video, 1, 1, error));
+         (!has_parts(self) || prepare_size(self, video, 1, 1, error));
 }
 
 static void release(XpuJob *job)
@@ -268,15 +290,31 @@ static XpuFrame crop(const XpuFrame *whole, const GstVideoRectangle *original, c
 /* Here, so that a batch of many streams does not wait for a kernel that is new. */
 static gboolean prepare_request(XpuInference *self, const XpuRequest *request, GError **error)
 {
-  gboolean antialiases = xpu_preprocess_antialiases(&request->frame, &request->placement,
-                                                    &self->description.setup.preprocessing);
   if (memcmp(&self->prepared, &request->frame.format, sizeof self->prepared) != 0)
     memset(self->is_prepared, 0, sizeof self->is_prepared);
-  if (self->is_prepared[antialiases])
+  if (self->is_prepared[request->antialiases])
     return TRUE;
   self->prepared = request->frame.format;
-  self->is_prepared[antialiases] = TRUE;
+  self->is_prepared[request->antialiases] = TRUE;
   return xpu_client_prepare(self->client, request, error);
+}
+
+/* @frame is the part that the crop reads. */
+static gboolean add_request(XpuJob *job, const XpuRoi *roi, guint piece, const XpuFrame *frame,
+                            GError **error)
+{
+  XpuInference *self = job->inference;
+  XpuEdges edges;
+  XpuPlacement placement = xpu_crop_place(&roi->crop, &roi->pieces, piece, &self->description.setup, &edges);
+  if (job->n_requests == job->requests->len)
+    g_ptr_array_add(job->requests, g_new0(XpuRequest, 1));
+  XpuRequest *request = job->requests->pdata[job->n_requests++];
+  if (!fill_request(self, request, frame, &job->thresholds, placement, error))
+    return FALSE;
+  request->edges = edges;
+  request->resets_states = job->starts_afresh;
+  request->arrived = job->arrived;
+  return prepare_request(self, request, error);
 }
 
 /* @whole is the frame, or what the prefilter makes of it. */
@@ -284,20 +322,19 @@ static gboolean make_requests(XpuJob *job, const XpuFrame *whole, GError **error
 {
   XpuInference *self = job->inference;
   for (guint i = 0; i < job->rois->len; i++) {
-    const XpuRoi *roi = &g_array_index(job->rois, XpuRoi, i);
+    XpuRoi *roi = &g_array_index(job->rois, XpuRoi, i);
     if (roi->is_known)
       continue;
-    if (job->n_requests == job->requests->len)
-      g_ptr_array_add(job->requests, g_new0(XpuRequest, 1));
-    XpuRequest *request = job->requests->pdata[job->n_requests++];
-    XpuFrame frame = crop(whole, &job->access.frame.visible, &roi->box);
-    if (!fill_request(self, request, &frame, &job->thresholds, roi->box.w * job->pixel_aspect / roi->box.h,
-                      error) ||
-        !prepare_request(self, request, error))
-      return FALSE;
-    request->resets_states = job->starts_afresh;
-    request->arrived = job->arrived;
+    XpuFrame frame = crop(whole, &job->access.frame.visible, &roi->crop.box);
+    roi->pieces = xpu_crop_cut(&roi->crop, &self->decoding);
+    for (guint piece = 0; piece < roi->pieces.count; piece++)
+      if (!add_request(job, roi, piece, &frame, error))
+        return FALSE;
   }
+  for (guint i = 0; i < job->n_requests; i++)
+    ((XpuRequest *)job->requests->pdata[i])->whole_pixels = (gint64)whole->visible.w * whole->visible.h;
+  if (job->n_requests > 1)
+    xpu_client_expect(self->client, job->n_requests, self->tiles.width > 0);
   return TRUE;
 }
 
@@ -321,7 +358,7 @@ static gboolean submit(XpuJob *job, const XpuVideo *video, GstBuffer *frame, GEr
   XpuFrame whole = job->access.frame;
   XpuGraph *prefilter =
       self->write_prefilter ? self->write_prefilter(self->prefilter, &job->access, &whole, error) : NULL;
-  whole.orientation = job->orientation;
+  whole.orientation = job->canvas.orientation;
   if ((self->write_prefilter && !prefilter) || !make_requests(job, &whole, error))
     return FALSE;
   if (!prefilter) {
@@ -337,31 +374,40 @@ static gboolean submit(XpuJob *job, const XpuVideo *video, GstBuffer *frame, GEr
   return job->prefilter != NULL;
 }
 
-/* Returns whether any needs the frame's pixels. */
-static gboolean find_rois(XpuJob *job, const GstVideoInfo *info, GstBuffer *frame)
+static XpuCanvas canvas_of(const GstVideoInfo *info, GstBuffer *frame, XpuOrientation orientation)
+{
+  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(frame);
+  return (XpuCanvas){.width = crop ? (int)MIN(crop->width, G_MAXINT16) : info->width,
+                     .height = crop ? (int)MIN(crop->height, G_MAXINT16) : info->height,
+                     .pixel_aspect = pixel_aspect_of(info),
+                     .orientation = orientation};
+}
+
+static gboolean find_rois(XpuJob *job, GstBuffer *frame, GError **error)
 {
   XpuCascade *cascade = job->inference->cascade;
-  const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(frame);
-  int width = crop ? (int)MIN(crop->width, G_MAXINT16) : info->width;
-  int height = crop ? (int)MIN(crop->height, G_MAXINT16) : info->height;
-  gboolean needs_pixels = FALSE;
   g_array_set_size(job->rois, 0);
-  if (cascade && job->starts_afresh)
+  if (!cascade) {
+    xpu_rois_add_frame(job->rois, &job->canvas, job->inference->tiles);
+    return TRUE;
+  }
+  if (job->starts_afresh)
     xpu_cascade_forget(cascade);
-  if (cascade)
-    xpu_cascade_find(cascade, frame, width, height, job->rois);
-  else
-    g_array_append_vals(job->rois, &(XpuRoi){.box = {.w = width, .h = height}, .object = XPU_NO_ENTRY}, 1);
+  return xpu_cascade_find(cascade, frame, &job->canvas, job->rois, error);
+}
+
+static gboolean needs_pixels(const XpuJob *job)
+{
   for (guint i = 0; i < job->rois->len; i++)
-    needs_pixels |= !g_array_index(job->rois, XpuRoi, i).is_known;
-  return needs_pixels;
+    if (!g_array_index(job->rois, XpuRoi, i).is_known)
+      return TRUE;
+  return FALSE;
 }
 
 XpuJob *xpu_inference_start(XpuInference *self, const XpuVideo *video, GstBuffer *frame,
                             XpuOrientation orientation, const XpuThresholds *thresholds, gint64 arrived,
                             GError **error)
 {
-  const GstVideoInfo *info = &video->info;
   XpuJob *job = g_async_queue_try_pop(self->free_jobs);
   if (!job) {
     job = g_new0(XpuJob, 1);
@@ -371,12 +417,12 @@ XpuJob *xpu_inference_start(XpuInference *self, const XpuVideo *video, GstBuffer
   job->inference = xpu_inference_ref(self);
   job->thresholds = *thresholds;
   job->arrived = arrived;
-  job->pixel_aspect = pixel_aspect_of(info);
+  job->canvas = canvas_of(&video->info, frame, orientation);
   job->starts_afresh =
       g_atomic_int_compare_and_exchange(&self->was_flushed, TRUE, FALSE) || orientation != self->orientation;
-  job->orientation = self->orientation = orientation;
+  self->orientation = orientation;
   job->n_requests = 0;
-  if (!find_rois(job, info, frame) || submit(job, video, frame, error))
+  if (find_rois(job, frame, error) && (!needs_pixels(job) || submit(job, video, frame, error)))
     return job;
   release(job);
   return NULL;
@@ -393,38 +439,19 @@ XpuInference *xpu_job_inference(const XpuJob *job)
   return job->inference;
 }
 
-static void remember_answer(const XpuDecoding *decoding, const XpuRequest *request, XpuAnswer *answer)
-{
-  const XpuResultKind *kind = xpu_decoding_kind(decoding);
-  const void *results = request->results->data;
-  gint64 bytes = kind->result_bytes(decoding, kind->count ? kind->count(results) : 1);
-  *answer = (XpuAnswer){.results = g_bytes_new(results, bytes), .placement = request->placement};
-}
-
 static void attach_results(const XpuJob *job, GstBuffer *frame, XpuJobReport *report)
 {
   const XpuInference *self = job->inference;
-  const XpuDecoding *decoding = &self->decoding;
   gint64 start = xpu_now();
-  g_autoptr(GArray) findings = xpu_findings_new();
-  gboolean has_looked = FALSE;
-  for (guint i = 0, n_used = 0; i < job->rois->len; i++) {
-    const XpuRoi *roi = &g_array_index(job->rois, XpuRoi, i);
-    const XpuRequest *request = roi->is_known ? NULL : job->requests->pdata[n_used++];
-    if (request && roi->answer)
-      remember_answer(decoding, request, roi->answer);
-    if (!request && !roi->answer->results) /* The frame that was to give the answer was flushed. */
-      continue;
-    XpuResultOrigin origin = {.placement = request ? request->placement : roi->answer->placement,
-                              .box = roi->box,
-                              .parent = roi->object};
-    const void *results = request ? request->results->data : g_bytes_get_data(roi->answer->results, NULL);
-    XpuCoverage coverage = xpu_decoding_kind(decoding)->read(decoding, results, &origin, findings);
-    report->coverage = MAX(report->coverage, coverage);
-    has_looked = TRUE;
-  }
-  report->has_findings = findings->len > 0;
-  if (has_looked)
+  XpuRoiResults results = {.decoding = &self->decoding,
+                           .canvas = &job->canvas,
+                           .thresholds = job->thresholds,
+                           .rois = job->rois,
+                           .requests = (XpuRequest **)job->requests->pdata,
+                           .are_tiles = self->tiles.width > 0};
+  g_autoptr(GArray) findings = xpu_rois_read(&results, &report->coverage);
+  report->has_findings = findings && findings->len;
+  if (findings)
     xpu_findings_attach(findings, frame);
   if (job->n_requests)
     xpu_shared_model_count_output(self->description.setup.model->shared, xpu_now() - start);

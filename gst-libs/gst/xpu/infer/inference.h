@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuInference, xpu_inference_unref)
 
 const XpuInferenceSetup *xpu_inference_setup(const XpuInference *inference);
 
-/* About how long the device takes for one picture. */
+/* About how long the device takes for one picture, with its tiles. */
 gint64 xpu_inference_lone_time(const XpuInference *inference);
 /* Whether its results are objects, or are tensors that another element may make objects of. */
 gboolean xpu_inference_detects(const XpuInference *inference);

@@ -50,6 +50,10 @@ static void add_resizing(XpuAssembly *assembly, const XpuPreprocess *job, XpuSiz
   }
   XpuOrientation orientation = xpu_orientation_of(&back);
   XpuSize grid = xpu_orientation_turn_size(orientation, size.width, size.height);
+  const GstVideoRectangle *shown = &job->edges.shown;
+  xpu_assembly_words(assembly, "uvec2", "shown", "",
+                     (guint32[]){shown->x | shown->y << 16, shown->w | shown->h << 16}, 2);
+  xpu_assembly_words(assembly, "bool", "blends", "bool", &(guint32){job->edges.blends}, 1);
   xpu_assembly_words(assembly, "bool", "is_sideways", "bool", &(guint32){orientation & XPU_SIDEWAYS}, 1);
   xpu_assembly_print(assembly, "%s", PREPROCESS_GLSL);
   assembly->launch.grid[0] = xpu_div_up(grid.width, TILE_WIDTH);
@@ -91,12 +95,38 @@ void xpu_preprocess_assemble(XpuAssembly *assembly, gconstpointer data)
                      ELEMENTS[layout->store][stores_vectors]);
 
   /* Binding only this frame's part lets the frames of a batch be read at once. */
-  gint64 element = xpu_store_bytes(layout->store), first = job->index * layout->strides[0] * element;
-  gint64 end = job->index + 1 < dims[0] ? first + layout->strides[0] * element : layout->bytes;
+  gint64 element = xpu_store_bytes(layout->store), place_bytes = layout->strides[0] * element;
+  gint64 first_place = job->count ? job->first : job->index, end_place = first_place + MAX(job->count, 1);
+  gint64 first = first_place * place_bytes,
+         end = end_place < dims[0] ? end_place * place_bytes : layout->bytes;
   gint64 skipped = first - first % xpu_pool_alignment(job->input.buffer->device->pool);
   xpu_assembly_array(
       assembly, "ELEMENT", "tensor",
       (XpuView){job->input.buffer, job->input.offset + skipped, xpu_round_up(end, 4) - skipped}, XPU_WRITES);
-  xpu_assembly_words(assembly, "uint", "start", "", &(guint32){(first - skipped) / element}, 1);
+  xpu_assembly_words(assembly, "uint", "start", "",
+                     &(guint32){(job->index * place_bytes - skipped) / element}, 1);
   add_resizing(assembly, job, (XpuSize){(int)dims[axes.width], (int)dims[axes.height]}, antialiases);
+}
+
+void xpu_preprocess_assemble_many(XpuAssembly *assembly, gconstpointer data)
+{
+  const XpuPreprocessMany *many = data;
+  xpu_assembly_key(assembly, -1);
+  xpu_assembly_print(assembly, "struct Row { uint words[%d]; };\n", XPU_PREPROCESS_ROW_WORDS);
+  xpu_assembly_array(assembly, "Row", "rows", many->table, XPU_READS);
+  xpu_assembly_print(assembly, "#define xpu_words rows[gl_WorkGroupID.z].words\n");
+  xpu_preprocess_assemble(assembly, many->jobs);
+  g_assert(assembly->n_words <= XPU_PREPROCESS_ROW_WORDS);
+  assembly->n_words = 0;
+  assembly->launch.grid[2] = many->count;
+
+  /* The grid is the largest that any needs, and the kernels pass over what lies beyond their own. */
+  g_autoptr(GByteArray) key = g_byte_array_new();
+  for (guint i = 0; many->rows && !assembly->source && i < many->count; i++) {
+    XpuAssembly own = {.key = g_byte_array_set_size(key, 0)};
+    xpu_preprocess_assemble(&own, &many->jobs[i]);
+    memcpy(many->rows + (gsize)i * XPU_PREPROCESS_ROW_WORDS, own.words, own.n_words * sizeof *own.words);
+    for (int axis = 0; axis < 2; axis++)
+      assembly->launch.grid[axis] = MAX(assembly->launch.grid[axis], own.launch.grid[axis]);
+  }
 }

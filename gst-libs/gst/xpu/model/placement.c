@@ -25,6 +25,11 @@ XpuAffine xpu_placement_to_pixels(const XpuPlacement *placement, double width, d
   return xpu_affine_join(&to_unit, &to_pixels);
 }
 
+gboolean xpu_placement_follows_axes(const XpuPlacement *placement)
+{
+  return (placement->xy == 0 && placement->yx == 0) || (placement->xx == 0 && placement->yy == 0);
+}
+
 void xpu_placement_picture(const XpuPlacement *placement, gint64 width, gint64 height, float corners[4])
 {
   double box[] = {0, 0, 1, 1};

@@ -13,5 +13,7 @@ typedef XpuAffine XpuPlacement;
 XpuPlacement xpu_placement_fit(XpuResize resize, const XpuShape *input, double aspect);
 /* From the input's pixels back to those of a picture of this size. */
 XpuAffine xpu_placement_to_pixels(const XpuPlacement *placement, double width, double height);
+/* Whether the picture's sides are parallel to the input's. */
+gboolean xpu_placement_follows_axes(const XpuPlacement *placement);
 /* The part of an input of this size that the picture covers, as left, top, right and bottom. */
 void xpu_placement_picture(const XpuPlacement *placement, gint64 width, gint64 height, float corners[4]);

@@ -42,6 +42,19 @@ void put(ivec2 pixel, vec4 colour)
 #else
 layout(local_size_x = TILE_WIDTH, local_size_y = TILE_HEIGHT) in;
 
+// How much of a pixel is not padding: see XpuEdges. "shown" has a corner and a size, in 16 bits each.
+float picture_part(uvec2 pixel, vec2 centre)
+{
+  if (pad_value < 0.0 || (shown.y == 0u && !blends))
+    return float(is_picture(centre));
+  if (blends) {
+    vec2 inside = clamp(min(centre, vec2(frame_size()) - centre) + 0.5, 0.0, 1.0);
+    return inside.x * inside.y;
+  }
+  uvec2 corner = uvec2(shown.x & 0xffffu, shown.x >> 16), size = uvec2(shown.y & 0xffffu, shown.y >> 16);
+  return float(all(greaterThanEqual(pixel, corner)) && all(lessThan(pixel, corner + size)));
+}
+
 void main()
 {
   // Neighbouring lanes read along a row of the frame, whichever way round that is stored.
@@ -50,8 +63,11 @@ void main()
     return;
   vec2 centre = in_frame(pixel);
   vec3 value = vec3(pad_value);
-  if (is_picture(centre))
+  float part = picture_part(pixel, centre);
+  if (part > 0.0)
     value = frame_sample(centre).rgb * 255.0;
+  if (part < 1.0)
+    value = mix(vec3(pad_value), value, part);
   store(pixel, value);
 }
 #endif

@@ -1,0 +1,100 @@
+#include "infer/rois.h"
+
+#include "infer/reading-order.h"
+
+static void add_upright(GArray *rois, const XpuCanvas *canvas, GstVideoRectangle box)
+{
+  g_array_append_vals(rois, &(XpuRoi){.crop = xpu_crop_upright(canvas, &box), .object = XPU_NO_ENTRY}, 1);
+}
+
+void xpu_rois_add_frame(GArray *rois, const XpuCanvas *canvas, XpuSize tiles)
+{
+  add_upright(rois, canvas, (GstVideoRectangle){.w = canvas->width, .h = canvas->height});
+  for (int i = 0; i < tiles.width * tiles.height; i++)
+    add_upright(rois, canvas, xpu_tiling_box(tiles, canvas, i));
+}
+
+/* Those that outlast the job are a copy. */
+static GBytes *take_results(const XpuDecoding *decoding, const XpuRoi *roi, XpuRequest *const *requests)
+{
+  const XpuResultKind *kind = xpu_decoding_kind(decoding);
+  if (kind->join_pieces) {
+    g_autofree const void **pieces = g_new(const void *, roi->pieces.count);
+    for (guint i = 0; i < roi->pieces.count; i++)
+      pieces[i] = requests[i]->results->data;
+    return kind->join_pieces(decoding, pieces, roi->pieces.count, roi->pieces.stride);
+  }
+  const void *results = requests[0]->results->data;
+  gint64 bytes = kind->result_bytes(decoding, kind->count ? kind->count(results) : 1);
+  return roi->answer ? g_bytes_new(results, bytes) : g_bytes_new_static(results, bytes);
+}
+
+static gboolean replaces(const XpuResultKind *kind, const XpuAnswer *fresh, const XpuAnswer *old)
+{
+  if (!kind->confidence || !old->results)
+    return TRUE;
+  float least = kind->confidence(g_bytes_get_data(old->results, NULL));
+  return least == 0 || kind->confidence(g_bytes_get_data(fresh->results, NULL)) > least;
+}
+
+/* The caller frees its results. It has none if the frame that was to give them was flushed. */
+static XpuAnswer find_answer(const XpuDecoding *decoding, const XpuRoi *roi, XpuRequest *const *requests)
+{
+  XpuAnswer own = {0}, *kept = roi->answer;
+  if (!roi->is_known)
+    own = (XpuAnswer){.results = take_results(decoding, roi, requests), .placement = requests[0]->placement};
+  if (!kept)
+    return own;
+  if (own.results && replaces(xpu_decoding_kind(decoding), &own, kept)) {
+    g_bytes_unref(kept->results);
+    *kept = own;
+  } else {
+    g_bytes_unref(own.results);
+  }
+  return (XpuAnswer){.results = kept->results ? g_bytes_ref(kept->results) : NULL,
+                     .placement = kept->placement};
+}
+
+static XpuCoverage merge_tiles(const XpuRoiResults *self, const XpuTileResults *tiles, GArray *findings)
+{
+  gboolean are_lines = self->decoding->description->head.finds_lines;
+  xpu_tiling_merge(findings, tiles, self->rois->len, are_lines);
+  gboolean has_more = findings->len > self->thresholds.max_results;
+  if (has_more)
+    g_array_set_size(findings, self->thresholds.max_results);
+  if (are_lines)
+    xpu_sort_for_reading(findings, 0, self->canvas);
+  return has_more ? XPU_COVERAGE_TRUNCATED : XPU_COVERAGE_FULL;
+}
+
+GArray *xpu_rois_read(const XpuRoiResults *self, XpuCoverage *coverage)
+{
+  const XpuDecoding *decoding = self->decoding;
+  g_autoptr(GArray) findings = xpu_findings_new();
+  g_autofree XpuTileResults *tiles = g_new0(XpuTileResults, self->rois->len + 1);
+  gboolean has_looked = FALSE;
+  *coverage = XPU_COVERAGE_FULL;
+  for (guint i = 0, n_used = 0; i < self->rois->len; i++) {
+    const XpuRoi *roi = &g_array_index(self->rois, XpuRoi, i);
+    XpuAnswer answer = find_answer(decoding, roi, roi->is_known ? NULL : self->requests + n_used);
+    g_autoptr(GBytes) results = answer.results;
+    n_used += roi->pieces.count;
+    if (!results)
+      continue;
+    XpuResultOrigin origin = {.placement = answer.placement,
+                              .box = roi->crop.box,
+                              .parent = roi->object,
+                              .thresholds = self->thresholds};
+    guint first = findings->len;
+    XpuCoverage own =
+        xpu_decoding_kind(decoding)->read(decoding, g_bytes_get_data(results, NULL), &origin, findings);
+    if (decoding->description->head.finds_lines)
+      xpu_sort_for_reading(findings, first, self->canvas);
+    tiles[i] = (XpuTileResults){.box = roi->crop.box, .end = findings->len};
+    *coverage = MAX(*coverage, own);
+    has_looked = TRUE;
+  }
+  XpuCoverage merged = self->are_tiles ? merge_tiles(self, tiles, findings) : XPU_COVERAGE_FULL;
+  *coverage = MAX(*coverage, merged);
+  return has_looked ? g_steal_pointer(&findings) : NULL;
+}
