@@ -28,7 +28,8 @@ gboolean xpu_annotate_finds_anything(GstBuffer *frame, const XpuLook *look)
        meta && gst_analytics_relation_meta_iterate(meta, &state, GST_ANALYTICS_MTD_TYPE_ANY, &mtd);)
     if (is_a(&mtd, gst_analytics_od_mtd_get_mtd_type()) || xpu_entry_is_mask(&mtd) ||
         is_a(&mtd, xpu_keypoints_mtd_type()) ||
-        (look->draws_labels && is_a(&mtd, gst_analytics_cls_mtd_get_mtd_type())))
+        (look->draws_labels &&
+         (is_a(&mtd, gst_analytics_cls_mtd_get_mtd_type()) || is_a(&mtd, xpu_text_mtd_type()))))
       return TRUE;
   return FALSE;
 }
@@ -83,6 +84,16 @@ static guint keep_best(XpuCaption *lines, guint count, guint room, GstAnalyticsC
   return count;
 }
 
+/* Adds what was read in @object, or in the whole frame when that is NULL. Returns the new count of @lines. */
+static guint add_readings(const Annotation *self, const XpuObject *object, XpuCaption *lines, guint count)
+{
+  GstAnalyticsMtd entry;
+  for (guint index = 0; count < XPU_MAX_CAPTIONS &&
+                        xpu_objects_next_part(self->objects, object, xpu_text_mtd_type(), &index, &entry);)
+    lines[count++] = (XpuCaption){.confidence = -1, .text = xpu_text_mtd_get(&entry, &(float){0})};
+  return count;
+}
+
 /* Masks and keypoints, with their object's @colour or 0. It passes over anything else. */
 static gboolean add_detail(const Annotation *self, const GstAnalyticsMtd *mtd, XpuColour colour,
                            GError **error)
@@ -109,7 +120,12 @@ static gboolean add_object(Annotation *self, const XpuObject *object, GError **e
   lines->colour = lines->is_tracked ? xpu_colour_of_number(lines->track) : xpu_colour_of_label(lines->label);
   add_outline(self, object, &box, lines->colour);
 
-  guint count = 1;
+  guint count = add_readings(self, object, lines, 1);
+  if (count > 1 && lines->label == g_quark_from_static_string("text")) {
+    /* On a page, a second plate for each line would hide the next, and that label says nothing more. */
+    lines->text = lines[--count].text;
+    lines->confidence = -1;
+  }
   for (guint index = 0;
        xpu_objects_next_part(self->objects, object, GST_ANALYTICS_MTD_TYPE_ANY, &index, &part);) {
     /* Some detectors repeat the object's label as a class. */
@@ -137,6 +153,7 @@ static gboolean add_frame(Annotation *self, GError **error)
     if (!add_detail(self, &mtd, 0, error))
       return FALSE;
   }
+  count = add_readings(self, NULL, lines, count);
   if (self->draws_labels)
     xpu_captions_add(&self->captions, lines, count, NULL);
   return TRUE;

@@ -40,7 +40,8 @@ static Plate make_plate(const XpuCaptions *captions, const XpuCaption *line, int
     g_snprintf(words[TRACK], sizeof words[TRACK], "#%" G_GUINT64_FORMAT, line->track);
   if (line->confidence >= 0 && line->confidence <= 1)
     g_snprintf(words[CONFIDENCE], sizeof words[CONFIDENCE], "%ld%%", lroundf(line->confidence * 100));
-  const char *strings[] = {g_quark_to_string(line->label), words[TRACK], words[CONFIDENCE]};
+  const char *strings[] = {line->text ? line->text : g_quark_to_string(line->label), words[TRACK],
+                           words[CONFIDENCE]};
 
   /* The label comes last, as it is the one that is shortened. */
   Plate plate = {.colour = line->colour ? line->colour : NEUTRAL};

@@ -10,6 +10,7 @@ typedef struct {
   gboolean is_tracked;
   guint64 track;
   XpuColour colour; /* of the plate; 0 is a neutral one */
+  const char *text; /* in place of the label, or NULL */
 } XpuCaption;
 
 enum { XPU_MAX_CAPTIONS = 5, XPU_MAX_AVOIDED = 256 };
