@@ -204,6 +204,7 @@ foreach version : ['1.24', '1.28']
   test(f'elements on GStreamer @version@', find_program('other-gstreamer'), args: [version, build_dir],
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
+subdir('cascades')
 subdir('drivers')
 subdir('footage')
 subdir('formats')

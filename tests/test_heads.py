@@ -319,7 +319,8 @@ class SegmentationTest(scripted.TestCase):
     def test_pictures_and_depth_maps_are_only_candidates(self):
         for shape in ((3, SIZE, SIZE), (SIZE, SIZE), (85, 8, 8)):
             infer = self.infer({"y": np.zeros((SHADES, 1, *shape))})
-            self.assert_refused(f"{self.source()} ! {infer}", "segmentation), set decoder")
+            last = "segmentation, depth" if len(shape) == 2 else "segmentation"
+            self.assert_refused(f"{self.source()} ! {infer}", f"{last}), set decoder")
 
 
 @support.needs_data

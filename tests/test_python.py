@@ -68,6 +68,34 @@ class PythonTest(support.TestCase):
         points = [tuple(GstXpu.keypoints_mtd_get_point(mtd, 0)) for is_there, mtd in found if is_there]
         self.assertEqual(points, [(True, 20, 40, 1)])
 
+    @support.from_1_26
+    def test_embedding_tensor_and_depth_of_an_object(self):
+        Gst.init(None)
+        finder, *_ = support.save_dog_finder(self.folder)
+        grey = support.save_model(self.folder / "m.onnx", [make_node("Relu", ["x"], ["y"])], [1, 1, 2, 2])
+        row = support.save_model(self.folder / "n.onnx", [make_node("Relu", ["x"], ["y"])], [1, 1, 1, 4])
+        each = "inference-region=roi-list mean=-2 std=1"
+        pipeline = Gst.parse_launch(
+            f"videotestsrc pattern=black ! video/x-raw,format=RGB,width=128,height=128 ! xpuinfer model-file={finder}"
+            f" ! xpuinfer model-file={row} decoder=embedding {each} ! xpuinfer model-file={row} decoder=none {each}"
+            f" ! xpuinfer model-file={grey} decoder=depth {each} ! appsink name=sink"
+        )
+        self.addCleanup(pipeline.set_state, Gst.State.NULL)
+        pipeline.set_state(Gst.State.PAUSED)
+        frame = pipeline.get_by_name("sink").emit("try-pull-preroll", support.PATIENCE * Gst.SECOND).get_buffer()
+        meta = GstAnalytics.buffer_get_analytics_relation_meta(frame)
+
+        def part(kind):
+            return GstXpu.find_related_mtd(meta, 0, kind, 0).mtd
+
+        embedding, tensor = part(GstXpu.embedding_mtd_get_mtd_type()), part(GstXpu.tensor_mtd_get_mtd_type())
+        self.assertEqual(GstXpu.embedding_mtd_get_values(embedding), [0.5] * 4)
+        data, name, dtype = GstXpu.tensor_mtd_get_data(tensor)
+        values = np.frombuffer(data.get_data(), dtype).reshape(GstXpu.tensor_mtd_get_dims(tensor))
+        self.assertEqual((name, values.tolist()), ("y", [[[[2] * 4]]]))
+        self.assertEqual(tuple(GstXpu.depth_mtd_get_value(part(GstXpu.depth_mtd_get_mtd_type()), 50, 30)), (True, 2))
+        self.assertIsNone(GstXpu.text_mtd_get_text(tensor)[0])
+
     def test_ownership_errors_callbacks_and_outputs(self):
         Gst.init(None)
         runtime = GstXpu.Runtime.new()

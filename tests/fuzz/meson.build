@@ -1,4 +1,5 @@
 fuzz_targets = {
+  'alphabet': xpu_private_dep,
   'cache': base_dep,
   'graph': xpu_private_dep,
   'head': xpu_private_dep,

@@ -77,13 +77,14 @@ class OrientedTest(detectors.TestCase):
             self.assertLess(np.prod(found["box"][2:]), 1.5 * 2 * box[2] * box[3])
 
     @support.from_1_26
-    def test_cascade_looks_into_the_upright_box_round_one(self):
+    def test_cascade_looks_into_the_turned_box(self):
         detector = self.detector()
         line = f"{self.source(BLACK)} ! {detector} max-detections=1 ! {detector} inference-region=roi-list"
         outer, *inner = self.frames(line)[0]["objects"]
-        low, high = corners_of(outer).min(0), corners_of(outer).max(0)
-        scale = (high - low).max() / SIZE
-        self.assert_corners(inner[:2], [(corners(*box) - SIZE / 2) * scale + (low + high) / 2 for box in KEPT[:2]], 1.5)
+        c, s = np.cos(outer["angle"]), np.sin(outer["angle"])
+        to_frame = np.array([[c, s], [-s, c]]) * outer["box"][2] / SIZE
+        wanted = [(corners(*box) - SIZE / 2) @ to_frame + corners_of(outer).mean(0) for box in KEPT[:2]]
+        self.assert_corners(inner[:2], wanted, 1.5)
 
     @support.from_1_26
     def test_overlay_draws_and_hides_the_turned_box(self):
