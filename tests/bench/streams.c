@@ -1,5 +1,5 @@
-/* Pushes 1080p NV12 frames in system memory through any elements, from many threads, and prints one line of
- * JSON.
+/* Pushes NV12 frames, of 1080p unless told, in system memory through any elements, from many threads, and
+ * prints one line of JSON.
  *
  * Each frame comes from the pool that the elements offer, and is mapped for writing as a decoder would, so it
  * has to be uploaded every time. It is filled only once, so that no time goes into making it. With
@@ -9,7 +9,7 @@
 #include <gst/xpu/xpu.h>
 #include <sys/resource.h>
 
-static int n_streams = 1, fps, max_batch;
+static int n_streams = 1, fps, max_batch, width = 1920, height = 1080, n_objects;
 static double seconds = 3, warm_up = 1;
 static gboolean one_at_a_time, reads, ignores_pool, prints_weakest;
 static char *extra, *source;
@@ -49,6 +49,20 @@ static GstBufferPool *open_stream(Stream *stream)
   return pool;
 }
 
+/* As a detector would have: upright boxes on a grid, which cover a quarter of the frame. */
+static void add_objects(GstBuffer *frame)
+{
+  GstAnalyticsRelationMeta *meta = gst_buffer_add_analytics_relation_meta_full(
+      frame, &(GstAnalyticsRelationMetaInitParams){n_objects, n_objects * 64UL});
+  int side = 1;
+  while (side * side < n_objects)
+    side++;
+  for (int i = 0; i < n_objects; i++)
+    gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_static_string("object"),
+                                           i % side * width / side, i / side * height / side,
+                                           width / side / 2, height / side / 2, 1, &(GstAnalyticsODMtd){0});
+}
+
 static GstBuffer *make_frame(GstBufferPool *pool)
 {
   GstBuffer *buffer = NULL;
@@ -67,6 +81,8 @@ static GstBuffer *make_frame(GstBufferPool *pool)
   g_atomic_int_add(&n_frames_made, !gst_mini_object_get_qdata(GST_MINI_OBJECT(buffer), filled));
   gst_mini_object_set_qdata(GST_MINI_OBJECT(buffer), filled, pool, NULL);
   gst_video_frame_unmap(&frame);
+  if (n_objects)
+    add_objects(buffer);
   return buffer;
 }
 
@@ -267,6 +283,9 @@ int main(int argc, char **argv)
       {"read", 0, 0, G_OPTION_ARG_NONE, &reads, "Map each frame that comes out"},
       {"no-pool", 0, 0, G_OPTION_ARG_NONE, &ignores_pool, "Use plain memory, whatever is offered"},
       {"max-batch-size", 0, 0, G_OPTION_ARG_INT, &max_batch, "As xpuruntime's"},
+      {"width", 0, 0, G_OPTION_ARG_INT, &width, "Of the frames"},
+      {"height", 0, 0, G_OPTION_ARG_INT, &height, "The same"},
+      {"objects", 0, 0, G_OPTION_ARG_INT, &n_objects, "Give each frame so many boxes"},
       {"source", 0, 0, G_OPTION_ARG_STRING, &source, "Elements that make each stream's frames, without end"},
       {"also", 0, 0, G_OPTION_ARG_STRING, &extra, "One more element for the pipeline"},
       {"weakest", 0, 0, G_OPTION_ARG_NONE, &prints_weakest,
@@ -280,7 +299,7 @@ int main(int argc, char **argv)
     return 2;
   }
   gst_init(NULL, NULL);
-  gst_video_info_set_format(&info, GST_VIDEO_FORMAT_NV12, 1920, 1080);
+  gst_video_info_set_format(&info, GST_VIDEO_FORMAT_NV12, width, height);
   g_autoptr(GstElement) pipeline = gst_pipeline_new(NULL);
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   g_autoptr(GstContext) context = gst_xpu_runtime_to_context(runtime);
