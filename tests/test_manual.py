@@ -57,7 +57,7 @@ class ManualTest(support.TestCase):
         rows[0, [0, 1, 2, 3, 4], 0] = rows[0, [0, 1, 2, 3, 5], 1] = 48, 48, 20, 20, 0.9
         fixed = [make_node("ReduceMin", ["x"], ["least"], keepdims=0), make_node("Min", ["least", "zero"], ["none"])]
         fixed.append(make_node("Add", ["rows", "none"], ["y"]))
-        for name in "yolo11n", "yolo11s", "yolox_nano", "faces":
+        for name in "yolo11n", "yolo11s", "yolox_nano", "faces", "plates":
             metadata = {"names": str(dict(enumerate(labels)))}
             constants = {"rows": rows, "zero": np.float32(0)}
             support.save_model(self.folder / f"{name}.onnx", fixed, [1, 3, 96, 96], constants, metadata=metadata)
@@ -69,10 +69,27 @@ class ManualTest(support.TestCase):
             support.save_model(self.folder / f"{name}.onnx", [node], [1, 3, 32, 32])
         scores = [make_node("ReduceMean", ["x"], ["z"], axes=[2, 3], keepdims=0), make_node("Softmax", ["z"], ["y"])]
         support.save_model(self.folder / "squeezenet.onnx", scores, [1, 3, 32, 32])
+        self.make_cascades(fixed)
         shutil.copytree(support.TOP / "examples/graphs", self.folder, dirs_exist_ok=True)
         Image.new("RGB", (96, 64), "teal").save(self.folder / "photo.jpg")
         clip = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=96,height=64 ! jpegenc ! qtmux ! filesink"
         support.run("gst-launch-1.0", *clip.split(), f"location={self.folder}/clip.mp4")
+
+    def make_cascades(self, fixed):
+        """For the second models, and those whose size is open. `fixed` are the nodes of a constant table."""
+        face = [[[8, 8, 40, 40, 0.9, 0, 16, 18, 32, 18, 24, 26, 18, 32, 30, 32], [0] * 16]]
+        constants = {"rows": np.float32(face), "zero": np.float32(0)}
+        support.save_model(self.folder / "yunet.onnx", fixed, [1, 3, "height", "width"], constants)
+        (self.folder / "yunet.modelinfo").write_text("[modelinfo]\nversion=1.0\nxpu-version=1\nxpu-keypoints=5,2\n")
+        for name in "arcface", "reid", "clip_image":
+            shutil.copy(self.folder / "make.onnx", self.folder / f"{name}.onnx")
+        shutil.copy(self.folder / "squeezenet.onnx", self.folder / "antispoof.onnx")
+        shutil.copy(self.folder / "selfie.onnx", self.folder / "depth_anything.onnx")
+        lines = [make_node("ReduceMax", ["x"], ["z"], axes=[1]), make_node("Sigmoid", ["z"], ["y"])]
+        support.save_model(self.folder / "text_det.onnx", lines, [1, 3, 32, 32])
+        steps = [make_node("ReduceMean", ["x"], ["y"], axes=[2], keepdims=0)]
+        support.save_model(self.folder / "text_rec.onnx", steps, [1, 3, 48, 320])
+        (self.folder / "alphabet.txt").write_text("a\nb\n")
 
     def test_launch_lines_run(self):
         self.make_files()
