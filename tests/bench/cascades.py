@@ -8,6 +8,7 @@ frame's time is that of a stream of NV12 frames in system memory, with their upl
 
 import argparse
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -94,6 +95,7 @@ def main():
     parser.add_argument("--crops", type=int, default=100)
     parser.add_argument("--small", action="store_true", help="tiny inputs, to try it without a GPU")
     given = parser.parse_args()
+    os.environ.setdefault("GST_XPU_DISABLE", "tuning")  # in the background, which only the pipeline would get
     given.folder.mkdir(parents=True, exist_ok=True)
     times = [f"--warm-up={given.warm_up}", f"--seconds={given.seconds}"]
     embedder = save_embedder(given.folder / "embedder.onnx", 16 if given.small else 112)

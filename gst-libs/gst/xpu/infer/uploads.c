@@ -25,7 +25,9 @@ static double count_read_pixels(const XpuRequest *request, const XpuLayout *inpu
   if (pixels_for_a_sample > MOST_PIXELS_FOR_A_SAMPLE &&
       !request->decoding->description->setup.preprocessing.antialiases)
     return 0;
-  return MIN(samples * pixels_for_a_sample, (double)frame->visible.w * frame->visible.h);
+  double pixels = MIN(samples * pixels_for_a_sample, (double)frame->visible.w * frame->visible.h);
+  /* Small crops that are enlarged wait for the bus with each sample, while a copy is made alongside. */
+  return request->is_part ? MAX(pixels, samples) : pixels;
 }
 
 /* The room that the request's frame takes, or 0 if it is read where it is. */
