@@ -186,6 +186,22 @@ static void print_regions(JsonObject *mask)
     print_line("region", "%s", *region);
 }
 
+/* A line's text, embedding or depth in a few words, or NULL when it has none. */
+static char *describe_entry(JsonObject *line)
+{
+  if (json_object_has_member(line, "text"))
+    return g_strdup_printf("\"%s\" %.3f", json_object_get_string_member(line, "text"),
+                           json_object_get_double_member(line, "text_confidence"));
+  if (json_object_has_member(line, "embedding"))
+    return g_strdup_printf("an embedding of %u numbers",
+                           json_array_get_length(json_object_get_array_member(line, "embedding")));
+  if (!json_object_has_member(line, "depth"))
+    return NULL;
+  JsonArray *range = json_object_get_array_member(json_object_get_object_member(line, "depth"), "range");
+  return g_strdup_printf("depths from %g to %g", json_array_get_double_element(range, 0),
+                         json_array_get_double_element(range, 1));
+}
+
 void report_result(JsonObject *json, JsonObject *line)
 {
   if (json) {
@@ -194,7 +210,10 @@ void report_result(JsonObject *json, JsonObject *line)
   }
   print_members(line, "objects", "object");
   print_members(line, "classes", "class");
-  if (json_object_has_member(line, "mask"))
+  g_autofree char *entry = describe_entry(line);
+  if (entry)
+    print_line("result", "%s", entry);
+  else if (json_object_has_member(line, "mask"))
     print_regions(json_object_get_object_member(line, "mask"));
   else if (!json_object_has_member(line, "classes") &&
            !json_array_get_length(json_object_get_array_member(line, "objects")))
@@ -206,6 +225,9 @@ void report_result(JsonObject *json, JsonObject *line)
 static char *summarise(JsonObject *line)
 {
   enum { MOST_SHOWN = 3 };
+  char *entry = describe_entry(line);
+  if (entry)
+    return entry;
   if (json_object_has_member(line, "mask")) {
     g_auto(GStrv) regions = list_regions(json_object_get_object_member(line, "mask"));
     return g_strjoinv(", ", regions);
