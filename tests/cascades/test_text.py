@@ -55,6 +55,13 @@ class TextTest(staging.TestCase):
             frame = self.frames(f"{source} ! {reader()} {self.alphabet(symbols)}")[0]
             self.assertEqual((frame["text"], round(frame["text_confidence"], 2)), ('"a語', 0.96))
 
+    def test_tool_prints_the_reading(self):
+        self.reader(metadata={"character": "\n".join(SYMBOLS)})
+        Image.fromarray(np.uint8(write("a#a#"))).save(self.folder / "line.png")
+        settings = f"--picture={self.folder}/line.png", "--mean=0", "--std=1"
+        done = support.run("gst-xpu-1.0", "check", self.folder / "reader.onnx", *settings)
+        self.assertIn('result   "a#a#" 0.96', done.stdout, done.stderr)
+
     def test_alphabet_of_the_wrong_length(self):
         line = f"{self.source(write('a'))} ! {self.reader()} {self.alphabet('abc')}"
         self.assert_refused(line, "keys.txt: has an alphabet of 3 symbols, but the model scores 6 at each step")
@@ -113,6 +120,15 @@ class TextTest(staging.TestCase):
         self.assert_lines(frames[0], [(y, SIDE - x, w, h, angle - np.pi / 2) for x, y, w, h, angle in turned], 1.5)
         (frame,) = self.frames(f"{self.source(pages[0])} ! {self.line_finder()} max-detections=2")
         self.assertEqual((frame["truncated"], len(frame["objects"])), (True, 2))
+
+    def test_column_is_read_from_the_top_however_the_frame_is_stored(self):
+        page = np.zeros((SIDE, SIDE))
+        page[30:90, 60:68] = np.linspace(160, 250, 60)[:, None]
+        for tag, store in staging.STORED.items():
+            with self.subTest(tag):
+                line = f"{self.source(store(page), tag=tag)} ! {self.line_finder()} ! {self.mirror(32, 32)}"
+                middle = staging.tensor_of(self.frames(line)[0]["objects"][0])[0, 0, 16, 4:28]
+                self.assertGreater(np.diff(middle).min(), 2)
 
     def test_line_that_crosses_tiles_is_one(self):
         lines = [(170, 40, 280, 6, 0.1), (170, 70, 280, 6, 0.1)]

@@ -17,6 +17,8 @@ static const double LEAST_LINE_ASPECT = 1.5;
 static const double STEEPEST_RISE = -75 * G_PI / 180;
 /* In cells. Anything thinner is a speck. */
 static const double LEAST_THICKNESS = 2.5;
+/* In radians. Anything less is rounding. */
+static const double LEAST_ANGLE = 1e-6;
 
 static gboolean recognise(const XpuModelView *model, XpuHead *head)
 {
@@ -102,7 +104,12 @@ static void place(const XpuBlob *line, const XpuAffine *to_frame, const XpuResul
   xpu_affine_apply(&turn, across);
   xpu_affine_apply(&turn, down);
   int width = MAX((int)round(line->width), 1), height = MAX((int)round(line->height), 1);
-  object->angle = (float)(width >= height ? atan2(across[1], across[0]) : atan2(-down[0], down[1]));
+  double angle = width >= height ? atan2(across[1], across[0]) : atan2(-down[0], down[1]);
+  /* A box with no angle is read as the picture is shown. So a column that lies level in a sideways frame
+   * keeps one. */
+  if (fabs(angle) < LEAST_ANGLE)
+    angle = fabs(line->angle) < LEAST_ANGLE ? 0 : LEAST_ANGLE;
+  object->angle = (float)angle;
   object->box = (GstVideoRectangle){origin->box.x + (int)round(centre[0] - width / 2.0),
                                     origin->box.y + (int)round(centre[1] - height / 2.0), width, height};
 }
