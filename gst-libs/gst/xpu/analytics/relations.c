@@ -52,11 +52,10 @@ static void overwrite(const GstAnalyticsMtd *entry, const GstAnalyticsMtd *moved
          gst_analytics_mtd_get_size((GstAnalyticsMtd *)moved));
 }
 
-static void move_box(GstAnalyticsODMtd *object, int dx, int dy)
+static void rewrite_object(GstAnalyticsODMtd *object, GQuark label, int dx, int dy)
 {
   g_autoptr(GstBuffer) spare = gst_buffer_new();
   GstAnalyticsRelationMeta *meta = gst_buffer_add_analytics_relation_meta(spare);
-  GQuark label = gst_analytics_od_mtd_get_obj_type(object);
   GstAnalyticsODMtd moved;
   int x, y, width, height;
   float confidence;
@@ -70,6 +69,11 @@ static void move_box(GstAnalyticsODMtd *object, int dx, int dy)
   gst_analytics_relation_meta_add_od_mtd(meta, label, x + dx, y + dy, width, height, confidence, &moved);
 #endif
   overwrite(object, &moved);
+}
+
+void xpu_relations_relabel(GstAnalyticsODMtd *object, GQuark label)
+{
+  rewrite_object(object, label, 0, 0);
 }
 
 #if XPU_HAS_TENSOR_META
@@ -101,7 +105,7 @@ void xpu_relations_move(GstBuffer *buffer, int dx, int dy)
        meta && gst_analytics_relation_meta_iterate(meta, &state, GST_ANALYTICS_MTD_TYPE_ANY, &entry);) {
     GstAnalyticsMtdType type = gst_analytics_mtd_get_mtd_type(&entry);
     if (type == gst_analytics_od_mtd_get_mtd_type())
-      move_box(&entry, dx, dy);
+      rewrite_object(&entry, gst_analytics_od_mtd_get_obj_type(&entry), dx, dy);
     else if (type == xpu_keypoints_mtd_type())
       xpu_keypoints_move(&entry, (float)dx, (float)dy);
 #if XPU_HAS_TENSOR_META

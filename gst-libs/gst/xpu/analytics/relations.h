@@ -9,3 +9,4 @@
 GstAnalyticsRelationMeta *xpu_relations_reserve(GstBuffer *buffer, gsize count);
 /* Moves every box, mask and keypoint. */
 void xpu_relations_move(GstBuffer *buffer, int dx, int dy);
+void xpu_relations_relabel(GstAnalyticsODMtd *object, GQuark label);
