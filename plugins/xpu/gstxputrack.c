@@ -9,6 +9,7 @@
 #include "analytics/findings.h"
 #include "analytics/metadata.h"
 #include "analytics/objects.h"
+#include "analytics/relations.h"
 #include "analytics/settle.h"
 #include "analytics/timeline.h"
 #include "base/log.h"
@@ -148,6 +149,8 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRe
                                     .first_seen = track->first_seen,
                                     .last_seen = track->last_seen,
                                     .has_ended = track->state == XPU_TRACK_ENDED};
+    if (is_detected && objects.items[track->detection].label != track->label)
+      xpu_relations_relabel(&objects.items[track->detection].entry, track->label);
     if (track->state == XPU_TRACK_PREDICTED)
       predict_object(finding, track, visible);
     if (track->state == XPU_TRACK_ENDED)

@@ -147,13 +147,77 @@ GST_START_TEST(weak_detections_only_continue_tracks)
 }
 GST_END_TEST;
 
-GST_START_TEST(flicker_and_other_classes_get_no_id)
+GST_START_TEST(flicker_gets_no_id)
 {
   g_autoptr(XpuTracker) tracker = xpu_tracker_new();
   guint64 id;
   for (guint frame = 0; frame < 10; frame++)
-    fail_unless_equals_int(
-        step(tracker, frame, &(XpuDetection){{0, 0, 40, 80}, 1 + frame % 2, 1}, 1, &id)->len, 0);
+    fail_unless_equals_int(step(tracker, frame, &(XpuDetection){{0, 0, 40, 80}, 1, 1}, frame % 2, &id)->len,
+                           0);
+}
+GST_END_TEST;
+
+GST_START_TEST(track_has_the_label_of_most_of_its_detections)
+{
+  for (guint seed = 0; seed < 20; seed++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+    guint counts[8] = {0};
+    GQuark winner = 0;
+    for (guint frame = 0; frame < 100; frame++) {
+      GQuark label = g_rand_int_range(random, 0, 2 + (int)seed % 7);
+      guint64 id;
+      winner = ++counts[label] > counts[winner] ? label : winner;
+      const GArray *tracks =
+          step(tracker, frame, &(XpuDetection){{4.0 * frame, 0, 40, 80}, label, 1}, 1, &id);
+      if (frame && (tracks->len != 1 || id != 1 || g_array_index(tracks, XpuTrack, 0).label != winner))
+        ck_abort_msg("seed %u, frame %u", seed, frame);
+    }
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(object_that_is_given_under_two_labels_is_one_track)
+{
+  g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+  for (guint frame = 0; frame < 10; frame++) {
+    guint better = frame % 3 != 0;
+    XpuDetection found[] = {{{0, 0, 40, 80}, 1, 0.6F}, {{1, 1, 40, 80}, 2, better ? 0.7F : 0.6F}};
+    guint64 ids[2];
+    const GArray *tracks = step(tracker, frame, found, 2, ids);
+    fail_unless(tracks->len == (frame > 0) && ids[better] == (frame > 0) && !ids[!better], "frame %u", frame);
+    fail_unless(frame < 4 || g_array_index(tracks, XpuTrack, 0).label == 2);
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(different_objects_in_one_place_keep_their_own_tracks)
+{
+  static const XpuDetection pairs[][2] = {
+      {{{0, 0, 40, 80}, 1, 1}, {{0, 30, 40, 80}, 2, 1}},      /* a rider and a bicycle */
+      {{{0, 0, 40, 80}, 1, 1, 2}, {{0, 0, 40, 80}, 2, 1, 4}}, /* from two detectors */
+      {{{0, 0, 80, 80}, 1, 1, 0, {100, 10, 0.8F}}, {{0, 0, 80, 80}, 2, 1, 0, {100, 10, -0.8F}}}, /* crossed */
+  };
+  for (guint i = 0; i < G_N_ELEMENTS(pairs); i++) {
+    g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+    guint64 ids[2];
+    for (guint frame = 0; frame < 4; frame++) /* The second comes just as the first is missed. */
+      step(tracker, frame, &pairs[i][frame / 2], 1, ids);
+    fail_unless_equals_uint64(ids[0], 2);
+    step(tracker, 4, pairs[i], 2, ids);
+    fail_unless(ids[0] == 1 && ids[1] == 2, "pair %u", i);
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(own_label_goes_before_a_better_box)
+{
+  g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+  guint64 ids[2];
+  for (guint frame = 0; frame < 3; frame++)
+    step(tracker, frame, (XpuDetection[]){{{0, 0, 40, 80}, 1, 1}, {{8, 0, 40, 80}, 2, 1}}, 2, ids);
+  step(tracker, 3, &(XpuDetection){{8, 0, 40, 80}, 1, 1}, 1, ids);
+  fail_unless_equals_uint64(ids[0], 1);
 }
 GST_END_TEST;
 
@@ -240,7 +304,11 @@ static Suite *tracking_suite(void)
   tcase_add_test(cases, crossing_objects_keep_their_ids);
   tcase_add_test(cases, hidden_object_is_found_again_until_max_age);
   tcase_add_test(cases, weak_detections_only_continue_tracks);
-  tcase_add_test(cases, flicker_and_other_classes_get_no_id);
+  tcase_add_test(cases, flicker_gets_no_id);
+  tcase_add_test(cases, track_has_the_label_of_most_of_its_detections);
+  tcase_add_test(cases, object_that_is_given_under_two_labels_is_one_track);
+  tcase_add_test(cases, different_objects_in_one_place_keep_their_own_tracks);
+  tcase_add_test(cases, own_label_goes_before_a_better_box);
   tcase_add_test(cases, fast_object_is_followed);
   tcase_add_test(cases, row_of_objects_is_matched_as_a_whole);
   tcase_add_test(cases, odd_times_and_boxes_do_no_harm);

@@ -109,6 +109,21 @@ GST_START_TEST(skipped_frames_get_predictions_and_empty_ones_do_not)
 }
 GST_END_TEST;
 
+GST_START_TEST(object_takes_the_label_of_its_track)
+{
+  GstHarness *harness = make_tracker("");
+  g_autoptr(GstBuffer) shared = make_frame(1100, INFERRED, NO_DOG);
+  gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(shared),
+                                         g_quark_from_string("cat"), 110, 10, 40, 60, 0.5F,
+                                         &(GstAnalyticsODMtd){0});
+  walk_dog(harness, TRUE);
+  expect(harness, gst_buffer_ref(shared), "dog 0.5 110,10 40x60 #1; #1 0-1100; ");
+  g_autofree char *original = describe(shared);
+  fail_unless_equals_string(original, "cat 0.5 110,10 40x60; ");
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(frames_without_timestamps_follow_the_frame_rate)
 {
   GstHarness *harness = make_tracker(",framerate=10/1");
@@ -191,6 +206,7 @@ static Suite *xputrack_suite(void)
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, track_lives_and_ends_in_standard_metadata);
   tcase_add_test(cases, skipped_frames_get_predictions_and_empty_ones_do_not);
+  tcase_add_test(cases, object_takes_the_label_of_its_track);
   tcase_add_test(cases, frames_without_timestamps_follow_the_frame_rate);
   tcase_add_test(cases, tracks_follow_a_change_of_size_and_memory);
   tcase_add_test(cases, flush_and_new_stream_drop_tracks_and_reuse_no_id);

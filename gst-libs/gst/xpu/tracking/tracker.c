@@ -2,17 +2,23 @@
 
 #include "tracking/assignment.h"
 #include "tracking/boxes.h"
+#include "tracking/votes.h"
 
 #include <math.h>
 
 static const guint64 SECOND = 1000000000;
+/* The IoU above which boxes with different labels are one object: a track's and a detection's, and two
+ * detections of one frame. A rider and a bicycle stay below both. */
+static const double RELABELLED_OVERLAP = 0.6, DUPLICATE_OVERLAP = 0.8;
 
 typedef struct {
   XpuTrack facts; /* with an id of 0 until it has enough hits */
   XpuMotion motion;
   guint64 age; /* since its last detection */
   guint hits;
-  guint64 detector;    /* of its last detection */
+  XpuVotes votes;
+  GQuark last_label;   /* of its last detection */
+  guint64 detector;    /* the same */
   XpuTurnedBox turned; /* the same, in units of the root of its upright box's area */
 } Track;
 
@@ -42,7 +48,7 @@ static const Pass PASSES[] = {
 typedef struct {
   const XpuTrackerSettings *settings;
   const XpuTrackerFrame *frame;
-  gboolean *taken; /* for each detection */
+  gboolean *taken; /* for each detection: by a track, or by a better detection of its object */
 } Step;
 
 XpuTracker *xpu_tracker_new(void)
@@ -103,6 +109,57 @@ static double alignment(const XpuTurnedBox *a, const XpuTurnedBox *b)
   return 1 - fabs(sin(a->angle - b->angle + quarter)) / 2;
 }
 
+static guint64 detector_of(const XpuDetection *found)
+{
+  return MAX(found->detector, 1);
+}
+
+static float strength_of(const XpuDetection *found)
+{
+  return found->confidence >= 0 ? found->confidence : 1;
+}
+
+static gboolean has_several_labels(const XpuTrackerFrame *frame)
+{
+  for (guint d = 1; d < frame->n_detections; d++)
+    if (frame->detections[d].label != frame->detections[0].label)
+      return TRUE;
+  return FALSE;
+}
+
+/* Detectors suppress boxes within each class, so one that is in doubt gives an object once for each label. */
+static void pass_over_duplicates(const Step *step)
+{
+  const XpuDetection *detections = step->frame->detections;
+  if (!has_several_labels(step->frame))
+    return;
+  g_autofree XpuBox *boxes = g_new(XpuBox, step->frame->n_detections);
+  for (guint d = 0; d < step->frame->n_detections; d++)
+    boxes[d] = detections[d].box;
+  g_autoptr(XpuBoxIndex) index = xpu_box_index_new(boxes, step->frame->n_detections);
+  for (guint d = 0; d < step->frame->n_detections; d++) {
+    const XpuDetection *found = &detections[d];
+    const GArray *near = xpu_box_index_find(index, &found->box);
+    for (guint i = 0; i < near->len && !step->taken[d]; i++) {
+      const XpuDetection *other = &detections[g_array_index(near, guint, i)];
+      gboolean is_better = strength_of(other) > strength_of(found) ||
+                           (strength_of(other) == strength_of(found) && other < found);
+      step->taken[d] =
+          is_better && other->label != found->label && detector_of(other) == detector_of(found) &&
+          overlap(other->box, found->box) * alignment(&other->turned, &found->turned) > DUPLICATE_OVERLAP;
+    }
+  }
+}
+
+/* 1 for a label that the track has, a half for another where the boxes agree, and else 0. */
+static double label_weight(const Track *track, const XpuDetection *found)
+{
+  if (found->label == track->facts.label || found->label == track->last_label)
+    return 1;
+  double agreement = overlap(track->facts.expected, found->box) * alignment(&track->turned, &found->turned);
+  return detector_of(found) == track->detector && agreement > RELABELLED_OVERLAP ? 0.5 : 0;
+}
+
 static gboolean is_available(const Step *step, guint index, gboolean weak)
 {
   const XpuDetection *found = &step->frame->detections[index];
@@ -126,7 +183,9 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
   track->facts.state = XPU_TRACK_DETECTED;
   track->facts.detection = detection;
   track->facts.confidence = found->confidence;
-  track->detector = MAX(found->detector, 1);
+  track->facts.label = xpu_votes_cast(&track->votes, found->label);
+  track->last_label = found->label;
+  track->detector = detector_of(found);
   track->turned = scale_turned(found->turned, 1 / sqrt(found->box.width * found->box.height));
   track->facts.last_seen = step->frame->time;
   if (!track->facts.id && ++track->hits >= step->settings->min_hits)
@@ -155,8 +214,9 @@ static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
     for (guint i = 0; i < near->len; i++) {
       guint at = g_array_index(near, guint, i);
       XpuPair pair = {t, numbers[at], overlap(expected, boxes[at]) - pass->min_overlap};
-      pair.gain *= alignment(&track->turned, &detections[pair.column].turned);
-      if (pair.gain > 0 && detections[pair.column].label == track->facts.label)
+      const XpuDetection *found = &detections[pair.column];
+      pair.gain *= alignment(&track->turned, &found->turned) * label_weight(track, found);
+      if (pair.gain > 0)
         g_array_append_val(tracker->pairs, pair);
     }
   }
@@ -209,7 +269,7 @@ static void start_tracks(XpuTracker *tracker, const Step *step)
     const XpuDetection *found = &step->frame->detections[d];
     if (!is_available(step, d, FALSE))
       continue;
-    Track track = {.facts = {.expected = found->box, .label = found->label, .first_seen = step->frame->time}};
+    Track track = {.facts = {.expected = found->box, .first_seen = step->frame->time}};
     xpu_motion_init(&track.motion, &found->box);
     record_hit(tracker, step, &track, d);
     g_array_append_val(tracker->tracks, track);
@@ -236,6 +296,7 @@ const GArray *xpu_tracker_step(XpuTracker *tracker, const XpuTrackerSettings *se
   g_autofree gboolean *taken = g_new0(gboolean, frame->n_detections);
   Step step = {settings, frame, taken};
   advance(tracker, &step);
+  pass_over_duplicates(&step);
   for (guint i = 0; i < G_N_ELEMENTS(PASSES); i++)
     run_pass(tracker, &step, &PASSES[i]);
   record_misses(tracker, &step);

@@ -44,8 +44,8 @@ typedef struct {
   guint detection;     /* its index in the frame, when detected */
   XpuBox expected;     /* where its motion puts it in this frame */
   XpuTurnedBox turned; /* as last detected, at the size of @expected */
-  GQuark label;
-  float confidence; /* of its last detection */
+  GQuark label;        /* that most of its detections have had */
+  float confidence;    /* of its last detection */
   guint64 first_seen, last_seen;
 } XpuTrack;
 
