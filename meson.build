@@ -19,6 +19,7 @@ gst_deps = [
 ]
 drm_dep = dependency('libdrm').partial_dependency(compile_args: true)
 json_dep = dependency('json-glib-1.0')
+mosquitto_dep = dependency('libmosquitto', version: '>= 2.0', required: get_option('mqtt'))
 protobuf_dep = dependency('libprotobuf-c')
 shaderc_dep = dependency('shaderc')
 soup_dep = dependency('libsoup-3.0', required: get_option('http'))
@@ -39,6 +40,7 @@ add_project_arguments(
 
 subdir('gst-libs/gst/xpu')
 subdir('plugins/xpu')
+subdir('plugins/mqtt')
 subdir('tools')
 if meson.is_subproject()
   subdir_done()
