@@ -21,7 +21,7 @@ any_device = environment({
   'VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC': '1',
   'G_DEBUG': 'fatal-criticals',
   'CK_DEFAULT_TIMEOUT': '600',
-  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins' / 'xpu',
+  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins',
   'GST_REGISTRY': build_dir / 'registry.bin',
   'GST_XPU_CACHE_DIR': build_dir / 'cache',
   'MESA_SHADER_CACHE_DIR': build_dir / 'mesa-cache',
@@ -45,7 +45,7 @@ lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 # large frames run for longer than that.
 optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
-common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
+common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, fork_server]}
 
 graphs = static_library('graphs', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
 kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
@@ -210,6 +210,7 @@ subdir('formats')
 subdir('heads')
 subdir('inputs')
 subdir('memory')
+subdir('mqtt')
 subdir('multi-camera')
 subdir('npu')
 subdir('quantize')

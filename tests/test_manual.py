@@ -17,6 +17,7 @@ PAGES = [support.TOP / "README.md", *sorted(DOCS.glob("*.md")), *sorted(support.
 STAND_INS = {
     r"v4l2src|uridecodebin3 uri=\S+": "videotestsrc num-buffers=3 ! video/x-raw,format=YUY2,width=96,height=64",
     r"autovideosink|waylandsink|v4l2sink device=\S+": "fakevideosink sync=false",
+    r"xpumqttsink( [\w-]+=\S+)*": "fakesink async=false",
     r"metrics-address=\S+": "",
     r"port=\d+": "port=0",
 }

@@ -52,6 +52,11 @@ class PackagesTest(support.TestCase):
         devices = json.loads(self.inside(*simulated, "gst-xpu-1.0", "doctor", "--json"))["devices"]
         self.assertEqual([(device["name"], device["usable"]) for device in devices], [("gpu0", True), ("npu0", True)])
 
+    def test_mqtt_plugin_is_apart_and_is_found(self):
+        users = [path for path in PACKAGES if "mosquitto" in support.run("dpkg-deb", "--field", path, "Depends").stdout]
+        self.assertEqual([path.name.split("_")[0] for path in users], ["gstreamer1.0-xpu-mqtt"])
+        self.assertIn("libgstxpumqtt.so", self.inside("gst-inspect-1.0", "xpumqttsink"))
+
     def test_size_and_contents(self):
         size = sum(1024 * int(support.run("dpkg-deb", "--field", path, "Installed-Size").stdout) for path in PACKAGES)
         print(f"{len(PACKAGES)} packages install {size} bytes")

@@ -7,6 +7,9 @@ fuzz_targets = {
   'modelinfo': xpu_private_dep,
   'onnx': [onnx_dep, passes_dep, codegen_dep],
 }
+if mosquitto_dep.found()
+  fuzz_targets += {'mqtt': mqtt_dep}
+endif
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 mutators = {'onnx': static_library('onnx-mutator', 'onnx-mutator.c', onnx_proto[1], dependencies: [base_dep, protobuf_dep])}
 

@@ -22,7 +22,8 @@ def own_properties(element):
 
 
 def factories():
-    return Gst.Registry.get().get_feature_list_by_plugin("xpu")
+    list_features = Gst.Registry.get().get_feature_list_by_plugin
+    return list_features("xpu") + list_features("xpumqtt")
 
 
 def elements():

@@ -42,7 +42,8 @@ def tabulate(element: str) -> str:
 def main() -> None:
     Gst.init(None)
     before = PAGE.read_text(encoding="utf-8")
-    elements = {feature.name for feature in Gst.Registry.get().get_feature_list_by_plugin("xpu")}
+    list_features = Gst.Registry.get().get_feature_list_by_plugin
+    elements = {feature.name for plugin in ("xpu", "xpumqtt") for feature in list_features(plugin)}
     if missing := elements ^ {name for _, name in TABLE.findall(before)}:
         sys.exit(f"{PAGE.name} and the plugin do not both have {', '.join(sorted(missing))}")
     after = TABLE.sub(lambda found: found[1] + tabulate(found[2]), before)
