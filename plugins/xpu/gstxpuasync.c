@@ -19,10 +19,9 @@ enum { MAX_QUEUED_ITEMS = 64 };
 enum { LEAST_HELD = GST_XPU_MAX_JOBS + 1, MOST_HELD = 16 };
 
 static const char *const SKIP_REASONS[XPU_N_SKIPS] = {
-    [XPU_SKIP_INTERVAL] = "it is between inferences",
-    [XPU_SKIP_BUSY] = "the device is busy",
-    [XPU_SKIP_LATE] = "there is no time for it",
-    [XPU_SKIP_FLUSHED] = "it was flushed",
+    [XPU_SKIP_INTERVAL] = "it is between inferences", [XPU_SKIP_BUSY] = "the device is busy",
+    [XPU_SKIP_LATE] = "there is no time for it",      [XPU_SKIP_FLUSHED] = "it was flushed",
+    [XPU_SKIP_STILL] = "the picture has not changed",
 };
 
 typedef enum { ITEM_UNCOUNTED, ITEM_WORKED_ON, ITEM_SKIPPED } ItemKind;
@@ -372,6 +371,8 @@ static Item classify(GstXpuAsync *self, GstBuffer *frame)
     GST_DEBUG_OBJECT(self, "skips the frame at %" GST_TIME_FORMAT ": %s",
                      GST_TIME_ARGS(GST_BUFFER_PTS(frame)), SKIP_REASONS[item.reason]);
     xpu_stream_count_skip(stream, item.reason);
+    if (item.reason == XPU_SKIP_STILL)
+      xpu_pacer_give_up_turn(priv->pacing.pacer);
   } else {
     GST_LOG_OBJECT(self, "takes %" GST_PTR_FORMAT, frame);
   }

@@ -13,6 +13,7 @@
 #include "analytics/settle.h"
 #include "analytics/timeline.h"
 #include "base/log.h"
+#include "gate/stillness.h"
 #include "tracking/tracker.h"
 
 #include <gst/analytics/analytics.h>
@@ -117,6 +118,21 @@ static void predict_object(XpuFinding *finding, const XpuTrack *track, const Gst
                                      .h = (int)height};
 }
 
+/* Of XpuStillPicture. */
+static GArray *find_still_pictures(GstBuffer *buffer)
+{
+  GArray *pictures = g_array_new(FALSE, FALSE, sizeof(XpuStillPicture));
+  XpuDetectors bit = 1;
+  XpuMark mark;
+  for (gpointer state = NULL; xpu_marks_next(buffer, &state, &mark);) {
+    bit <<= mark.detects != FALSE;
+    XpuStillPicture picture = {.detector = bit, .duration = xpu_stillness_get(buffer, mark.element)};
+    if (mark.detects && mark.coverage != XPU_COVERAGE_LOST && GST_CLOCK_TIME_IS_VALID(picture.duration))
+      g_array_append_val(pictures, picture);
+  }
+  return pictures;
+}
+
 static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRectangle *visible)
 {
   g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_BOXES);
@@ -133,10 +149,13 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRe
   GST_OBJECT_LOCK(self);
   XpuTrackerSettings settings = self->settings;
   GST_OBJECT_UNLOCK(self);
+  g_autoptr(GArray) still = find_still_pictures(buffer);
   XpuTrackerFrame frame = {.time = xpu_timeline_advance(&self->timeline, &self->parent.segment, buffer),
                            .detections = detections,
                            .n_detections = objects.count,
-                           .skipped = xpu_marks_absent_detectors(buffer)};
+                           .skipped = xpu_marks_absent_detectors(buffer),
+                           .still = (XpuStillPicture *)still->data,
+                           .n_still = still->len};
   const GArray *tracks = xpu_tracker_step(self->tracker, &settings, &frame);
   g_autoptr(GArray) findings = xpu_findings_new();
   for (guint i = 0; i < tracks->len; i++) {

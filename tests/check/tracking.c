@@ -221,6 +221,41 @@ GST_START_TEST(own_label_goes_before_a_better_box)
 }
 GST_END_TEST;
 
+/* Each letter of @script is a frame, 200 ms after the last. The detector finds the object ("D") or misses it
+ * ("M") in a picture that has changed, does the same in a still one ("d", "m"), or skips a still one (".").
+ * The result has the id of the object's box in each frame, or "-". */
+static void expect_ids(const char *script, const char *wanted)
+{
+  g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+  g_autoptr(GString) ids = g_string_new(NULL);
+  XpuDetection found = {{0, 0, 40, 80}, 1, 1, 2};
+  guint64 time = 0, inferred = 0;
+  gboolean is_found = FALSE;
+  for (const char *letter = script; *letter; letter++, time += 200 * GST_MSECOND) {
+    XpuStillPicture still = {.detector = 2, .duration = time - inferred};
+    is_found = *letter == '.' ? is_found : g_ascii_tolower(*letter) == 'd';
+    inferred = *letter == '.' ? inferred : time;
+    found.box.x += g_ascii_isupper(*letter) ? 15 : 0;
+    const GArray *tracks = xpu_tracker_step(tracker, &USUAL,
+                                            &(XpuTrackerFrame){time, &found, is_found, *letter == '.' ? 3 : 0,
+                                                               &still, !g_ascii_isupper(*letter)});
+    const XpuTrack *track = tracks->len ? &g_array_index(tracks, XpuTrack, tracks->len - 1) : NULL;
+    gboolean has_box = track && track->state <= XPU_TRACK_PREDICTED;
+    fail_unless(!has_box || *letter != '.' || fabs(track->expected.x - found.box.x) < 3, "its box drifts");
+    g_string_append_c(ids, has_box ? (char)('0' + track->id) : '-');
+  }
+  fail_unless_equals_string(ids->str, wanted);
+}
+
+GST_START_TEST(still_picture_keeps_its_tracks)
+{
+  expect_ids("DDDd..........d..........DD", "-11111111111111111111111111");
+  expect_ids("DDDm..........m..........d.", "-11111111111111111111111111");
+  expect_ids("DDd...m...m...m..........dd", "-1111111111111------------2");
+  expect_ids("DDMm......d..", "-1-----------"); /* It has left, and repeats are no detections. */
+}
+GST_END_TEST;
+
 GST_START_TEST(fast_object_is_followed)
 {
   g_autoptr(XpuTracker) tracker = xpu_tracker_new();
@@ -309,6 +344,7 @@ static Suite *tracking_suite(void)
   tcase_add_test(cases, object_that_is_given_under_two_labels_is_one_track);
   tcase_add_test(cases, different_objects_in_one_place_keep_their_own_tracks);
   tcase_add_test(cases, own_label_goes_before_a_better_box);
+  tcase_add_test(cases, still_picture_keeps_its_tracks);
   tcase_add_test(cases, fast_object_is_followed);
   tcase_add_test(cases, row_of_objects_is_matched_as_a_whole);
   tcase_add_test(cases, odd_times_and_boxes_do_no_harm);

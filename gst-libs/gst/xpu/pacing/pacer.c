@@ -216,6 +216,12 @@ gboolean xpu_pacer_is_late(XpuPacer *pacer, const XpuArrival *arrival)
   return TRUE;
 }
 
+void xpu_pacer_give_up_turn(XpuPacer *pacer)
+{
+  XPU_LOCKED(&lock);
+  withdraw(pacer);
+}
+
 gint64 xpu_pacer_begin(XpuPacer *pacer, const XpuArrival *arrival, gboolean uses_device)
 {
   XPU_LOCKED(&lock);

@@ -38,6 +38,8 @@ typedef struct {
 void xpu_pacer_note_arrival(XpuPacer *pacer, const XpuArrival *arrival);
 /* Whether to skip that frame. Ask only about one that would otherwise be worked on. */
 gboolean xpu_pacer_is_late(XpuPacer *pacer, const XpuArrival *arrival);
+/* That frame needs no work after all, so the others need keep no room for it. */
+void xpu_pacer_give_up_turn(XpuPacer *pacer);
 /* How much of the stream's lag is this element's doing. */
 gint64 xpu_pacer_debt(XpuPacer *pacer);
 

@@ -10,12 +10,15 @@ static const guint64 SECOND = 1000000000;
 /* The IoU above which boxes with different labels are one object: a track's and a detection's, and two
  * detections of one frame. A rider and a bicycle stay below both. */
 static const double RELABELLED_OVERLAP = 0.6, DUPLICATE_OVERLAP = 0.8;
+/* An object that the detector misses so often in a row is gone, even if the picture has not changed. */
+enum { MOST_MISSES_AT_REST = 3 };
 
 typedef struct {
   XpuTrack facts; /* with an id of 0 until it has enough hits */
   XpuMotion motion;
   guint64 age; /* since its last detection */
-  guint hits;
+  guint hits, misses;
+  gboolean rests; /* The picture has not changed since it was there. */
   XpuVotes votes;
   GQuark last_label;   /* of its last detection */
   guint64 detector;    /* the same */
@@ -119,6 +122,20 @@ static float strength_of(const XpuDetection *found)
   return found->confidence >= 0 ? found->confidence : 1;
 }
 
+static const XpuStillPicture *find_still(const XpuTrackerFrame *frame, guint64 detector)
+{
+  for (guint i = 0; i < frame->n_still; i++)
+    if (frame->still[i].detector == detector)
+      return &frame->still[i];
+  return NULL;
+}
+
+/* It takes its track's id, and is no evidence of anything. */
+static gboolean is_repeat(const XpuTrackerFrame *frame, const XpuDetection *found)
+{
+  return found->detector & frame->skipped && find_still(frame, found->detector);
+}
+
 static gboolean has_several_labels(const XpuTrackerFrame *frame)
 {
   for (guint d = 1; d < frame->n_detections; d++)
@@ -179,9 +196,15 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
 {
   const XpuDetection *found = &step->frame->detections[detection];
   step->taken[detection] = TRUE;
-  track->age = 0;
   track->facts.state = XPU_TRACK_DETECTED;
   track->facts.detection = detection;
+  if (is_repeat(step->frame, found))
+    return;
+  if (track->hits)
+    xpu_motion_update(&track->motion, seconds_unseen(track), &found->box);
+  else
+    xpu_motion_init(&track->motion, &found->box);
+  track->age = track->misses = 0;
   track->facts.confidence = found->confidence;
   track->facts.label = xpu_votes_cast(&track->votes, found->label);
   track->last_label = found->label;
@@ -216,7 +239,7 @@ static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
       XpuPair pair = {t, numbers[at], overlap(expected, boxes[at]) - pass->min_overlap};
       const XpuDetection *found = &detections[pair.column];
       pair.gain *= alignment(&track->turned, &found->turned) * label_weight(track, found);
-      if (pair.gain > 0)
+      if (pair.gain > 0 && !(kind_of(track) == LOST && is_repeat(step->frame, found)))
         g_array_append_val(tracker->pairs, pair);
     }
   }
@@ -225,13 +248,28 @@ static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
   g_autofree int *chosen =
       xpu_assignment_solve(&g_array_index(tracker->pairs, XpuPair, 0), tracker->pairs->len,
                            tracker->tracks->len, step->frame->n_detections);
-  for (guint t = 0; t < tracker->tracks->len; t++) {
-    Track *track = track_at(tracker, t);
-    if (chosen[t] < 0)
-      continue;
-    xpu_motion_update(&track->motion, seconds_unseen(track), &detections[chosen[t]].box);
-    record_hit(tracker, step, track, chosen[t]);
+  for (guint t = 0; t < tracker->tracks->len; t++)
+    if (chosen[t] >= 0)
+      record_hit(tracker, step, track_at(tracker, t), chosen[t]);
+}
+
+/* An object that was in a picture which has not changed is still there, whatever the detector last said. */
+static void keep_at_rest(Track *track, const XpuTrackerFrame *frame)
+{
+  const XpuStillPicture *still = find_still(frame, track->detector);
+  if (!still) {
+    track->rests &= (track->detector & frame->skipped) != 0;
+    return;
   }
+  guint64 since = frame->time - MIN(still->duration, frame->time);
+  track->rests |= track->facts.first_seen <= since && since <= track->facts.last_seen;
+  track->rests &= track->misses < MOST_MISSES_AT_REST;
+  if (!track->rests)
+    return;
+  XpuBox box = xpu_motion_predict(&track->motion, 0);
+  xpu_motion_init(&track->motion, &box);
+  track->age = 0;
+  track->facts.state = XPU_TRACK_PREDICTED;
 }
 
 /* Timestamps that step back a little are jitter. Further back, it is another scene. */
@@ -243,6 +281,7 @@ static void advance(XpuTracker *tracker, const Step *step)
   for (guint t = 0; t < tracker->tracks->len; t++) {
     Track *track = track_at(tracker, t);
     track->age += elapsed;
+    keep_at_rest(track, step->frame);
     track->facts.expected = xpu_motion_predict(&track->motion, seconds_unseen(track));
     const XpuBox *expected = &track->facts.expected;
     track->facts.turned = scale_turned(track->turned, sqrt(fmax(expected->width * expected->height, 0)));
@@ -258,7 +297,9 @@ static void record_misses(XpuTracker *tracker, const Step *step)
   for (guint t = 0; t < tracker->tracks->len; t++) {
     Track *track = track_at(tracker, t);
     gboolean kept = track->facts.id && track->age <= step->settings->max_age;
-    if (track->facts.state == XPU_TRACK_PREDICTED && !(track->detector & step->frame->skipped))
+    if (track->facts.state != XPU_TRACK_PREDICTED || track->detector & step->frame->skipped)
+      continue;
+    if (++track->misses >= MOST_MISSES_AT_REST || !track->rests || !track->facts.id)
       track->facts.state = kept ? XPU_TRACK_LOST : XPU_TRACK_ENDED;
   }
 }
@@ -267,10 +308,9 @@ static void start_tracks(XpuTracker *tracker, const Step *step)
 {
   for (guint d = 0; d < step->frame->n_detections; d++) {
     const XpuDetection *found = &step->frame->detections[d];
-    if (!is_available(step, d, FALSE))
+    if (!is_available(step, d, FALSE) || is_repeat(step->frame, found))
       continue;
     Track track = {.facts = {.expected = found->box, .first_seen = step->frame->time}};
-    xpu_motion_init(&track.motion, &found->box);
     record_hit(tracker, step, &track, d);
     g_array_append_val(tracker->tracks, track);
   }

@@ -24,16 +24,25 @@ typedef struct {
   float start_threshold; /* weaker detections only continue tracks */
 } XpuTrackerSettings;
 
+/* To a @detector, the frame looks like one that it saw so long before. If it has skipped the frame, its
+ * detections are repeats of those. */
+typedef struct {
+  guint64 detector, duration;
+} XpuStillPicture;
+
 typedef struct {
   guint64 time;
   const XpuDetection *detections;
   guint n_detections;
   guint64 skipped; /* the detectors that have not looked at it, and so have not missed their objects */
+  const XpuStillPicture *still;
+  guint n_still;
 } XpuTrackerFrame;
 
 typedef enum {
   XPU_TRACK_DETECTED,
-  XPU_TRACK_PREDICTED, /* the frame was skipped, and the last one that was not had the object */
+  XPU_TRACK_PREDICTED, /* the frame was skipped, and the last one that was not had the object; or it is still
+                        */
   XPU_TRACK_LOST,
   XPU_TRACK_ENDED, /* reported once */
 } XpuTrackState;

@@ -1,0 +1,31 @@
+/* It is a custom meta with no tags, as a mark is, so it goes wherever that does. */
+#include "gate/stillness.h"
+
+#define META_NAME "GstXpuStillnessMeta"
+
+static GType meta_api;
+
+void xpu_stillness_register(void)
+{
+  const GstMetaInfo *info = gst_meta_get_info(META_NAME);
+  meta_api = (info ? info : gst_meta_register_custom_simple(META_NAME))->api;
+}
+
+void xpu_stillness_add(GstBuffer *frame, guint element, GstClockTime duration)
+{
+  gst_structure_set(gst_buffer_add_custom_meta(frame, META_NAME)->structure, "element", G_TYPE_UINT, element,
+                    "duration", G_TYPE_UINT64, duration, NULL);
+}
+
+GstClockTime xpu_stillness_get(GstBuffer *frame, guint element)
+{
+  GstMeta *meta;
+  guint owner;
+  guint64 duration;
+  for (gpointer state = NULL; (meta = gst_buffer_iterate_meta_filtered(frame, &state, meta_api));)
+    if (gst_structure_get(((GstCustomMeta *)meta)->structure, "element", G_TYPE_UINT, &owner, "duration",
+                          G_TYPE_UINT64, &duration, NULL) &&
+        owner == element)
+      return duration;
+  return GST_CLOCK_TIME_NONE;
+}
