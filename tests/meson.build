@@ -207,6 +207,7 @@ endforeach
 subdir('drivers')
 subdir('footage')
 subdir('formats')
+subdir('gate')
 subdir('heads')
 subdir('inputs')
 subdir('memory')

@@ -32,6 +32,7 @@ USES = {
     LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
+    LIBRARY / "gate": {"runtime", "frames", "analytics"},
     LIBRARY / "monitor": {"vulkan", "npu", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
     LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }

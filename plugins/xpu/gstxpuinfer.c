@@ -12,6 +12,7 @@
 #include "gstxpuelements.h"
 #include "gstxpuenums.h"
 #include "gstxpuerror.h"
+#include "gstxpugate.h"
 #include "gstxpumodel.h"
 #include "gstxpuorientation.h"
 
@@ -38,6 +39,7 @@ struct _GstXpuInfer {
   XpuThresholds thresholds;
   guint interval;
   gboolean skips_when_busy;
+  float motion_threshold;
 
   GMutex lock;
   XpuInference *inference; /* for the frames from now on */
@@ -54,6 +56,7 @@ struct _GstXpuInfer {
   XpuPrefilter *prefilter;
   XpuOrientation prefilter_orientation;
   GstXpuClassCheck *class_check;
+  GstXpuGate *gate;
   gboolean is_draining;
 
   /* For the source pad's task: */
@@ -221,6 +224,7 @@ static gboolean start(GstXpuElement *element, GError **error)
                          .detects = xpu_inference_detects(inference),
                          .is_nested = is_nested,
                          .has_findings = TRUE};
+  self->gate = gst_xpu_gate_new(GST_XPU_ASYNC(self), &self->motion_threshold, &self->last);
   self->is_draining = self->has_warned_of_limit = self->has_warned_of_nan = FALSE;
   gst_xpu_async_note_cost(GST_XPU_ASYNC(self), xpu_inference_lone_time(inference));
   install(self, inference, file);
@@ -245,6 +249,7 @@ static void stop(GstXpuElement *element)
   g_clear_pointer(&self->inference, xpu_inference_unref);
   g_clear_pointer(&self->prefilter, xpu_prefilter_free);
   g_clear_pointer(&self->class_check, gst_xpu_class_check_free);
+  g_clear_pointer(&self->gate, gst_xpu_gate_free);
   g_clear_pointer(&self->loaded_file, g_free);
   gst_xpu_orientation_clear(&self->orientation);
   self->is_negotiated = FALSE;
@@ -353,7 +358,11 @@ static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
   *frame = xpu_metadata_make_writable(*frame);
   XpuGeometry geometry = xpu_results_settle(frame, self->video.info.width, self->video.info.height);
   xpu_geometry_set(*frame, &geometry);
-  if (self->since_inferred && self->since_inferred < interval) {
+  gboolean is_between = self->since_inferred && self->since_inferred < interval;
+  if (!self->since_inferred)
+    gst_xpu_gate_reset(self->gate);
+  gst_xpu_gate_see(self->gate, &self->video, *frame, is_between);
+  if (is_between) {
     self->since_inferred++;
     *reason = XPU_SKIP_INTERVAL;
     return TRUE;
@@ -362,7 +371,8 @@ static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
   if (*reason == XPU_SKIP_LATE || (when_busy && xpu_inference_is_busy(inference)))
     return TRUE;
   self->since_inferred = 1;
-  return FALSE;
+  *reason = XPU_SKIP_STILL;
+  return gst_xpu_gate_skips(self->gate, &self->video, *frame);
 }
 
 /* @frame is writable. */
@@ -378,10 +388,12 @@ static void pass_skipped(GstXpuAsync *base, GstBuffer **frame, XpuSkip reason)
   GstXpuInfer *self = GST_XPU_INFER(base);
   g_autoptr(XpuInference) inference = get_inference(self);
   XpuMark mark = self->last;
-  mark.coverage = reason == XPU_SKIP_INTERVAL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
+  mark.coverage =
+      reason == XPU_SKIP_INTERVAL || reason == XPU_SKIP_STILL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
   mark.n_objects = 0;
   *frame = xpu_metadata_make_writable(*frame);
   xpu_inference_attach_blank(inference, *frame);
+  gst_xpu_gate_repeat_boxes(self->gate, *frame, &mark);
   add_mark(self, *frame, mark);
 }
 
@@ -389,7 +401,8 @@ static GstFlowReturn start_job(GstXpuAsync *base, GstBuffer *frame, gint64 arriv
                                GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
-  if (!gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
+  if (!gst_xpu_gate_check(self->gate, error) ||
+      !gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
                                  error))
     return GST_FLOW_ERROR;
   XpuOrientation orientation = gst_xpu_orientation_get(&self->orientation);
@@ -462,6 +475,7 @@ static gboolean finish_job(GstXpuAsync *base, gpointer job, GstBuffer **frame, G
   GST_LOG_OBJECT(self, "found %u objects at %" GST_TIME_FORMAT "%s", self->last.n_objects,
                  GST_TIME_ARGS(GST_BUFFER_PTS(*frame)),
                  report.coverage == XPU_COVERAGE_FULL ? "" : ", which may not be all");
+  gst_xpu_gate_remember_boxes(self->gate, *frame, &self->last);
   add_mark(self, *frame, self->last);
   report_doubt(self, report.coverage);
   return TRUE;
@@ -510,6 +524,11 @@ static void install_properties(GstXpuInferClass *klass)
       {offsetof(GstXpuInfer, interval),
        g_param_spec_uint("inference-interval", "Inference interval",
                          "Run the model on one frame in this many", 1, G_MAXUINT, 1, GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, motion_threshold),
+       g_param_spec_float(
+           "motion-threshold", "Motion threshold",
+           "The fraction of the picture that must change before the model runs again (0 is off)", 0, 1, 0,
+           GST_XPU_PLAYING)},
       {offsetof(GstXpuInfer, skips_when_busy),
        g_param_spec_boolean("skip-when-busy", "Skip when busy",
                             "Pass a frame on with no result, rather than wait for the device", FALSE,

@@ -2,11 +2,13 @@
 
 #include "analytics/marks.h"
 #include "base/log.h"
+#include "gate/stillness.h"
 
 static gboolean plugin_init(GstPlugin *plugin)
 {
   xpu_log_category(XPU_LOG_DEVICE); /* so that --gst-debug-help lists them all */
   xpu_marks_register();
+  xpu_stillness_register();
   gboolean registered = GST_ELEMENT_REGISTER(xpuinfer, plugin);
   registered &= GST_ELEMENT_REGISTER(xpufilter, plugin);
   registered &= GST_ELEMENT_REGISTER(xpujson, plugin);

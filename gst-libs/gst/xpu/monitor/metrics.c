@@ -84,6 +84,7 @@ static const Metric STREAMS[] = {
     {"skipped-busy", "stream_skipped_frames_total", NULL, "reason=\"busy\""},
     {"skipped-late", "stream_skipped_frames_total", NULL, "reason=\"late\""},
     {"skipped-flushed", "stream_skipped_frames_total", NULL, "reason=\"flushed\""},
+    {"skipped-still", "stream_skipped_frames_total", NULL, "reason=\"still\""},
     {"frames-truncated", "stream_truncated_frames_total", "Frames with more objects than the limit."},
     {"frames-not-finite", "stream_not_finite_frames_total",
      "Frames for which the model's output was not finite."},

@@ -158,7 +158,7 @@ void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
 void xpu_report_stream(XpuReport *report, XpuStream *stream)
 {
   static const char *const SKIPS[XPU_N_SKIPS] = {"skipped-interval", "skipped-busy", "skipped-late",
-                                                 "skipped-flushed"};
+                                                 "skipped-flushed", "skipped-still"};
   static const char *const DOUBTS[XPU_N_DOUBTS] = {"frames-truncated", "frames-not-finite", "frames-hidden"};
   double recent[XPU_N_STREAM_SUMS];
   g_mutex_lock(&stream->runtime->lock);

@@ -3,7 +3,14 @@
 
 #include "runtime/device.h"
 
-typedef enum { XPU_SKIP_INTERVAL, XPU_SKIP_BUSY, XPU_SKIP_LATE, XPU_SKIP_FLUSHED, XPU_N_SKIPS } XpuSkip;
+typedef enum {
+  XPU_SKIP_INTERVAL,
+  XPU_SKIP_BUSY,
+  XPU_SKIP_LATE,
+  XPU_SKIP_FLUSHED,
+  XPU_SKIP_STILL,
+  XPU_N_SKIPS
+} XpuSkip;
 
 /* Frames that were worked on, and are not what they seem. */
 typedef enum { XPU_DOUBT_TRUNCATED, XPU_DOUBT_NOT_FINITE, XPU_DOUBT_HIDDEN, XPU_N_DOUBTS } XpuDoubt;
