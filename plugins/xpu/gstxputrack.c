@@ -23,7 +23,7 @@
 #include <gst/video/video.h>
 #include <math.h>
 
-enum { PROP_MAX_AGE = 1, PROP_MIN_HITS, PROP_START_THRESHOLD };
+enum { PROP_MAX_AGE = 1, PROP_MIN_HITS, PROP_START_THRESHOLD, PROP_MAX_ABSENCE, PROP_MAX_DISTANCE };
 
 G_DECLARE_FINAL_TYPE(GstXpuTrack, gst_xpu_track, GST, XPU_TRACK, GstBaseTransform)
 
@@ -133,9 +133,18 @@ static GArray *find_still_pictures(GstBuffer *buffer)
   return pictures;
 }
 
+/* Finding whose they are takes long in a crowd. */
+static gboolean has_embeddings(GstBuffer *buffer)
+{
+  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(buffer);
+  return meta && gst_analytics_relation_meta_iterate(meta, &(gpointer){NULL}, xpu_embedding_mtd_type(),
+                                                     &(GstAnalyticsMtd){0});
+}
+
 static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRectangle *visible)
 {
-  g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_BOXES);
+  g_auto(XpuObjects) objects =
+      xpu_objects_read(buffer, has_embeddings(buffer) ? XPU_READ_PARTS : XPU_READ_BOXES);
   g_autofree XpuDetection *detections = g_new(XpuDetection, objects.count + 1);
   for (guint i = 0; i < objects.count; i++) {
     const XpuObject *object = &objects.items[i];
@@ -144,7 +153,8 @@ static void track_objects(GstXpuTrack *self, GstBuffer *buffer, const GstVideoRe
                                    .label = object->label,
                                    .confidence = object->confidence,
                                    .detector = object->detector,
-                                   .turned = {object->box.w, object->box.h, object->angle}};
+                                   .turned = {object->box.w, object->box.h, object->angle},
+                                   .embedding = xpu_embedding_of(object->embedding, object->embedding_size)};
   }
   GST_OBJECT_LOCK(self);
   XpuTrackerSettings settings = self->settings;
@@ -201,6 +211,10 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     settings->max_age = g_value_get_uint64(value);
   else if (id == PROP_MIN_HITS)
     settings->min_hits = g_value_get_uint(value);
+  else if (id == PROP_MAX_ABSENCE)
+    settings->max_absence = g_value_get_uint64(value);
+  else if (id == PROP_MAX_DISTANCE)
+    settings->max_distance = g_value_get_float(value);
   else
     settings->start_threshold = g_value_get_float(value);
   GST_OBJECT_UNLOCK(object);
@@ -214,6 +228,10 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     g_value_set_uint64(value, settings->max_age);
   else if (id == PROP_MIN_HITS)
     g_value_set_uint(value, settings->min_hits);
+  else if (id == PROP_MAX_ABSENCE)
+    g_value_set_uint64(value, settings->max_absence);
+  else if (id == PROP_MAX_DISTANCE)
+    g_value_set_float(value, settings->max_distance);
   else
     g_value_set_float(value, settings->start_threshold);
   GST_OBJECT_UNLOCK(object);
@@ -247,6 +265,18 @@ static void gst_xpu_track_class_init(GstXpuTrackClass *klass)
       g_param_spec_float("start-threshold", "Start threshold",
                          "The least confidence that starts a track; weaker detections only continue one", 0,
                          1, 0.4F, flags));
+  g_object_class_install_property(
+      object, PROP_MAX_ABSENCE,
+      g_param_spec_uint64(
+          "max-absence", "Maximum absence",
+          "Nanoseconds for which a lost track is kept, when its object has embeddings to know it by", 0,
+          G_MAXUINT64, 10 * GST_SECOND, flags));
+  g_object_class_install_property(
+      object, PROP_MAX_DISTANCE,
+      g_param_spec_float(
+          "max-distance", "Maximum distance",
+          "The greatest cosine distance between embeddings of one object (0 learns it from the stream)", 0, 2,
+          0, flags));
 
   gst_element_class_add_static_pad_template(element, &sink);
   gst_element_class_add_static_pad_template(element, &source);

@@ -65,7 +65,7 @@ GST_START_TEST(motion_follows_time_and_smooths_noise)
 }
 GST_END_TEST;
 
-static const XpuTrackerSettings USUAL = {GST_SECOND, 2, 0.4F};
+static const XpuTrackerSettings USUAL = {GST_SECOND, 2, 0.4F, 10 * GST_SECOND};
 
 /* Frames are 40 ms apart. Gives each detection's id, or 0. */
 static const GArray *step(XpuTracker *tracker, guint frame, const XpuDetection *found, guint count,
@@ -256,6 +256,142 @@ GST_START_TEST(still_picture_keeps_its_tracks)
 }
 GST_END_TEST;
 
+enum { DIMENSIONS = 64 };
+
+/* How an embedder sees the world: the weights of what all objects share, of what is an object's own, and of
+ * noise. */
+typedef struct {
+  double shared, own, noise;
+} Embedder;
+
+static const Embedder EMBEDDERS[] = {
+    {0, 1, 0.7},   /* as for faces: two objects are at a distance of 1, and one at 0.3 from itself */
+    {1.2, 1, 0.5}, /* 0.5 and 0.1 */
+    {4, 1, 0.4},   /* as a classifier's features: 0.07 and 0.01 */
+};
+
+static void add_direction(float *values, guint32 seed, double weight)
+{
+  for (guint i = 0; i < DIMENSIONS; i++) {
+    guint64 bits = ((guint64)seed * DIMENSIONS + i + 1) * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U;
+    values[i] += (float)(bits >> 63 ? weight : -weight);
+  }
+}
+
+/* The view of object @who, of which a @part shows the object @other. */
+static XpuEmbedding embed(float *values, const Embedder *embedder, GRand *random, guint who, guint other,
+                          double part)
+{
+  double squares = 0;
+  memset(values, 0, DIMENSIONS * sizeof *values);
+  add_direction(values, 0, embedder->shared);
+  add_direction(values, 1 + who, embedder->own * (1 - part));
+  add_direction(values, 1 + other, embedder->own * part);
+  add_direction(values, g_rand_int(random), embedder->noise);
+  for (guint i = 0; i < DIMENSIONS; i++)
+    squares += values[i] * values[i];
+  for (guint i = 0; i < DIMENSIONS; i++)
+    values[i] /= (float)sqrt(squares);
+  return xpu_embedding_of(values, DIMENSIONS);
+}
+
+/* Two walk up to each other, and stand for a while with one hidden. Then they walk on, or turn back. Returns
+ * how many leave with another id than they came with. */
+static guint meet(guint seed, const Embedder *embedder)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(seed), noise = g_rand_new_with_seed(~seed);
+  g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+  int pause = g_rand_int_range(random, 0, 20), way = seed % 2 ? 1 : -1;
+  double speed = g_rand_double_range(random, 3, 6);
+  guint64 ids[2];
+  for (int frame = 0; frame < 60 + pause; frame++) {
+    double offset = speed * (frame < 30 ? frame - 30 : way * MAX(frame - 30 - pause, 0));
+    double covered = MAX(1 - fabs(offset) / 20, 0);
+    float values[2][DIMENSIONS];
+    XpuDetection found[2];
+    for (guint i = 0; i < 2; i++) {
+      found[i] = (XpuDetection){{(i ? -offset : offset) + g_rand_double_range(random, -2, 2),
+                                 g_rand_double_range(random, -2, 2), 40, 80},
+                                1,
+                                0.9F};
+      if (embedder)
+        found[i].embedding = embed(values[i], embedder, noise, 2 * seed + i, 2 * seed, covered);
+    }
+    step(tracker, frame, found, covered > 0.5 ? 1 : 2, ids);
+  }
+  return (ids[0] != 1) + (ids[1] != 2);
+}
+
+static guint count_switches(const Embedder *embedder)
+{
+  guint count = 0;
+  for (guint seed = 0; seed < 100; seed++)
+    count += meet(seed, embedder);
+  g_print("%u id switches in 100 meetings\n", count);
+  return count;
+}
+
+GST_START_TEST(appearance_keeps_ids_through_a_meeting)
+{
+  guint by_motion = count_switches(NULL);
+  fail_unless(by_motion > 50);
+  for (guint i = 0; i < G_N_ELEMENTS(EMBEDDERS); i++)
+    fail_unless_equals_int(count_switches(&EMBEDDERS[i]), 0);
+  /* Those that cannot tell the two apart must do no harm. */
+  fail_unless_equals_int(count_switches(&(Embedder){1, 0, 0}), by_motion);
+  fail_unless(count_switches(&(Embedder){1, 0, 0.5}) <= by_motion);
+}
+GST_END_TEST;
+
+/* The id that the object @who gets, in half a second from frame @first. Someone else may stand by all along.
+ */
+static guint64 visit(XpuTracker *tracker, const Embedder *embedder, guint count, guint first, guint who,
+                     double x)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(first);
+  guint64 ids[2];
+  for (guint frame = first; frame < first + 12; frame++) {
+    float values[2][DIMENSIONS];
+    XpuDetection found[] = {
+        {{x, 0, 40, 80}, 1, 1, .embedding = embed(values[0], embedder, random, who, 0, 0)},
+        {{0, 900, 40, 80}, 1, 1, .embedding = embed(values[1], embedder, random, 99, 0, 0)}};
+    step(tracker, frame, found, count, ids);
+  }
+  step(tracker, first + 12, NULL, 0, &(guint64){0});
+  return ids[0];
+}
+
+GST_START_TEST(appearance_finds_an_object_after_an_absence_and_no_other)
+{
+  for (guint i = 0; i < 2 * G_N_ELEMENTS(EMBEDDERS); i++) {
+    g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+    const Embedder *embedder = &EMBEDDERS[i / 2];
+    guint count = 1 + i % 2;
+    fail_unless_equals_uint64(visit(tracker, embedder, count, 0, 1, 0), 1);
+    fail_unless_equals_uint64(visit(tracker, embedder, count, 100, 2, 0),
+                              count + 1); /* a stranger, in its place */
+    fail_unless_equals_uint64(visit(tracker, embedder, count, 200, 1, 600), 1);
+    fail_unless_equals_uint64(visit(tracker, embedder, count, 215, 1, 5000),
+                              count + 2);                                  /* too far, too soon */
+    fail_unless(visit(tracker, embedder, count, 500, 1, 600) > count + 2); /* too late */
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(odd_embeddings_do_no_harm)
+{
+  static const float VALUES[][2] = {{1, 0}, {-1, 0}, {NAN, 0}, {0, 0}, {INFINITY, 1}, {0, 1}, {5, 5}};
+  g_autoptr(XpuTracker) tracker = xpu_tracker_new();
+  for (guint frame = 0; frame < 50; frame++) {
+    XpuEmbedding embedding = xpu_embedding_of(VALUES[frame % G_N_ELEMENTS(VALUES)], (frame + 1) % 3);
+    guint64 id;
+    step(tracker, frame, &(XpuDetection){{frame, 0, 40, 80}, 1, 1, .embedding = embedding}, 1, &id);
+    fail_unless_equals_uint64(id, frame > 0);
+  }
+}
+GST_END_TEST;
+
 GST_START_TEST(fast_object_is_followed)
 {
   g_autoptr(XpuTracker) tracker = xpu_tracker_new();
@@ -345,6 +481,9 @@ static Suite *tracking_suite(void)
   tcase_add_test(cases, different_objects_in_one_place_keep_their_own_tracks);
   tcase_add_test(cases, own_label_goes_before_a_better_box);
   tcase_add_test(cases, still_picture_keeps_its_tracks);
+  tcase_add_test(cases, appearance_keeps_ids_through_a_meeting);
+  tcase_add_test(cases, appearance_finds_an_object_after_an_absence_and_no_other);
+  tcase_add_test(cases, odd_embeddings_do_no_harm);
   tcase_add_test(cases, fast_object_is_followed);
   tcase_add_test(cases, row_of_objects_is_matched_as_a_whole);
   tcase_add_test(cases, odd_times_and_boxes_do_no_harm);

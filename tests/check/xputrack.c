@@ -1,5 +1,7 @@
 #include "elements.h"
 
+#include "analytics/entries.h"
+
 typedef enum { UNMARKED, INFERRED, SKIPPED } Mark;
 enum { NO_DOG = -1000 };
 
@@ -124,6 +126,32 @@ GST_START_TEST(object_takes_the_label_of_its_track)
 }
 GST_END_TEST;
 
+static GstBuffer *make_embedded_dog(int ms, int x, const float *embedding)
+{
+  GstBuffer *frame = make_frame(ms, INFERRED, x);
+  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(frame);
+  GstAnalyticsMtd entry;
+  xpu_embedding_add(meta, embedding, 2, &entry);
+  gst_analytics_relation_meta_set_relation(meta, GST_ANALYTICS_REL_TYPE_RELATE_TO, 0, entry.id);
+  return frame;
+}
+
+GST_START_TEST(embedding_within_max_distance_brings_a_track_back_until_max_absence)
+{
+  GstHarness *harness = make_tracker("");
+  g_object_set(harness->element, "min-hits", 1, "max-distance", 0.25, "max-absence", 3 * GST_SECOND, NULL);
+  expect(harness, make_embedded_dog(0, 0, (float[]){1, 0}), "dog 0.75 0,10 40x60 #1; #1 0-0; ");
+  expect(harness, make_frame(1500, INFERRED, NO_DOG), "#1 0-0; ");
+  expect(harness, make_embedded_dog(2000, 0, (float[]){0.6F, -0.8F}),
+         "dog 0.75 0,10 40x60 #2; #1 0-0; #2 2000-2000; ");
+  expect(harness, make_embedded_dog(3000, 150, (float[]){0.8F, 0.6F}),
+         "dog 0.75 150,10 40x60 #1; #1 0-3000; #2 2000-2000; ");
+  expect(harness, make_frame(5001, SKIPPED, NO_DOG),
+         "dog 0.75 150,10 40x60 #1; #1 0-3000; #2 2000-2000 lost; ");
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(frames_without_timestamps_follow_the_frame_rate)
 {
   GstHarness *harness = make_tracker(",framerate=10/1");
@@ -207,6 +235,7 @@ static Suite *xputrack_suite(void)
   tcase_add_test(cases, track_lives_and_ends_in_standard_metadata);
   tcase_add_test(cases, skipped_frames_get_predictions_and_empty_ones_do_not);
   tcase_add_test(cases, object_takes_the_label_of_its_track);
+  tcase_add_test(cases, embedding_within_max_distance_brings_a_track_back_until_max_absence);
   tcase_add_test(cases, frames_without_timestamps_follow_the_frame_rate);
   tcase_add_test(cases, tracks_follow_a_change_of_size_and_memory);
   tcase_add_test(cases, flush_and_new_stream_drop_tracks_and_reuse_no_id);

@@ -17,6 +17,19 @@ struct XpuBoxIndex {
   GArray *found;
 };
 
+double xpu_box_shared_area(XpuBox a, XpuBox b)
+{
+  double width = MIN(a.x + a.width, b.x + b.width) - MAX(a.x, b.x);
+  double height = MIN(a.y + a.height, b.y + b.height) - MAX(a.y, b.y);
+  return width > 0 && height > 0 ? width * height : 0;
+}
+
+double xpu_box_overlap(XpuBox a, XpuBox b)
+{
+  double shared = xpu_box_shared_area(a, b);
+  return shared > 0 ? shared / (a.width * a.height + b.width * b.height - shared) : 0;
+}
+
 static int order_of(double a, double b)
 {
   return (a > b) - (a < b);

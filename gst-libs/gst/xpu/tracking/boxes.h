@@ -3,6 +3,10 @@
 
 #include "tracking/motion.h"
 
+double xpu_box_shared_area(XpuBox a, XpuBox b);
+/* The IoU. */
+double xpu_box_overlap(XpuBox a, XpuBox b);
+
 typedef struct XpuBoxIndex XpuBoxIndex;
 
 /* It copies the @boxes. */

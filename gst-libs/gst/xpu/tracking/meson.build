@@ -1,5 +1,5 @@
 tracking_lib = static_library('xputracking',
-  files('assignment.c', 'boxes.c', 'motion.c', 'tracker.c', 'votes.c'),
+  files('appearance.c', 'assignment.c', 'boxes.c', 'matching.c', 'motion.c', 'recognition.c', 'tracker.c', 'votes.c'),
   include_directories: xpu_include,
   implicit_include_directories: false,
   dependencies: [glib_dep],

@@ -2,57 +2,12 @@
 
 #include "tracking/assignment.h"
 #include "tracking/boxes.h"
-#include "tracking/votes.h"
+#include "tracking/private.h"
 
 #include <math.h>
 
-static const guint64 SECOND = 1000000000;
-/* The IoU above which boxes with different labels are one object: a track's and a detection's, and two
- * detections of one frame. A rider and a bicycle stay below both. */
-static const double RELABELLED_OVERLAP = 0.6, DUPLICATE_OVERLAP = 0.8;
 /* An object that the detector misses so often in a row is gone, even if the picture has not changed. */
 enum { MOST_MISSES_AT_REST = 3 };
-
-typedef struct {
-  XpuTrack facts; /* with an id of 0 until it has enough hits */
-  XpuMotion motion;
-  guint64 age; /* since its last detection */
-  guint hits, misses;
-  gboolean rests; /* The picture has not changed since it was there. */
-  XpuVotes votes;
-  GQuark last_label;   /* of its last detection */
-  guint64 detector;    /* the same */
-  XpuTurnedBox turned; /* the same, in units of the root of its upright box's area */
-} Track;
-
-struct XpuTracker {
-  GArray *tracks, *report, *pairs;
-  guint64 time, last_id;
-};
-
-enum { ESTABLISHED = 1, LOST = 2, TENTATIVE = 4 };
-
-typedef struct {
-  guint tracks; /* the kinds that take part */
-  gboolean weak;
-  double min_overlap;
-  double margin; /* added to each side of both boxes, as a part of their size */
-} Pass;
-
-/* Each takes what those before it left. The first three are ByteTrack's. The last is for an object that moves
- * by about its own size between inferences, and so would never have its speed learnt. */
-static const Pass PASSES[] = {
-    {ESTABLISHED | LOST, FALSE, 0.2, 0},
-    {ESTABLISHED, TRUE, 0.5, 0},
-    {TENTATIVE, FALSE, 0.3, 0},
-    {ESTABLISHED | TENTATIVE, FALSE, 0.2, 0.5},
-};
-
-typedef struct {
-  const XpuTrackerSettings *settings;
-  const XpuTrackerFrame *frame;
-  gboolean *taken; /* for each detection: by a track, or by a better detection of its object */
-} Step;
 
 XpuTracker *xpu_tracker_new(void)
 {
@@ -60,6 +15,7 @@ XpuTracker *xpu_tracker_new(void)
   tracker->tracks = g_array_new(FALSE, FALSE, sizeof(Track));
   tracker->report = g_array_new(FALSE, FALSE, sizeof(XpuTrack));
   tracker->pairs = g_array_new(FALSE, FALSE, sizeof(XpuPair));
+  tracker->distances = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   return tracker;
 }
 
@@ -67,35 +23,12 @@ void xpu_tracker_free(XpuTracker *tracker)
 {
   if (!tracker)
     return;
+  xpu_tracker_reset(tracker);
+  g_hash_table_unref(tracker->distances);
   g_array_unref(tracker->tracks);
   g_array_unref(tracker->report);
   g_array_unref(tracker->pairs);
   g_free(tracker);
-}
-
-static Track *track_at(const XpuTracker *tracker, guint index)
-{
-  return &g_array_index(tracker->tracks, Track, index);
-}
-
-static double seconds_unseen(const Track *track)
-{
-  return (double)track->age / (double)SECOND;
-}
-
-static XpuBox widen(const XpuBox *box, double margin)
-{
-  return (XpuBox){box->x - margin * box->width, box->y - margin * box->height, box->width * (1 + 2 * margin),
-                  box->height * (1 + 2 * margin)};
-}
-
-static double overlap(XpuBox a, XpuBox b)
-{
-  double width = MIN(a.x + a.width, b.x + b.width) - MAX(a.x, b.x);
-  double height = MIN(a.y + a.height, b.y + b.height) - MAX(a.y, b.y);
-  if (width <= 0 || height <= 0)
-    return 0;
-  return width * height / (a.width * a.height + b.width * b.height - width * height);
 }
 
 static XpuTurnedBox scale_turned(XpuTurnedBox turned, double factor)
@@ -103,93 +36,10 @@ static XpuTurnedBox scale_turned(XpuTurnedBox turned, double factor)
   return (XpuTurnedBox){turned.width * factor, turned.height * factor, turned.angle};
 }
 
-/* From 1 down to a half. Two long objects that cross have much the same upright box. */
-static double alignment(const XpuTurnedBox *a, const XpuTurnedBox *b)
+static gboolean has_expired(const Step *step, const Track *track)
 {
-  if (a->angle == 0 || b->angle == 0)
-    return 1;
-  double quarter = (a->width < a->height) != (b->width < b->height) ? G_PI_2 : 0;
-  return 1 - fabs(sin(a->angle - b->angle + quarter)) / 2;
-}
-
-static guint64 detector_of(const XpuDetection *found)
-{
-  return MAX(found->detector, 1);
-}
-
-static float strength_of(const XpuDetection *found)
-{
-  return found->confidence >= 0 ? found->confidence : 1;
-}
-
-static const XpuStillPicture *find_still(const XpuTrackerFrame *frame, guint64 detector)
-{
-  for (guint i = 0; i < frame->n_still; i++)
-    if (frame->still[i].detector == detector)
-      return &frame->still[i];
-  return NULL;
-}
-
-/* It takes its track's id, and is no evidence of anything. */
-static gboolean is_repeat(const XpuTrackerFrame *frame, const XpuDetection *found)
-{
-  return found->detector & frame->skipped && find_still(frame, found->detector);
-}
-
-static gboolean has_several_labels(const XpuTrackerFrame *frame)
-{
-  for (guint d = 1; d < frame->n_detections; d++)
-    if (frame->detections[d].label != frame->detections[0].label)
-      return TRUE;
-  return FALSE;
-}
-
-/* Detectors suppress boxes within each class, so one that is in doubt gives an object once for each label. */
-static void pass_over_duplicates(const Step *step)
-{
-  const XpuDetection *detections = step->frame->detections;
-  if (!has_several_labels(step->frame))
-    return;
-  g_autofree XpuBox *boxes = g_new(XpuBox, step->frame->n_detections);
-  for (guint d = 0; d < step->frame->n_detections; d++)
-    boxes[d] = detections[d].box;
-  g_autoptr(XpuBoxIndex) index = xpu_box_index_new(boxes, step->frame->n_detections);
-  for (guint d = 0; d < step->frame->n_detections; d++) {
-    const XpuDetection *found = &detections[d];
-    const GArray *near = xpu_box_index_find(index, &found->box);
-    for (guint i = 0; i < near->len && !step->taken[d]; i++) {
-      const XpuDetection *other = &detections[g_array_index(near, guint, i)];
-      gboolean is_better = strength_of(other) > strength_of(found) ||
-                           (strength_of(other) == strength_of(found) && other < found);
-      step->taken[d] =
-          is_better && other->label != found->label && detector_of(other) == detector_of(found) &&
-          overlap(other->box, found->box) * alignment(&other->turned, &found->turned) > DUPLICATE_OVERLAP;
-    }
-  }
-}
-
-/* 1 for a label that the track has, a half for another where the boxes agree, and else 0. */
-static double label_weight(const Track *track, const XpuDetection *found)
-{
-  if (found->label == track->facts.label || found->label == track->last_label)
-    return 1;
-  double agreement = overlap(track->facts.expected, found->box) * alignment(&track->turned, &found->turned);
-  return detector_of(found) == track->detector && agreement > RELABELLED_OVERLAP ? 0.5 : 0;
-}
-
-static gboolean is_available(const Step *step, guint index, gboolean weak)
-{
-  const XpuDetection *found = &step->frame->detections[index];
-  gboolean is_weak = found->confidence >= 0 && found->confidence < step->settings->start_threshold;
-  return !step->taken[index] && is_weak == weak && found->box.width > 0 && found->box.height > 0;
-}
-
-/* 0 for a track that this frame has settled. */
-static guint kind_of(const Track *track)
-{
-  if (track->facts.state == XPU_TRACK_PREDICTED)
-    return track->facts.id ? ESTABLISHED : TENTATIVE;
-  return track->facts.state == XPU_TRACK_LOST ? LOST : 0;
+  return track->age > step->settings->max_age &&
+         (!track->appearance.values || track->age > step->settings->max_absence);
 }
 
 static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guint detection)
@@ -200,7 +50,10 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
   track->facts.detection = detection;
   if (is_repeat(step->frame, found))
     return;
-  if (track->hits)
+  /* One that was found by its looks alone has not kept to its course. */
+  gboolean has_jumped = xpu_box_overlap(track->facts.expected, found->box) == 0 &&
+                        xpu_tracker_likeness(tracker, step, track, found) > 0;
+  if (track->hits && !has_jumped)
     xpu_motion_update(&track->motion, seconds_unseen(track), &found->box);
   else
     xpu_motion_init(&track->motion, &found->box);
@@ -213,44 +66,6 @@ static void record_hit(XpuTracker *tracker, const Step *step, Track *track, guin
   track->facts.last_seen = step->frame->time;
   if (!track->facts.id && ++track->hits >= step->settings->min_hits)
     track->facts.id = ++tracker->last_id;
-}
-
-static void run_pass(XpuTracker *tracker, const Step *step, const Pass *pass)
-{
-  const XpuDetection *detections = step->frame->detections;
-  g_autofree XpuBox *boxes = g_new(XpuBox, step->frame->n_detections + 1);
-  g_autofree guint *numbers = g_new(guint, step->frame->n_detections + 1);
-  guint n_available = 0;
-  for (guint d = 0; d < step->frame->n_detections; d++)
-    if (is_available(step, d, pass->weak)) {
-      boxes[n_available] = widen(&detections[d].box, pass->margin);
-      numbers[n_available++] = d;
-    }
-  g_autoptr(XpuBoxIndex) index = xpu_box_index_new(boxes, n_available);
-  g_array_set_size(tracker->pairs, 0);
-  for (guint t = 0; t < tracker->tracks->len; t++) {
-    const Track *track = track_at(tracker, t);
-    if (!(kind_of(track) & pass->tracks))
-      continue;
-    XpuBox expected = widen(&track->facts.expected, pass->margin);
-    const GArray *near = xpu_box_index_find(index, &expected);
-    for (guint i = 0; i < near->len; i++) {
-      guint at = g_array_index(near, guint, i);
-      XpuPair pair = {t, numbers[at], overlap(expected, boxes[at]) - pass->min_overlap};
-      const XpuDetection *found = &detections[pair.column];
-      pair.gain *= alignment(&track->turned, &found->turned) * label_weight(track, found);
-      if (pair.gain > 0 && !(kind_of(track) == LOST && is_repeat(step->frame, found)))
-        g_array_append_val(tracker->pairs, pair);
-    }
-  }
-  if (!tracker->pairs->len)
-    return;
-  g_autofree int *chosen =
-      xpu_assignment_solve(&g_array_index(tracker->pairs, XpuPair, 0), tracker->pairs->len,
-                           tracker->tracks->len, step->frame->n_detections);
-  for (guint t = 0; t < tracker->tracks->len; t++)
-    if (chosen[t] >= 0)
-      record_hit(tracker, step, track_at(tracker, t), chosen[t]);
 }
 
 /* An object that was in a picture which has not changed is still there, whatever the detector last said. */
@@ -285,7 +100,7 @@ static void advance(XpuTracker *tracker, const Step *step)
     track->facts.expected = xpu_motion_predict(&track->motion, seconds_unseen(track));
     const XpuBox *expected = &track->facts.expected;
     track->facts.turned = scale_turned(track->turned, sqrt(fmax(expected->width * expected->height, 0)));
-    if (rewound || (track->facts.state == XPU_TRACK_LOST && track->age > step->settings->max_age))
+    if (rewound || (track->facts.state == XPU_TRACK_LOST && has_expired(step, track)))
       track->facts.state = XPU_TRACK_ENDED;
     else if (track->facts.state == XPU_TRACK_DETECTED)
       track->facts.state = XPU_TRACK_PREDICTED;
@@ -296,7 +111,7 @@ static void record_misses(XpuTracker *tracker, const Step *step)
 {
   for (guint t = 0; t < tracker->tracks->len; t++) {
     Track *track = track_at(tracker, t);
-    gboolean kept = track->facts.id && track->age <= step->settings->max_age;
+    gboolean kept = track->facts.id && !has_expired(step, track);
     if (track->facts.state != XPU_TRACK_PREDICTED || track->detector & step->frame->skipped)
       continue;
     if (++track->misses >= MOST_MISSES_AT_REST || !track->rests || !track->facts.id)
@@ -321,11 +136,13 @@ static void report_and_prune(XpuTracker *tracker)
   guint kept = 0;
   g_array_set_size(tracker->report, 0);
   for (guint t = 0; t < tracker->tracks->len; t++) {
-    const Track *track = track_at(tracker, t);
+    Track *track = track_at(tracker, t);
     if (track->facts.id)
       g_array_append_val(tracker->report, track->facts);
     if (track->facts.state != XPU_TRACK_ENDED)
       *track_at(tracker, kept++) = *track;
+    else
+      xpu_appearance_clear(&track->appearance);
   }
   g_array_set_size(tracker->tracks, kept);
 }
@@ -336,12 +153,12 @@ const GArray *xpu_tracker_step(XpuTracker *tracker, const XpuTrackerSettings *se
   g_autofree gboolean *taken = g_new0(gboolean, frame->n_detections);
   Step step = {settings, frame, taken};
   advance(tracker, &step);
-  pass_over_duplicates(&step);
-  for (guint i = 0; i < G_N_ELEMENTS(PASSES); i++)
-    run_pass(tracker, &step, &PASSES[i]);
+  xpu_tracker_match(tracker, &step, record_hit);
   record_misses(tracker, &step);
   start_tracks(tracker, &step);
+  xpu_tracker_learn_appearances(tracker, &step);
   report_and_prune(tracker);
+  tracker->n_steps++;
   return tracker->report;
 }
 
@@ -353,5 +170,7 @@ void xpu_tracker_scale(XpuTracker *tracker, double x_factor, double y_factor)
 
 void xpu_tracker_reset(XpuTracker *tracker)
 {
+  for (guint t = 0; t < tracker->tracks->len; t++)
+    xpu_appearance_clear(&track_at(tracker, t)->appearance);
   g_array_set_size(tracker->tracks, 0);
 }

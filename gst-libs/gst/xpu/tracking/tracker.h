@@ -2,6 +2,7 @@
  * tracker. Times are in nanoseconds. */
 #pragma once
 
+#include "tracking/appearance.h"
 #include "tracking/motion.h"
 
 /* The box of an oriented object, which has the centre of its upright one. */
@@ -16,12 +17,15 @@ typedef struct {
   float confidence; /* negative or NaN when the detector gives none */
   guint64 detector; /* one bit, or 0 for the lowest */
   XpuTurnedBox turned;
+  XpuEmbedding embedding;
 } XpuDetection;
 
 typedef struct {
   guint64 max_age;       /* after its last detection, for which a lost track can be found again */
   guint min_hits;        /* detections in a row before a track gets an id */
   float start_threshold; /* weaker detections only continue tracks */
+  guint64 max_absence;   /* as max_age, for finding it by its appearance */
+  float max_distance;    /* between embeddings of one object, or 0 to learn that */
 } XpuTrackerSettings;
 
 /* To a @detector, the frame looks like one that it saw so long before. If it has skipped the frame, its
