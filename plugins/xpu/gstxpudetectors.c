@@ -98,6 +98,20 @@ static char *list_examples(const Census *census)
                        FALSE);
 }
 
+char *gst_xpu_detectors_find_missing(GstPad *sink, const GPtrArray *labels, char **examples)
+{
+  g_autoptr(GPtrArray) missing = g_ptr_array_new();
+  g_autoptr(GArray) known = g_array_new(FALSE, FALSE, sizeof(GQuark));
+  Census census = {.missing = missing, .examples = known};
+  g_ptr_array_extend(missing, (GPtrArray *)labels, NULL, NULL);
+  take_census(sink, &census);
+  if (!missing->len || !census.n_detectors || census.has_tensors ||
+      gst_xpu_topology_has_other_analysers(sink))
+    return NULL;
+  *examples = list_examples(&census);
+  return g_strdup(missing->pdata[0]);
+}
+
 void gst_xpu_class_check_end(GstXpuClassCheck *check, GstElement *element)
 {
   GPtrArray *missing = check->census.missing;

@@ -5,6 +5,9 @@
 
 /* Whether there is any upstream of a @sink pad. */
 gboolean gst_xpu_detectors_exist(GstPad *sink);
+/* The first of the @labels that no detector upstream can give, and some @examples of theirs. NULL when there
+ * is none, or that cannot be known. */
+char *gst_xpu_detectors_find_missing(GstPad *sink, const GPtrArray *labels, char **examples);
 /* For xpuinfer, which then passes the query on. It does nothing to another query. */
 void gst_xpu_detectors_answer(GstQuery *query, const XpuInference *inference);
 

@@ -339,3 +339,10 @@ char *gst_xpu_json_end_line(const GstXpuJsonLine *line, const GstXpuJsonSighting
   g_string_append_printf(json, ",\"objects\":[%s]}\n", sighting->object);
   return g_string_free(json, FALSE);
 }
+
+char *gst_xpu_json_object_line(const GstXpuJsonLine *line, const char *object)
+{
+  GString *json = begin_line(line);
+  g_string_append_printf(json, ",\"objects\":[%s]}\n", object);
+  return g_string_free(json, FALSE);
+}

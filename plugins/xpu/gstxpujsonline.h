@@ -25,6 +25,8 @@ typedef struct {
 char *gst_xpu_json_frame_line(const GstXpuJsonLine *line, GstBuffer *buffer, gboolean include_tensors);
 char *gst_xpu_json_start_line(const GstXpuJsonLine *line, const GstXpuJsonSighting *sighting);
 char *gst_xpu_json_end_line(const GstXpuJsonLine *line, const GstXpuJsonSighting *sighting);
+/* With no event yet. @object is from gst_xpu_json_object(). */
+char *gst_xpu_json_object_line(const GstXpuJsonLine *line, const char *object);
 
 /* FALSE for an object that a crop has taken away, which gets no mention. */
 gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *object, GstVideoRectangle *box);

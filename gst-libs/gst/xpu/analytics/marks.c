@@ -49,6 +49,12 @@ void xpu_marks_set_coverage(gpointer state, XpuCoverage coverage)
   gst_structure_set(((GstCustomMeta *)state)->structure, "coverage", G_TYPE_UINT, coverage, NULL);
 }
 
+void xpu_marks_set_objects(gpointer state, guint first_object, guint n_objects)
+{
+  gst_structure_set(((GstCustomMeta *)state)->structure, "first-object", G_TYPE_UINT, first_object,
+                    "n-objects", G_TYPE_UINT, n_objects, NULL);
+}
+
 XpuDetectors xpu_marks_absent_detectors(GstBuffer *buffer)
 {
   XpuDetectors absent = 0, bit = 1;

@@ -32,8 +32,9 @@ void xpu_marks_register(void);
 void xpu_marks_add(GstBuffer *buffer, const XpuMark *mark);
 /* Gives the marks from upstream down. *@state starts as NULL. */
 gboolean xpu_marks_next(GstBuffer *buffer, gpointer *state, XpuMark *mark);
-/* Changes the mark that @state was last left at. */
+/* These two change the mark that @state was last left at. */
 void xpu_marks_set_coverage(gpointer state, XpuCoverage coverage);
+void xpu_marks_set_objects(gpointer state, guint first_object, guint n_objects);
 
 /* Whether the model ran on this frame, and its results are there. */
 static inline gboolean xpu_mark_is_inferred(const XpuMark *mark)

@@ -13,6 +13,7 @@ static const struct {
     [XPU_LOG_FILTER] = {"xpufilter", "The xpufilter element"},
     [XPU_LOG_OVERLAY] = {"xpuoverlay", "The xpuoverlay element"},
     [XPU_LOG_TRACK] = {"xputrack", "The xputrack element"},
+    [XPU_LOG_EVENTS] = {"xpuevents", "The xpuevents element"},
     [XPU_LOG_JSON] = {"xpujson", "The xpujson element"},
     [XPU_LOG_RUNTIME] = {"xpuruntime", "The xpuruntime element"},
 };

@@ -38,6 +38,8 @@ static Plate make_plate(const XpuCaptions *captions, const XpuCaption *line, int
   char words[N_WORDS][24] = {0};
   if (line->is_tracked)
     g_snprintf(words[TRACK], sizeof words[TRACK], "#%" G_GUINT64_FORMAT, line->track);
+  if (line->has_count)
+    g_snprintf(words[TRACK], sizeof words[TRACK], "%" G_GUINT64_FORMAT, line->count);
   if (line->confidence >= 0 && line->confidence <= 1)
     g_snprintf(words[CONFIDENCE], sizeof words[CONFIDENCE], "%ld%%", lroundf(line->confidence * 100));
   const char *strings[] = {g_quark_to_string(line->label), words[TRACK], words[CONFIDENCE]};

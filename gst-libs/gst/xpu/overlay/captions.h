@@ -9,7 +9,9 @@ typedef struct {
   float confidence; /* shown if it is from 0 to 1 */
   gboolean is_tracked;
   guint64 track;
-  XpuColour colour; /* of the plate; 0 is a neutral one */
+  XpuColour colour;   /* of the plate; 0 is a neutral one */
+  gboolean has_count; /* which is shown in place of a track */
+  guint64 count;
 } XpuCaption;
 
 enum { XPU_MAX_CAPTIONS = 5, XPU_MAX_AVOIDED = 256 };
