@@ -8,7 +8,7 @@
 /* Each but the first is a GstValueArray of structures. */
 typedef struct {
   XpuSettings settings;
-  GValue devices, models, streams, kernels, suggestions;
+  GValue devices, models, streams, kernels, suggestions, zones, lines;
 } XpuReport;
 
 /* Appends a structure with a name. */
@@ -23,6 +23,7 @@ void xpu_report_device(XpuReport *report, XpuDevice *device);
 void xpu_report_npu(XpuReport *report, const GPtrArray *devices);
 void xpu_report_model(XpuReport *report, XpuSharedModel *shared);
 void xpu_report_stream(XpuReport *report, XpuStream *stream);
+void xpu_report_zones(XpuReport *report, XpuRuntime *runtime);
 void xpu_report_active_kernels(XpuReport *report, XpuDevice *device);
 /* @sampled_ns has one for each kernel. */
 void xpu_report_sampled_kernels(XpuReport *report, const XpuModel *model, const gint64 *sampled_ns);

@@ -105,6 +105,14 @@ static const Metric KERNELS[] = {
 
 static const Metric SUGGESTIONS[] = {{NULL, "suggestion_info", "Advice that holds now.", "advice"}, {0}};
 
+static const Metric ZONES[] = {{"objects", "zone_objects", "Objects that are in the zone now."}, {0}};
+
+static const Metric LINES[] = {
+    {"crossings-left", "line_crossings_total", "Objects that have crossed the line.", "direction=\"left\""},
+    {"crossings-right", "line_crossings_total", NULL, "direction=\"right\""},
+    {0},
+};
+
 static const struct {
   const char *array;
   const char *name_label, *labels;
@@ -116,6 +124,8 @@ static const struct {
     {"streams", "stream", NULL, STREAMS},
     {"kernels", "kernel", "model device", KERNELS},
     {"suggestions", "suggestion", "subject", SUGGESTIONS},
+    {"zones", "zone", "stream", ZONES},
+    {"lines", "line", "stream", LINES},
 };
 
 static void append_label(GString *labels, const char *name, const GValue *value)

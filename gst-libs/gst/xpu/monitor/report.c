@@ -200,11 +200,10 @@ GstStructure *xpu_report_new(XpuRuntime *runtime)
   const struct {
     const char *name;
     GValue *array;
-  } arrays[] = {{"devices", &report.devices},
-                {"models", &report.models},
-                {"streams", &report.streams},
-                {"kernels", &report.kernels},
-                {"suggestions", &report.suggestions}};
+  } arrays[] = {
+      {"devices", &report.devices}, {"models", &report.models},           {"streams", &report.streams},
+      {"kernels", &report.kernels}, {"suggestions", &report.suggestions}, {"zones", &report.zones},
+      {"lines", &report.lines}};
   for (guint i = 0; i < G_N_ELEMENTS(arrays); i++)
     g_value_init(arrays[i].array, GST_TYPE_ARRAY);
   for (guint i = 0; i < devices->len; i++)
@@ -226,6 +225,7 @@ GstStructure *xpu_report_new(XpuRuntime *runtime)
     xpu_report_model(&report, models->pdata[i]);
   for (guint i = 0; i < streams->len; i++)
     xpu_report_stream(&report, streams->pdata[i]);
+  xpu_report_zones(&report, runtime);
   for (guint i = 0; i < G_N_ELEMENTS(arrays); i++)
     gst_structure_take_value(stats, arrays[i].name, arrays[i].array);
   return stats;

@@ -11,6 +11,7 @@ XpuRuntime *xpu_runtime_new(void)
   runtime->devices = g_ptr_array_new();
   runtime->models = g_ptr_array_new();
   runtime->streams = g_ptr_array_new();
+  runtime->counts = g_ptr_array_new();
   runtime->resets = g_hash_table_new(NULL, NULL);
   return runtime;
 }
@@ -26,6 +27,7 @@ static void runtime_clear(gpointer data)
   g_ptr_array_unref(runtime->devices);
   g_ptr_array_unref(runtime->models);
   g_ptr_array_unref(runtime->streams);
+  g_ptr_array_unref(runtime->counts);
   g_hash_table_unref(runtime->resets);
   xpu_trace_free(runtime->trace);
   g_cond_clear(&runtime->model_loaded);

@@ -44,6 +44,7 @@ typedef struct {
   guint64 counters[XPU_N_COUNTERS];
   guint64 charged;                       /* live bytes, and those being allocated */
   GPtrArray *devices, *models, *streams; /* XpuDevice, XpuSharedModel and XpuStream, with no references */
+  GPtrArray *counts;                     /* XpuCounts, likewise */
   GHashTable *resets;                    /* how often the device of each name was lost */
   XpuTrace *trace;                       /* or NULL */
 } XpuRuntime;
