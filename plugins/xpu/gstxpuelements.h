@@ -5,6 +5,7 @@
 /* Has the xpuruntime elements of the @stream's pipeline that report on @runtime post its statistics now. */
 void gst_xpu_post_final_stats(GstElement *stream, GstXpuRuntime *runtime);
 
+GST_ELEMENT_REGISTER_DECLARE(xpuevents);
 GST_ELEMENT_REGISTER_DECLARE(xpufilter);
 GST_ELEMENT_REGISTER_DECLARE(xpuruntime);
 GST_ELEMENT_REGISTER_DECLARE(xpuinfer);

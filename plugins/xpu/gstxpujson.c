@@ -5,10 +5,10 @@
  */
 #include "gstxpucontext.h"
 #include "gstxpuelements.h"
+#include "gstxpujsonevents.h"
 #include "gstxpujsonfile.h"
 #include "gstxpujsonpad.h"
 #include "gstxpujsontime.h"
-#include "gstxpujsontracks.h"
 #include "gstxputopology.h"
 
 #include "analytics/settle.h"
@@ -20,7 +20,7 @@
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_JSON)
 
 enum { PROP_LOCATION = 1, PROP_STREAM_NAME, PROP_INCLUDE_TENSORS, PROP_EMIT, PROP_APPEND };
-typedef enum { EMIT_FRAMES, EMIT_TRACKS } Emit;
+typedef enum { EMIT_FRAMES, EMIT_TRACKS, EMIT_EVENTS } Emit;
 typedef enum { APPEND_NEVER, APPEND_ALWAYS, APPEND_IF_LIVE } Append;
 
 G_DECLARE_FINAL_TYPE(GstXpuJson, gst_xpu_json, GST, XPU_JSON, GstBaseTransform)
@@ -44,6 +44,7 @@ struct _GstXpuJson {
   guint64 n_frames;
   GstXpuJsonLine last;      /* of the last frame */
   GstXpuJsonTracks *tracks; /* NULL when frames are written */
+  GstXpuJsonEvents *events; /* NULL unless those are */
   gboolean flushed;         /* since the last frame */
 };
 
@@ -55,6 +56,7 @@ static GType emit_get_type(void)
   static const GEnumValue values[] = {
       {EMIT_FRAMES, "A line for each frame", "frames"},
       {EMIT_TRACKS, "A line when a track starts, and one when it ends", "tracks"},
+      {EMIT_EVENTS, "Those, and a line for each event of xpuevents", "events"},
       {0},
   };
   static gsize type;
@@ -128,7 +130,8 @@ static gboolean start(GstBaseTransform *base)
     watch_for_errors(self);
   self->write_failed = self->flushed = self->knows_liveness = FALSE;
   self->n_frames = 0;
-  self->tracks = emit == EMIT_TRACKS ? gst_xpu_json_tracks_new() : NULL;
+  self->tracks = emit != EMIT_FRAMES ? gst_xpu_json_tracks_new() : NULL;
+  self->events = emit == EMIT_EVENTS ? gst_xpu_json_events_new(GST_ELEMENT(self), self->tracks) : NULL;
   return TRUE;
 }
 
@@ -179,7 +182,9 @@ static gboolean write_lines(GstXpuJson *self, const GPtrArray *lines)
 static GPtrArray *end_tracks(GstXpuJson *self)
 {
   GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-  if (self->tracks)
+  if (self->events)
+    gst_xpu_json_events_end_all(self->events, &self->last, lines);
+  else if (self->tracks)
     gst_xpu_json_tracks_end_all(self->tracks, &self->last, lines);
   return lines;
 }
@@ -191,6 +196,7 @@ static gboolean stop(GstBaseTransform *base)
   write_lines(self, lines);
   if (!gst_xpu_json_file_close(&self->file))
     fail_write(self, errno);
+  g_clear_pointer(&self->events, gst_xpu_json_events_free);
   g_clear_pointer(&self->tracks, gst_xpu_json_tracks_free);
   if (self->bus) {
     g_clear_signal_handler(&self->error_watch, self->bus);
@@ -240,11 +246,23 @@ static const char *read_marks(GstBuffer *buffer, GstXpuJsonLine *line)
   return first;
 }
 
+/* The ends of flushed tracks have waited, since the pad had no segment to send them in. */
+static void follow_tracks(GstXpuJson *self, const GstXpuJsonLine *line, GstBuffer *buffer, GPtrArray *lines)
+{
+  if (self->events) {
+    gst_xpu_json_events_update(self->events, self->flushed ? &self->last : NULL, line, buffer, lines);
+    return;
+  }
+  if (self->flushed)
+    gst_xpu_json_tracks_end_all(self->tracks, &self->last, lines);
+  gst_xpu_json_tracks_end_absent(self->tracks, line, buffer, lines);
+  gst_xpu_json_tracks_note(self->tracks, line, buffer, lines);
+}
+
 static GstFlowReturn take_frame(GstBaseTransform *base, GstBuffer *passing)
 {
   GstXpuJson *self = GST_XPU_JSON(base);
-  /* The ends of flushed tracks have waited, since the pad had no segment to send them in. */
-  g_autoptr(GPtrArray) lines = self->flushed ? end_tracks(self) : g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GstBuffer) buffer = gst_buffer_ref(passing);
   XpuGeometry geometry = xpu_results_settle(&buffer, self->width, self->height);
   GstXpuJsonLine line = {.frame = self->n_frames++,
@@ -257,20 +275,20 @@ static GstFlowReturn take_frame(GstBaseTransform *base, GstBuffer *passing)
                          .visible_width = geometry.visible.w,
                          .visible_height = geometry.visible.h};
   const char *stream = read_marks(buffer, &line);
-  self->flushed = FALSE;
   GST_OBJECT_LOCK(self);
   line.stream = g_strdup(self->stream_name ? self->stream_name : stream);
   gboolean include_tensors = self->include_tensors;
   GST_OBJECT_UNLOCK(self);
-  g_free(self->last.stream);
-  self->last = line;
   if (!self->file.has_begun &&
       appends(self)) /* Whoever follows a camera's log need not wait for its first track. */
     begin_file(self);
   if (self->tracks)
-    gst_xpu_json_tracks_update(self->tracks, &self->last, buffer, lines);
+    follow_tracks(self, &line, buffer, lines);
   else
-    g_ptr_array_add(lines, gst_xpu_json_frame_line(&self->last, buffer, include_tensors));
+    g_ptr_array_add(lines, gst_xpu_json_frame_line(&line, buffer, include_tensors));
+  g_free(self->last.stream);
+  self->last = line;
+  self->flushed = FALSE;
   return deliver(self, lines, GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer));
 }
 

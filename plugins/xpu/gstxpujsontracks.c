@@ -28,6 +28,12 @@ void gst_xpu_json_tracks_free(GstXpuJsonTracks *tracks)
   g_tree_unref(tracks);
 }
 
+const char *gst_xpu_json_tracks_find_object(GstXpuJsonTracks *tracks, guint64 id)
+{
+  const Track *track = g_tree_lookup(tracks, &id);
+  return track ? track->sighting.object : NULL;
+}
+
 static void mark_listed(GstXpuJsonTracks *tracks, GstAnalyticsRelationMeta *meta)
 {
   GstAnalyticsTrackingMtd tracking;
@@ -76,17 +82,23 @@ static void note_object(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, co
   }
 }
 
-void gst_xpu_json_tracks_update(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GstBuffer *buffer,
-                                GPtrArray *lines)
+void gst_xpu_json_tracks_note(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GstBuffer *buffer,
+                              GPtrArray *lines)
 {
   g_auto(XpuObjects) objects = xpu_objects_read(buffer, XPU_READ_PARTS);
   XpuDetectors absent = xpu_marks_absent_detectors(buffer);
-  if (!objects.meta) /* no tracker has looked at it */
-    return;
-  mark_listed(tracks, objects.meta);
-  end_unlisted(tracks, line, lines);
   for (guint i = 0; i < objects.count; i++)
     note_object(tracks, line, &objects, &objects.items[i], (objects.items[i].detector & absent) != 0, lines);
+}
+
+void gst_xpu_json_tracks_end_absent(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GstBuffer *buffer,
+                                    GPtrArray *lines)
+{
+  GstAnalyticsRelationMeta *meta = gst_buffer_get_analytics_relation_meta(buffer);
+  if (!meta) /* no tracker has looked at it */
+    return;
+  mark_listed(tracks, meta);
+  end_unlisted(tracks, line, lines);
 }
 
 void gst_xpu_json_tracks_end_all(GstXpuJsonTracks *tracks, const GstXpuJsonLine *line, GPtrArray *lines)

@@ -8,6 +8,7 @@ static gboolean plugin_init(GstPlugin *plugin)
   xpu_log_category(XPU_LOG_DEVICE); /* so that --gst-debug-help lists them all */
   xpu_marks_register();
   gboolean registered = GST_ELEMENT_REGISTER(xpuinfer, plugin);
+  registered &= GST_ELEMENT_REGISTER(xpuevents, plugin);
   registered &= GST_ELEMENT_REGISTER(xpufilter, plugin);
   registered &= GST_ELEMENT_REGISTER(xpujson, plugin);
   registered &= GST_ELEMENT_REGISTER(xpuoverlay, plugin);

@@ -4,6 +4,7 @@
 #include "overlay/colours.h"
 #include "overlay/masks.h"
 #include "overlay/skeleton.h"
+#include "overlay/zones.h"
 
 #include <math.h>
 
@@ -30,7 +31,7 @@ gboolean xpu_annotate_finds_anything(GstBuffer *frame, const XpuLook *look)
         is_a(&mtd, xpu_keypoints_mtd_type()) ||
         (look->draws_labels && is_a(&mtd, gst_analytics_cls_mtd_get_mtd_type())))
       return TRUE;
-  return FALSE;
+  return look->draws_zones && xpu_zones_are_on(frame);
 }
 
 XpuBox xpu_object_bounds(const XpuObject *object)
@@ -153,6 +154,8 @@ gboolean xpu_annotate(XpuScene *scene, XpuText *text, GstBuffer *frame, const Xp
                      .draws_labels = look->draws_labels,
                      .line_width = look->line_width ? (int)look->line_width : (int)MAX(round(4 * scale), 2),
                      .captions = {scene, text, look->font, (int)MAX(round(24 * scale), 12)}};
+  if (look->draws_zones)
+    xpu_zones_draw(scene, frame, self.line_width, look->draws_labels ? &self.captions : NULL);
   gboolean done = add_frame(&self, error);
   for (guint i = 0; done && i < objects.count; i++)
     done = add_object(&self, &objects.items[i], error);

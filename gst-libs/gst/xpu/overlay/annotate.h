@@ -6,7 +6,7 @@
 #include "tracking/motion.h"
 
 typedef struct {
-  gboolean draws_labels;
+  gboolean draws_labels, draws_zones;
   const char *font;
   guint line_width; /* 0 follows the frame */
 } XpuLook;

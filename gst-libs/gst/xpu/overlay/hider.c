@@ -1,5 +1,6 @@
 #include "overlay/hider.h"
 
+#include "events/bulletin.h"
 #include "overlay/annotate.h"
 #include "tracking/assignment.h"
 #include "tracking/boxes.h"
@@ -241,6 +242,36 @@ static void add_area(XpuHider *hider, const XpuHiding *settings, const XpuGeomet
   g_array_append_val(hider->areas, area);
 }
 
+/* The frame's objects, and those that xpuevents has removed: to ignore a person is not to show them. */
+static GArray *list_objects(const XpuObjects *objects, const XpuHiderFrame *frame)
+{
+  GArray *all = g_array_sized_new(FALSE, FALSE, sizeof(Sighting), objects->count);
+  XpuSize size = {frame->geometry.visible.w, frame->geometry.visible.h};
+  const XpuBulletin *bulletin;
+  for (guint i = 0; i < objects->count; i++) {
+    const XpuObject *object = &objects->items[i];
+    Sighting sighting = {.box = xpu_object_bounds(object),
+                         .label = object->label,
+                         .detector = object->detector,
+                         .has_track = object->has_track,
+                         .track = object->track};
+    g_array_append_val(all, sighting);
+  }
+  for (gpointer state = NULL; (bulletin = xpu_bulletin_next(frame->buffer, &state));) {
+    XpuAffine to_frame = xpu_bulletin_to_frame(bulletin, frame->buffer, size);
+    for (guint i = 0; bulletin->removed && i < bulletin->removed->len; i++) {
+      XpuRemoved removed = g_array_index(bulletin->removed, XpuRemoved, i);
+      const double *box = removed.box;
+      xpu_affine_bound(&to_frame, removed.box);
+      Sighting sighting = {.box = {box[0], box[1], box[2] - box[0], box[3] - box[1]},
+                           .label = removed.label,
+                           .detector = removed.detector};
+      g_array_append_val(all, sighting);
+    }
+  }
+  return all;
+}
+
 XpuHidden xpu_hider_look(XpuHider *hider, const XpuHiding *settings, const XpuHiderFrame *frame)
 {
   const XpuGeometry *geometry = &frame->geometry;
@@ -253,16 +284,12 @@ XpuHidden xpu_hider_look(XpuHider *hider, const XpuHiding *settings, const XpuHi
       !xpu_geometry_get(frame->buffer) && (geometry->visible.x || geometry->visible.y);
   advance(hider, frame);
   g_array_set_size(hider->areas, 0);
-  for (guint i = 0; i < objects.count; i++) {
-    const XpuObject *object = &objects.items[i];
-    Sighting sighting = {.box = xpu_object_bounds(object),
-                         .label = object->label,
-                         .detector = object->detector,
-                         .has_track = object->has_track,
-                         .track = object->track};
+  g_autoptr(GArray) all = list_objects(&objects, frame);
+  for (guint i = 0; i < all->len; i++) {
+    Sighting sighting = g_array_index(all, Sighting, i);
     if (sighting.box.width <= 0)
       continue;
-    if (object->detector & absent) { /* A tracker's guess is hidden too, but is no sighting. */
+    if (sighting.detector & absent) { /* A tracker's guess is hidden too, but is no sighting. */
       add_area(hider, settings, geometry, sighting.box, &sighting.box);
       continue;
     }
