@@ -44,7 +44,7 @@ class SubprojectTest(support.TestCase):
         self.assertIn("from 77: bin 8 has 6250", self.succeed(build / "two-kernels"))
 
         built = build / "subprojects" / "gst-xpu"
-        self.assertNotRegex(self.succeed("ldd", built / "plugins/xpu/libgstxpu.so"), "soup|pango|xrt")
+        self.assertNotRegex(self.succeed("ldd", built / "plugins/xpu/libgstxpu.so"), "soup|pango|turbojpeg|xrt")
         self.assertEqual([*built.rglob("*.typelib"), *built.rglob("*xrt*.so")], [])
         model, labels, picture = support.save_dog_finder(self.folder)
         launch = "meson", "devenv", "-C", build, "gst-launch-1.0"
