@@ -6,15 +6,16 @@
 #include "gstxpucontext.h"
 #include "gstxpuelements.h"
 #include "gstxpuerror.h"
-#include "gstxpueventsboard.h"
 #include "gstxpueventscheck.h"
 #include "gstxpuorientation.h"
 #include "gstxpuproperties.h"
+#include "gstxpusnapshots.h"
 
 #include "analytics/settle.h"
 #include "analytics/timeline.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/maxima.h"
 #include "events/bulletin.h"
 #include "events/removal.h"
 #include "events/sightings.h"
@@ -32,6 +33,7 @@ struct _GstXpuEvents {
   /* Under the object lock: */
   char *zones_file, *stream_name;
   XpuWatcherSettings settings;
+  GstXpuSnapshotSettings snapshot;
   gboolean is_started;
   XpuZones *next_zones; /* read, and not yet in use */
 
@@ -39,6 +41,7 @@ struct _GstXpuEvents {
   XpuWatcher *watcher;
   XpuJournal *journal;
   GstXpuEventsBoard board;
+  GstXpuSnapshots *snapshots; /* NULL when none are taken */
   GstXpuEventsCheck check;
   GstXpuOrientation orientation;
   XpuTimeline timeline;
@@ -66,7 +69,6 @@ static gboolean read_zones(GstXpuEvents *self, const char *path, GError **error)
   GST_XPU_OBJECT_LOCKED(self);
   xpu_zones_unref(self->next_zones);
   self->next_zones = zones;
-  self->is_started = TRUE;
   return TRUE;
 }
 
@@ -91,8 +93,12 @@ static XpuJournalEntry *publish(GstXpuEvents *self)
   XpuJournalEntry *entry = xpu_journal_add(self->journal, self->events, self->pts, self->running_time);
   self->events = xpu_events_new();
   gst_xpu_events_board_update(&self->board, self->watcher);
-  xpu_journal_entry_complete(entry);
-  gst_xpu_events_board_announce(&self->board, GST_ELEMENT(self), entry);
+  if (self->snapshots) {
+    gst_xpu_snapshots_write(self->snapshots, entry);
+  } else {
+    xpu_journal_entry_complete(entry);
+    gst_xpu_events_board_announce(&self->board, GST_ELEMENT(self), entry);
+  }
   return entry;
 }
 
@@ -100,6 +106,27 @@ static void end_tracks(GstXpuEvents *self)
 {
   xpu_watcher_end_tracks(self->watcher, self->events);
   xpu_journal_entry_unref(publish(self));
+  if (self->snapshots)
+    gst_xpu_snapshots_prune(self->snapshots, self->watcher);
+}
+
+static gboolean start_snapshots(GstXpuEvents *self, GError **error)
+{
+  GstXpuSnapshotSettings settings;
+  g_object_get(self, "snapshot-dir", &settings.folder, "snapshot-size", &settings.side, "snapshot-limit",
+               &settings.limit, NULL);
+  g_autofree char *folder = settings.folder;
+  if (!folder)
+    return TRUE;
+  self->snapshots =
+      gst_xpu_snapshots_new(GST_ELEMENT(self), self->parent.sinkpad, &self->board, &settings, error);
+  return self->snapshots != NULL;
+}
+
+static void set_started(GstXpuEvents *self, gboolean is_started)
+{
+  GST_XPU_OBJECT_LOCKED(self);
+  self->is_started = is_started;
 }
 
 static gboolean start(GstBaseTransform *base)
@@ -108,10 +135,11 @@ static gboolean start(GstBaseTransform *base)
   g_autoptr(GError) error = NULL;
   g_autofree char *path = NULL;
   g_object_get(self, "zones-file", &path, NULL);
-  if (!read_zones(self, path, &error)) {
+  if (!read_zones(self, path, &error) || !start_snapshots(self, &error)) {
     gst_xpu_post_error(GST_ELEMENT(self), error);
     return FALSE;
   }
+  set_started(self, TRUE);
   self->runtime = gst_xpu_context_find_runtime(GST_ELEMENT(self));
   self->watcher = xpu_watcher_new();
   self->journal = xpu_journal_new();
@@ -127,6 +155,7 @@ static gboolean stop(GstBaseTransform *base)
   GstXpuEvents *self = GST_XPU_EVENTS(base);
   if (self->watcher)
     end_tracks(self);
+  g_clear_pointer(&self->snapshots, gst_xpu_snapshots_free);
   gst_xpu_events_board_close(&self->board);
   gst_xpu_orientation_clear(&self->orientation);
   g_clear_pointer(&self->watcher, xpu_watcher_free);
@@ -134,8 +163,7 @@ static gboolean stop(GstBaseTransform *base)
   g_clear_pointer(&self->sightings, g_array_unref);
   g_clear_pointer(&self->events, g_array_unref);
   gst_clear_object(&self->runtime);
-  GST_XPU_OBJECT_LOCKED(self);
-  self->is_started = FALSE;
+  set_started(self, FALSE);
   return TRUE;
 }
 
@@ -153,6 +181,12 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
     return FALSE;
   }
   xpu_timeline_set_rate(&self->timeline, frames, seconds);
+  g_autoptr(GError) error = NULL;
+  if (self->snapshots &&
+      !gst_xpu_snapshots_set_caps(self->snapshots, xpu_runtime_of(self->runtime), in, &error)) {
+    gst_xpu_post_error(GST_ELEMENT(self), error);
+    return FALSE;
+  }
   return TRUE;
 }
 
@@ -174,6 +208,8 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     gst_xpu_orientation_see(&self->orientation, self, event);
   if (ends_tracks(base->sinkpad, event))
     end_tracks(self);
+  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && self->snapshots)
+    gst_xpu_snapshots_drain(self->snapshots);
   if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
     gst_xpu_events_check_end(&self->check, GST_ELEMENT(self));
   return GST_BASE_TRANSFORM_CLASS(gst_xpu_events_parent_class)->sink_event(base, event);
@@ -225,7 +261,7 @@ static GArray *remove_ignored(GstXpuEvents *self, GstBuffer *frame, const XpuObj
   return removed;
 }
 
-static void watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *picture)
+static gboolean watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *picture, GError **error)
 {
   GST_OBJECT_LOCK(self);
   XpuWatcherSettings settings = self->settings;
@@ -255,7 +291,12 @@ static void watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *pictur
   GST_LOG_OBJECT(self, "%u objects, %u tracks and %u events", objects.count, self->sightings->len,
                  self->events->len);
   gst_xpu_events_check_frame(&self->check, GST_ELEMENT(self), frame, objects.count, self->sightings->len);
+  if (self->snapshots && !gst_xpu_snapshots_see(self->snapshots, frame, picture, self->sightings,
+                                                self->watcher, self->events, error))
+    return FALSE;
   g_autoptr(XpuJournalEntry) entry = publish(self);
+  if (self->snapshots)
+    gst_xpu_snapshots_prune(self->snapshots, self->watcher);
   g_autoptr(GArray) removed = remove_ignored(self, frame, &objects, picture);
   xpu_bulletin_add(frame, &(XpuBulletin){.journal = self->journal,
                                          .serial = xpu_journal_last_serial(self->journal),
@@ -264,6 +305,7 @@ static void watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *pictur
                                          .counts = self->board.values,
                                          .removed = removed,
                                          .orientation = picture->orientation});
+  return TRUE;
 }
 
 /* In place of transform_ip, before which the base class would copy a shared frame without its tensors. */
@@ -275,10 +317,14 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
     return GST_FLOW_OK;
   *output = xpu_objects_make_removable(*output);
   XpuGeometry geometry = xpu_results_settle(output, self->size.width, self->size.height);
-  watch(self, *output,
-        &(XpuPicture){.size = {MAX(geometry.visible.w, 1), MAX(geometry.visible.h, 1)},
-                      .orientation = gst_xpu_orientation_get(&self->orientation)});
-  return GST_FLOW_OK;
+  XpuPicture picture = {.size = {MAX(geometry.visible.w, 1), MAX(geometry.visible.h, 1)},
+                        .orientation = gst_xpu_orientation_get(&self->orientation)};
+  g_autoptr(GError) error = NULL;
+  if (watch(self, *output, &picture, &error))
+    return GST_FLOW_OK;
+  gst_xpu_post_error(GST_ELEMENT(self), error);
+  gst_clear_buffer(output);
+  return GST_FLOW_ERROR;
 }
 
 static void finalize(GObject *object)
@@ -311,6 +357,17 @@ static void install_properties(GObjectClass *klass)
                "stream-name", "Stream name",
                "The name in messages and statistics (unset takes that of the first xpuinfer upstream)", NULL,
                GST_XPU_READY)},
+          {offsetof(GstXpuEvents, snapshot.folder),
+           g_param_spec_string("snapshot-dir", "Snapshot folder",
+                               "Where a JPEG of each event's object is written (unset takes none)", NULL,
+                               GST_XPU_READY)},
+          {offsetof(GstXpuEvents, snapshot.side),
+           g_param_spec_uint("snapshot-size", "Snapshot size",
+                             "The most pixels along a snapshot's longer side", 16, 4096, 384, GST_XPU_READY)},
+          {offsetof(GstXpuEvents, snapshot.limit),
+           g_param_spec_uint64("snapshot-limit", "Snapshot limit",
+                               "The most bytes of snapshots in the folder; the oldest are deleted", 1,
+                               G_MAXUINT64, XPU_GIB, GST_XPU_READY)},
           {0}});
   store_property = klass->set_property;
   klass->set_property = set_property;

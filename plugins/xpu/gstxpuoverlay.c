@@ -40,6 +40,14 @@ struct _GstXpuOverlay {
 G_DEFINE_TYPE(GstXpuOverlay, gst_xpu_overlay, GST_TYPE_XPU_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(xpuoverlay, "xpuoverlay", GST_RANK_NONE, GST_TYPE_XPU_OVERLAY)
 
+gboolean gst_xpu_element_hides_objects(GstElement *element)
+{
+  if (!GST_IS_XPU_OVERLAY(element))
+    return FALSE;
+  GST_XPU_OBJECT_LOCKED(element);
+  return GST_XPU_OVERLAY(element)->wanted_style == STYLE_BLUR;
+}
+
 /* The look borrows *@font, which the caller frees. */
 static XpuLook read_look(GstXpuTransform *base, char **font)
 {

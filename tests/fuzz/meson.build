@@ -6,6 +6,7 @@ fuzz_targets = {
   'labels': xpu_private_dep,
   'modelinfo': xpu_private_dep,
   'onnx': [onnx_dep, passes_dep, codegen_dep],
+  'zones': [xpu_private_dep, events_dep],
 }
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 mutators = {'onnx': static_library('onnx-mutator', 'onnx-mutator.c', onnx_proto[1], dependencies: [base_dep, protobuf_dep])}
