@@ -1,0 +1,5 @@
+#pragma once
+
+#include "../tool.h"
+
+extern const Command ZONES_COMMAND;
