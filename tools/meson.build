@@ -1,11 +1,12 @@
 subdir('gst-xpu/quantize')
+subdir('gst-xpu/zones')
 tool = executable('gst-xpu-1.0',
   files('gst-xpu/main.c', 'gst-xpu/tool.c', 'gst-xpu/bench.c', 'gst-xpu/doctor.c', 'gst-xpu/run.c', 'gst-xpu/top.c'),
   files('gst-xpu/doctor-npu.c', 'gst-xpu/doctor-report.c', 'gst-xpu/sizing.c', 'gst-xpu/tune.c'),
   files('gst-xpu/check.c', 'gst-xpu/check-modelinfo.c', 'gst-xpu/check-picture.c', 'gst-xpu/check-report.c'),
   files('gst-xpu/compare.c', 'gst-xpu/selftest.c', 'gst-xpu/tuner.c'),
   quantize_sources, onnx_proto[1],
-  dependencies: [xpu_private_dep, json_dep, protobuf_dep],
+  dependencies: [xpu_private_dep, json_dep, protobuf_dep, zones_command_dep],
   install: true,
 )
 install_man('gst-xpu/gst-xpu-1.0.1')

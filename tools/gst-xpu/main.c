@@ -1,5 +1,6 @@
 #include "quantize/quantize.h"
 #include "tool.h"
+#include "zones/zones.h"
 
 #include <gst/gst.h>
 #include <locale.h>
@@ -7,10 +8,12 @@
 enum { EXIT_USAGE = 2 };
 
 static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND,    &RUN_COMMAND, &BENCH_COMMAND,
-                                          &TUNE_COMMAND,   &QUANTIZE_COMMAND, &TOP_COMMAND};
+                                          &TUNE_COMMAND,   &QUANTIZE_COMMAND, &TOP_COMMAND, &ZONES_COMMAND};
 
 static const char *operand_of(const Command *command)
 {
+  if (command->operands)
+    return command->operands;
   return command->takes_model ? "MODEL" : command->takes_address ? "[HOST:PORT]" : "";
 }
 

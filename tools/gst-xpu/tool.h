@@ -15,6 +15,7 @@ typedef struct {
 /* A failure in the G_OPTION_ERROR domain is wrong usage. */
 typedef struct {
   const char *name, *summary;
+  const char *operands; /* for the help of a command that takes them with G_OPTION_REMAINING */
   gboolean takes_model, takes_address, reports;
   const GOptionEntry *shared_entries, *entries;
   gboolean (*run)(const Options *options, GError **error);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a C header with each GLSL file as a string, so that map.glsl becomes MAP_GLSL.
+"""Writes a C header with each text file as a string, so that map.glsl becomes MAP_GLSL.
 
 embed.py HEADER FILE...
 """
@@ -11,7 +11,8 @@ from pathlib import Path
 
 def declare(path: Path) -> str:
     lines = "\n".join(json.dumps(line) for line in path.read_text(encoding="ascii").splitlines(keepends=True))
-    return f"static const char {path.stem.upper().replace('-', '_')}_GLSL[] __attribute__((unused)) =\n{lines};\n"
+    name = path.name.upper().replace("-", "_").replace(".", "_")
+    return f"static const char {name}[] __attribute__((unused)) =\n{lines};\n"
 
 
 if __name__ == "__main__":
