@@ -1,0 +1,15 @@
+# Zones, lines and their events.
+test('zones files', executable('zones-files', 'zones-files.c', dependencies: [xpu_private_dep, events_dep, check_dep]),
+  env: lavapipe, suite: 'library', kwargs: common)
+test('xpuevents', executable('xpuevents', 'xpuevents.c', include_directories: '../check',
+  dependencies: [element_test_dep, json_dep]), env: lavapipe, suite: by_version, kwargs: common)
+
+env = lavapipe
+env.set('PYTHONPATH', meson.current_source_dir() / '..')
+foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips': ['slow', 'events'],
+  'page': ['slow', 'events']}
+  test(f'event @name@', python, args: files(f'test_@name@.py'), env: env, suite: suite, kwargs: common)
+endforeach
+
+benchmark('events', executable('bench-events', '../bench/events.c', dependencies: xpu_private_dep),
+  env: unvalidated, verbose: true, kwargs: common)
