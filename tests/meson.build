@@ -39,7 +39,7 @@ if sanitizers == 'none' # Their runtimes must be loaded first, and they find mos
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
 endif
 fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, json_dep, shaderc_dep])
+  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, events_dep, json_dep, shaderc_dep, soup_dep])
 lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 # Most tests run a small kernel once, and lavapipe would spend far longer optimising it. Those with a video or with
 # large frames run for longer than that.
@@ -205,6 +205,7 @@ foreach version : ['1.24', '1.28']
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
 subdir('drivers')
+subdir('events')
 subdir('footage')
 subdir('formats')
 subdir('heads')

@@ -17,6 +17,7 @@ WANTED = {
     "xpuqueue": ["has ended"],
     "xpuinfer": ["its input is video/x-raw.*RGB", "skips the frame at .*: it is between inferences", "found 1 objects"],
     "xputrack": ["1 objects and 1 tracks"],
+    "xpuevents": ["zone-enter.*porch"],
     "xpuoverlay": ["its output is video/x-raw"],
     "xpufilter": ["its output is video/x-raw.*NV12"],
     "xpujson": ["writes to"],
@@ -26,10 +27,12 @@ WANTED = {
 
 class LogTest(support.TestCase):
     def log(self, **environment):
+        (self.folder / "a.zones").write_text("[zones]\nversion=1\n[zone porch]\npoints=0,0;1,0;1,1;0,1")
         done, _ = self.launch(
             "xpuruntime videotestsrc num-buffers=2 pattern=black ! video/x-raw,format=RGB,width=64,height=64"
             f" ! identity drop-allocation=true ! xpuinfer model-file={support.save_dog_finder(self.folder)[0]}"
-            " inference-interval=2 ! xputrack min-hits=1 ! xpuoverlay ! xpufilter ! video/x-raw,format=NV12",
+            f" inference-interval=2 ! xputrack min-hits=1 ! xpuevents zones-file={self.folder}/a.zones"
+            " ! xpuoverlay ! xpufilter ! video/x-raw,format=NV12",
             GST_DEBUG_NO_COLOR="1",
             **environment,
         )

@@ -70,6 +70,7 @@ class ManualTest(support.TestCase):
         scores = [make_node("ReduceMean", ["x"], ["z"], axes=[2, 3], keepdims=0), make_node("Softmax", ["z"], ["y"])]
         support.save_model(self.folder / "squeezenet.onnx", scores, [1, 3, 32, 32])
         shutil.copytree(support.TOP / "examples/graphs", self.folder, dirs_exist_ok=True)
+        shutil.copy(support.TOP / "examples/events/door.zones", self.folder)
         Image.new("RGB", (96, 64), "teal").save(self.folder / "photo.jpg")
         clip = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=96,height=64 ! jpegenc ! qtmux ! filesink"
         support.run("gst-launch-1.0", *clip.split(), f"location={self.folder}/clip.mp4")

@@ -47,6 +47,7 @@ class MonitoringTest(support.TestCase):
         quoted = ODD_NAME.replace("\\", "\\\\").replace('"', '\\"')
         line = f"xpuruntime metrics-address={self.address} videotestsrc is-live=true"
         line += f' {" ".join(SMALL)} {" ".join(INFER)} name="{quoted}"'
+        line += f" ! xpuevents zones-file={support.TOP}/examples/events/door.zones"
         self.pipeline = self.spawn(
             "gst-launch-1.0", *f"{line} ! xpufilter ! video/x-raw,format=RGB ! fakesink".split(" "), **environment
         )
