@@ -10,6 +10,7 @@ static gboolean plugin_init(GstPlugin *plugin)
   xpu_marks_register();
   xpu_stillness_register();
   gboolean registered = GST_ELEMENT_REGISTER(xpuinfer, plugin);
+  registered &= GST_ELEMENT_REGISTER(xpuevents, plugin);
   registered &= GST_ELEMENT_REGISTER(xpufilter, plugin);
   registered &= GST_ELEMENT_REGISTER(xpujson, plugin);
   registered &= GST_ELEMENT_REGISTER(xpuoverlay, plugin);

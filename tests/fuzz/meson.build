@@ -6,6 +6,7 @@ fuzz_targets = {
   'labels': xpu_private_dep,
   'modelinfo': xpu_private_dep,
   'onnx': [onnx_dep, passes_dep, codegen_dep],
+  'zones': [xpu_private_dep, events_dep],
 }
 if mosquitto_dep.found()
   fuzz_targets += {'mqtt': mqtt_dep}
