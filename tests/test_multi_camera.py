@@ -8,6 +8,7 @@ import time
 
 import cameras
 import support
+from broker import Broker, needs_broker
 from cameras import PATIENCE, needs_server
 from loopback import fetch, free_address
 
@@ -116,6 +117,57 @@ class MultiCameraTest(cameras.TestCase):
         ids = range(1, len(self.track_ids("door")) + 1)
         self.assertEqual(events, [(i, event) for i in ids for event in ("track-start", "track-end")])
 
+    def write_zones(self, file, name):
+        (self.folder / file).write_text(f"[zones]\nversion=1\n[zone {name}]\npoints=0,0;1,0;1,1;0,1\n")
+
+    def zone_events(self, stream):
+        return [f"{line['event']} {line['zone']}" for line in self.lines(stream) if "zone" in line]
+
+    @needs_server
+    @needs_broker
+    def test_zone_events_reach_the_broker_though_it_and_the_camera_go_away(self):
+        broker, (server, port) = Broker(self), self.serve()
+        broker.save()
+        broker.kill()
+        self.write_zones("door.zones", "porch")
+        (self.folder / "yard.zones").write_text("[zones]\nversion=1\n[zone lawn]\npoints=0,0\n")
+        door = f"door rtsp://127.0.0.1:{port}/white door.zones"
+        self.write_list(door)
+        self.start(f"--broker={broker.uri}", "--mqtt", "topic=home", f"--timeout={PATIENCE}")
+        self.wait_until(lambda: self.zone_events("door"))
+        server.kill()
+        server.wait()
+        self.wait_for_log("door: reconnecting")
+        self.serve(port)
+        self.wait_until(lambda: len(self.zone_events("door")) == 3)
+        broker.start()
+        self.wait_for_log("door: the broker 127.0.0.1")
+
+        self.write_zones("door.zones", "step")
+        self.write_list(door, f"a/#+ {self.make_clip()} {self.folder}/yard.zones")
+        self.wait_for_log(f"a/#+: cannot start: {self.folder}/yard.zones")
+        self.write_zones("yard.zones", "lawn")
+        self.wait_for_log("a/#+: finished")
+        self.wait_until(lambda: len(self.zone_events("door")) == 5)
+        self.stop()
+        visits = [f"zone-{way} {zone}" for zone in ("porch", "porch", "step", "lawn") for way in ("enter", "exit")]
+        self.assertEqual(self.zone_events("door") + self.zone_events("a/#+"), visits)
+        for stream, topic in ("door", "home/door"), ("a/#+", "home/a%2F%23%2B"):
+            broker.wait_for(f"{topic}/status", "offline")
+            self.assertEqual(list(map(json.loads, broker.heard(topic))), self.lines(stream))
+
+    @needs_broker
+    def test_refused_login_ends_the_program_and_an_absent_broker_does_not(self):
+        broker = Broker(self, "allow_anonymous false")
+        self.write_list(f"door {self.make_clip()}")
+        done = support.run(*self.command, f"--broker={broker.uri}")
+        self.assertEqual((done.returncode, done.stderr.count("Not authorized")), (1, 1), done.stderr)
+        broker.kill()
+        self.start(f"--broker={broker.uri}", "--mqtt=drain-timeout=0")
+        self.wait_for_log("door: finished")
+        self.stop()
+        self.assertIn("door: warning: it stops, and drops 2 lines", self.log.read_text())
+
     def test_metrics_address_serves_each_camera(self):
         address, clip = free_address(), self.make_clip()
         self.write_list(f"door {clip}", f"yard {clip}")
@@ -169,6 +221,11 @@ class MultiCameraTest(cameras.TestCase):
             (None, [], 1, str(self.list)),
             (["a file:///a", "a file:///b"], [], 1, "line 2 has the name of an earlier camera"),
             (["file:///a", "file:///b"], ["--model=absent.onnx"], 1, "absent.onnx"),
+            (["a file:///a absent.zones"], [], 1, "absent.zones"),
+            (["a file:///a file:///b"], [], 1, "line 1 is not"),
+            (["file:///a"], ["--broker=nonsense"], 1, "uri is not mqtts://HOST"),
+            ([], ["--broker=nonsense", "--mqtt=password=secret"], 2, "--mqtt password: is not"),
+            ([], ["--mqtt=topic=a"], 2, "needs --broker"),
             ([], ["--set", "colour=red"], 2, "colour=red"),
             ([], ["--set", "threshold=7"], 2, "threshold=7"),
             ([], ["--timeout=0"], 2, "--timeout"),

@@ -9,7 +9,7 @@ images:
 
 configMapGenerator:
   - name: multi-camera
-    files: [cameras.txt]
+    files: [cameras.txt, door.zones, gate.zones]
     literals: [workers=0] # replaced below
     # The pods watch their files. A new name for each edit would restart them all.
     options: {disableNameSuffixHash: true}

@@ -13,7 +13,7 @@ spec:
       labels: {app.kubernetes.io/name: multi-camera}
     spec:
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 45 # Frames in flight are given up to 30 s.
+      terminationGracePeriodSeconds: 60 # Frames in flight are given up to 30 s, and then the broker 10 s.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -27,6 +27,9 @@ spec:
             - --set=labels-file=/models/labels.txt
             - --set=skip-when-busy=true
             - --tracks
+            - --broker=mqtts://broker.example
+            - --mqtt=username=cameras
+            - --mqtt=password-file=/mqtt/password
             - --metrics-address=0.0.0.0:9464
             - --worker=$(POD_INDEX)
             - --workers-file=/config/workers
@@ -64,9 +67,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
+            - {name: mqtt, mountPath: /mqtt, readOnly: true}
             - {name: cache, mountPath: /cache}
       volumes:
         - name: config
           configMap: {name: multi-camera}
+        - name: mqtt
+          secret: {secretName: multi-camera-mqtt}
         - name: cache # compiled kernels, which outlive a restart of the container
           emptyDir: {}

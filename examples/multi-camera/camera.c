@@ -1,23 +1,25 @@
-/* uridecodebin3 ! xpuinfer ! xputrack ! xpujson ! fakesink
+/* uridecodebin3 ! xpuinfer ! xputrack [! xpuevents] ! xpujson ! fakesink, and perhaps xpumqttsink for the
+ * lines
  *
- * Only the source is replaced on a new connection. So the model stays loaded, and frame numbers and track ids
- * go on rising. */
+ * Only the source is replaced on a new connection. So the model stays loaded, frame numbers and track ids
+ * go on rising, and lines that wait for the broker are kept. */
 #include "camera.h"
 
 enum { FIRST_RETRY_MS = 500, LONGEST_RETRY_MS = 8000, DRAIN_SECONDS = 30 };
 
 struct _Camera {
   GstBin parent;
-  char *name, *uri;
+  char *name, *uri, *zones_file;
   gboolean is_file;
   gint64 timeout_us;
-  GstPad *input; /* xpuinfer's */
+  GstPad *input;                  /* xpuinfer's */
+  GstElement *events, *publisher; /* or NULL */
   GThread *thread;
 
   GMutex lock;
   GCond changed;
-  gboolean stopping;
-  gboolean linked, has_frames, ended; /* from here on, of the present connection */
+  gboolean stopping, is_over;
+  gboolean linked, has_frames, ended, lines_ended; /* from here on, of the present connection */
   gint64 last_frame_us;
   char *failure;
 };
@@ -39,15 +41,13 @@ static void fail(Camera *self, const char *cause)
   g_cond_signal(&self->changed);
 }
 
-/* An error or a warning, on one line. */
+/* An error, a warning or a piece of information, on one line. */
 static char *describe(const Camera *self, GstMessage *message)
 {
   g_autoptr(GError) error = NULL;
   g_autofree char *debug = NULL;
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
-    gst_message_parse_error(message, &error, &debug);
-  else
-    gst_message_parse_warning(message, &error, &debug);
+  gst_structure_get(gst_message_get_structure(message), "gerror", G_TYPE_ERROR, &error, "debug",
+                    G_TYPE_STRING, &debug, NULL);
   GString *text = g_string_new(error->message);
   const char *detail = debug ? strchr(debug, '\n') : NULL; /* after the place in the source */
   if (detail)
@@ -56,19 +56,27 @@ static char *describe(const Camera *self, GstMessage *message)
   return g_strdelimit(g_string_free(text, FALSE), "\n", ' ');
 }
 
-/* The pipeline hears of neither a camera's errors nor its end. Output that fails concerns them all. */
+/* Output that fails concerns all the cameras, but for the last lines of one that is over. */
+static gboolean ends_the_program(Camera *self, GstMessage *error)
+{
+  g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
+  return g_strcmp0(GST_MESSAGE_SRC_NAME(error), "the xpujson") == 0 ||
+         (GST_MESSAGE_SRC(error) == (GstObject *)self->publisher && !self->is_over);
+}
+
+/* The pipeline hears of neither a camera's own errors nor its end. */
 static void handle_message(GstBin *bin, GstMessage *message)
 {
   Camera *self = EXAMPLE_CAMERA(bin);
   GstMessageType type = GST_MESSAGE_TYPE(message);
   if (type == GST_MESSAGE_EOS) {
     set_flag(self, &self->ended);
-  } else if (type == GST_MESSAGE_ERROR && g_strcmp0(GST_MESSAGE_SRC_NAME(message), "the xpujson") != 0) {
+  } else if (type == GST_MESSAGE_ERROR && !ends_the_program(self, message)) {
     g_autofree char *cause = describe(self, message);
     fail(self, cause);
-  } else if (type == GST_MESSAGE_WARNING) {
+  } else if (type == GST_MESSAGE_WARNING || type == GST_MESSAGE_INFO) {
     g_autofree char *text = describe(self, message);
-    g_printerr("%s: warning: %s\n", self->name, text);
+    g_printerr("%s: %s%s\n", self->name, type == GST_MESSAGE_WARNING ? "warning: " : "", text);
   } else {
     GST_BIN_CLASS(camera_parent_class)->handle_message(bin, message);
     return;
@@ -87,6 +95,16 @@ static GstPadProbeReturn note_frame(GstPad *pad, GstPadProbeInfo *info, gpointer
   if (first)
     g_printerr("%s: connected\n", self->name);
   return GST_PAD_PROBE_OK;
+}
+
+/* At EOS xpumqttsink would wait for its broker, and so keep the camera from reconnecting. */
+static GstPadProbeReturn hold_back_eos(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+  Camera *self = data;
+  if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) != GST_EVENT_EOS)
+    return GST_PAD_PROBE_OK;
+  set_flag(self, &self->lines_ended);
+  return GST_PAD_PROBE_DROP;
 }
 
 /* The first video, so that no sound is decoded. */
@@ -123,6 +141,7 @@ static GstElement *connect_source(Camera *self)
 {
   g_mutex_lock(&self->lock);
   self->linked = self->has_frames = self->ended = FALSE;
+  self->lines_ended = !self->publisher;
   self->last_frame_us = g_get_monotonic_time();
   g_clear_pointer(&self->failure, g_free);
   g_mutex_unlock(&self->lock);
@@ -172,15 +191,15 @@ static void disconnect_source(Camera *self, GstElement *source)
   if (!self->linked)
     return;
   gst_pad_send_event(self->input, gst_event_new_eos());
-  if (!wait_for(self, &self->ended, DRAIN_SECONDS * G_TIME_SPAN_SECOND))
+  if (!wait_for(self, &self->ended, DRAIN_SECONDS * G_TIME_SPAN_SECOND) ||
+      !wait_for(self, &self->lines_ended, DRAIN_SECONDS * G_TIME_SPAN_SECOND))
     g_printerr("%s: its last frames are dropped, after %d s of waiting\n", self->name, DRAIN_SECONDS);
   gst_pad_send_event(self->input, gst_event_new_flush_start());
   gst_pad_send_event(self->input, gst_event_new_flush_stop(FALSE));
 }
 
-static gpointer keep_connected(gpointer data)
+static void keep_connected(Camera *self)
 {
-  Camera *self = data;
   g_autofree char *reported = NULL;
   for (int delay_ms = FIRST_RETRY_MS;; delay_ms = MIN(2 * delay_ms, LONGEST_RETRY_MS)) {
     GstElement *source = connect_source(self);
@@ -193,14 +212,40 @@ static gpointer keep_connected(gpointer data)
     if (self->has_frames)
       delay_ms = FIRST_RETRY_MS;
     if (self->is_file || wait_for(self, &self->stopping, delay_ms * G_TIME_SPAN_MILLISECOND))
-      return NULL;
+      return;
   }
+}
+
+/* The EOS returns when the broker has all the lines, or the element has given up. It tells what it drops as
+ * it stops. */
+static gpointer run(gpointer data)
+{
+  Camera *self = data;
+  keep_connected(self);
+  set_flag(self, &self->is_over);
+  g_autoptr(GstPad) lines = self->publisher ? gst_element_get_static_pad(self->publisher, "sink") : NULL;
+  if (lines)
+    gst_pad_send_event(lines, gst_event_new_eos());
+  return NULL;
 }
 
 static gboolean set_from_field(GQuark field, const GValue *value, gpointer element)
 {
   g_object_set_property(element, g_quark_to_string(field), value);
   return TRUE;
+}
+
+static void add_publisher(Camera *self, GstElement *json, const GstStructure *properties)
+{
+  /* A name may have slashes and MQTT's wildcards. */
+  g_autofree char *level = g_uri_escape_string(self->name, NULL, FALSE);
+  g_autofree char *topic = g_strjoin("/", gst_structure_get_string(properties, "topic"), level, NULL);
+  self->publisher = add_element(self, "xpumqttsink");
+  gst_structure_foreach(properties, set_from_field, self->publisher);
+  g_object_set(self->publisher, "topic", topic, NULL);
+  gst_element_link_pads(json, "json", self->publisher, "sink");
+  g_autoptr(GstPad) lines = gst_element_get_static_pad(json, "json");
+  gst_pad_add_probe(lines, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, hold_back_eos, self, NULL);
 }
 
 static void build_branch(Camera *self, const CameraSettings *settings)
@@ -214,7 +259,16 @@ static void build_branch(Camera *self, const CameraSettings *settings)
   gst_util_set_object_arg(G_OBJECT(json), "emit", settings->tracks_only ? "tracks" : "frames");
   /* A sink that waited for its first frame would hold the whole pipeline in PAUSED. */
   g_object_set(sink, "async", FALSE, "sync", FALSE, "enable-last-sample", FALSE, NULL);
-  gst_element_link_many(infer, track, json, sink, NULL);
+  if (self->zones_file) {
+    self->events = add_element(self, "xpuevents");
+    g_object_set(self->events, "zones-file", self->zones_file, NULL);
+    gst_util_set_object_arg(G_OBJECT(json), "emit", "events");
+    gst_element_link(track, self->events);
+  }
+  gst_element_link(infer, track);
+  gst_element_link_many(self->events ? self->events : track, json, sink, NULL);
+  if (settings->publishing)
+    add_publisher(self, json, settings->publishing);
   self->input = gst_element_get_static_pad(infer, "sink");
   gst_pad_add_probe(self->input, GST_PAD_PROBE_TYPE_BUFFER, note_frame, self, NULL);
 }
@@ -225,28 +279,38 @@ static void remove_branch(Camera *self)
   gst_bin_remove(GST_BIN(GST_OBJECT_PARENT(self)), GST_ELEMENT(self));
 }
 
-Camera *camera_start(GstBin *pipeline, const char *name, const char *uri, const CameraSettings *settings)
+Camera *camera_start(GstBin *pipeline, const char *name, const Listing *listing,
+                     const CameraSettings *settings)
 {
   /* With async-handling, a source's changes of state stay inside the branch. */
   Camera *self = g_object_new(camera_get_type(), "async-handling", TRUE, NULL);
   self->name = g_strdup(name);
-  self->uri = g_strdup(uri);
-  self->is_file = gst_uri_has_protocol(uri, "file");
+  self->uri = g_strdup(listing->uri);
+  self->zones_file = g_strdup(listing->zones.path);
+  self->is_file = gst_uri_has_protocol(self->uri, "file");
   self->timeout_us = settings->timeout * G_TIME_SPAN_SECOND;
   build_branch(self, settings);
   gst_bin_add(pipeline, GST_ELEMENT(self));
   if (gst_element_set_state(GST_ELEMENT(self), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
-    g_printerr("%s: cannot start: %s\n", name, self->failure ? self->failure : "standard output is closed");
+    if (self->failure) /* Or else the pipeline has heard why. */
+      g_printerr("%s: cannot start: %s\n", name, self->failure);
     remove_branch(self);
     return NULL;
   }
-  self->thread = g_thread_new("camera", keep_connected, self);
+  self->thread = g_thread_new("camera", run, self);
   return self;
 }
 
-const char *camera_uri(const Camera *camera)
+gboolean camera_is_as_listed(const Camera *camera, const Listing *listing)
 {
-  return camera->uri;
+  return listing && g_str_equal(listing->uri, camera->uri) &&
+         g_strcmp0(listing->zones.path, camera->zones_file) == 0;
+}
+
+void camera_reread_zones(Camera *camera)
+{
+  g_printerr("%s: reading %s again\n", camera->name, camera->zones_file);
+  g_object_set(camera->events, "zones-file", camera->zones_file, NULL);
 }
 
 void camera_request_stop(Camera *camera)
@@ -267,6 +331,7 @@ static void finalize(GObject *object)
   Camera *self = EXAMPLE_CAMERA(object);
   g_free(self->name);
   g_free(self->uri);
+  g_free(self->zones_file);
   g_free(self->failure);
   gst_object_unref(self->input);
   g_mutex_clear(&self->lock);

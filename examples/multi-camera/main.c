@@ -7,16 +7,16 @@
 #include <glib-unix.h>
 #include <locale.h>
 
-enum { EXIT_USAGE = 2, LIST_POLL_MS = 500, DEFAULT_TIMEOUT = 10, NO_WORKER = G_MININT };
+enum { EXIT_USAGE = 2, LIST_POLL_MS = 500, DEFAULT_TIMEOUT = 10, BROKER_PATIENCE = 10, NO_WORKER = G_MININT };
 
 typedef struct {
-  char *model, *metrics_address, **assignments;
+  char *model, *metrics_address, *broker, **assignments, **broker_assignments;
   Watched list, count; /* of cameras, and of workers */
   int worker;
   CameraSettings settings;
   GstElement *pipeline;
   GMainLoop *loop;
-  GHashTable *cameras; /* by name */
+  GHashTable *cameras, *listings; /* by name: those that run, and those that should */
   int status;
 } App;
 
@@ -32,7 +32,7 @@ static gboolean G_GNUC_PRINTF(1, 2) complain(const char *format, ...)
 
 static gboolean is_unwanted(gpointer name, gpointer camera, gpointer wanted)
 {
-  return g_strcmp0(g_hash_table_lookup(wanted, name), camera_uri(camera)) != 0;
+  return !camera_is_as_listed(camera, g_hash_table_lookup(wanted, name));
 }
 
 static void stop_if_unwanted(gpointer name, gpointer camera, gpointer wanted)
@@ -41,24 +41,49 @@ static void stop_if_unwanted(gpointer name, gpointer camera, gpointer wanted)
     camera_request_stop(camera);
 }
 
+static gboolean start_camera(App *app, const char *name, Listing *listing)
+{
+  watched_look(&listing->zones);
+  watched_mark_handled(&listing->zones);
+  Camera *camera = camera_start(GST_BIN(app->pipeline), name, listing, &app->settings);
+  if (camera)
+    g_hash_table_insert(app->cameras, g_strdup(name), camera);
+  return camera != NULL;
+}
+
 /* Leaves alone the cameras whose lines are unchanged. One that cannot start is fatal only at the beginning.
  */
 static gboolean set_cameras(App *app, GHashTable *wanted)
 {
   GHashTableIter entries;
-  gpointer name, uri;
+  gpointer name, value;
+  g_autoptr(GHashTable) before = app->listings;
+  app->listings = g_hash_table_ref(wanted);
   g_hash_table_foreach(app->cameras, stop_if_unwanted, wanted);
   g_hash_table_foreach_remove(app->cameras, is_unwanted, wanted);
-  for (g_hash_table_iter_init(&entries, wanted); g_hash_table_iter_next(&entries, &name, &uri);) {
+  for (g_hash_table_iter_init(&entries, wanted); g_hash_table_iter_next(&entries, &name, &value);) {
+    Listing *listing = value;
     if (g_hash_table_contains(app->cameras, name))
-      continue;
-    Camera *camera = camera_start(GST_BIN(app->pipeline), name, uri, &app->settings);
-    if (camera)
-      g_hash_table_insert(app->cameras, g_strdup(name), camera);
-    else if (!g_main_loop_is_running(app->loop))
+      listing->zones.handled = g_strdup(((Listing *)g_hash_table_lookup(before, name))->zones.handled);
+    else if (!start_camera(app, name, listing) && !g_main_loop_is_running(app->loop))
       return FALSE;
   }
   return TRUE;
+}
+
+/* A camera that could not start, for a fault in its zones, gets another chance. */
+static void poll_zones(gpointer name, gpointer value, gpointer data)
+{
+  App *app = data;
+  Listing *listing = value;
+  if (!watched_look(&listing->zones) || !watched_is_news(&listing->zones))
+    return;
+  Camera *camera = g_hash_table_lookup(app->cameras, name);
+  watched_mark_handled(&listing->zones);
+  if (camera)
+    camera_reread_zones(camera);
+  else
+    start_camera(app, name, listing);
 }
 
 static gboolean take_share(const App *app, GHashTable *wanted)
@@ -82,7 +107,7 @@ static gboolean apply_files(App *app)
   watched_mark_handled(&app->count);
   if (unreadable)
     return complain("%s", unreadable->message);
-  g_autoptr(GHashTable) wanted = list_parse(app->list.seen, &error);
+  g_autoptr(GHashTable) wanted = list_parse(app->list.seen, app->list.path, &error);
   if (!wanted)
     return complain("%s: %s", app->list.path, error->message);
   return (!app->count.path || take_share(app, wanted)) && set_cameras(app, wanted);
@@ -96,6 +121,7 @@ static gboolean poll_files(gpointer data)
   gboolean list_is_steady = watched_look(&app->list), count_is_steady = watched_look(&app->count);
   if (list_is_steady && count_is_steady && (watched_is_news(&app->list) || watched_is_news(&app->count)))
     apply_files(app);
+  g_hash_table_foreach(app->listings, poll_zones, app);
   return G_SOURCE_CONTINUE;
 }
 
@@ -154,6 +180,7 @@ static int run(App *app)
   if (started)
     g_main_loop_run(loop);
   set_cameras(app, none);
+  g_clear_pointer(&app->listings, g_hash_table_unref);
   /* The start may have failed, and so may the last lines. */
   for (GstMessage *message; (message = gst_bus_pop(bus)); gst_message_unref(message))
     on_message(bus, message, app);
@@ -169,7 +196,7 @@ static gboolean has_elements(const App *app)
                          "xputrack",
                          "xpujson",
                          "fakesink",
-                         app->metrics_address ? "xpuruntime" : NULL,
+                         app->broker ? "xpumqttsink" : NULL,
                          NULL};
   for (const char **name = names; *name; name++) {
     g_autoptr(GstElementFactory) factory = gst_element_factory_find(*name);
@@ -179,30 +206,51 @@ static gboolean has_elements(const App *app)
   return TRUE;
 }
 
-static gboolean add_setting(GstStructure *settings, GObjectClass *infer, const char *assignment)
+static gboolean add_setting(GstStructure *settings, GObjectClass *element, const char *option,
+                            const char *assignment)
 {
   g_auto(GStrv) parts = g_strsplit(assignment, "=", 2);
   g_auto(GValue) value = G_VALUE_INIT;
-  GParamSpec *spec = g_strv_length(parts) == 2 ? g_object_class_find_property(infer, parts[0]) : NULL;
+  GParamSpec *spec = g_strv_length(parts) == 2 ? g_object_class_find_property(element, parts[0]) : NULL;
   if (!spec || spec->owner_type == GST_TYPE_OBJECT || !(spec->flags & G_PARAM_WRITABLE))
-    return complain("--set %s: is not PROPERTY=VALUE with a property of xpuinfer", assignment);
+    return complain("%s %s: is not PROPERTY=VALUE with a property of %s", option,
+                    g_str_has_prefix(assignment, "password") ? "password" : assignment,
+                    gst_structure_get_name(settings));
   g_value_init(&value, spec->value_type);
   if (G_VALUE_HOLDS_STRING(&value))
     g_value_set_string(&value, parts[1]);
   else if (!gst_value_deserialize(&value, parts[1]) || g_param_value_validate(spec, &value))
-    return complain("--set %s: the property cannot have that value", assignment);
+    return complain("%s %s: the property cannot have that value", option, assignment);
   gst_structure_set_value(settings, spec->name, &value);
+  return TRUE;
+}
+
+/* @settings are named after their element. */
+static gboolean add_settings(GstStructure *settings, const char *option, char **assignments)
+{
+  g_autoptr(GstElement) element =
+      gst_object_ref_sink(gst_element_factory_make(gst_structure_get_name(settings), NULL));
+  for (char **assignment = assignments; assignment && *assignment; assignment++)
+    if (!add_setting(settings, G_OBJECT_GET_CLASS(element), option, *assignment))
+      return FALSE;
   return TRUE;
 }
 
 static gboolean read_settings(App *app)
 {
-  g_autoptr(GstElement) infer = gst_object_ref_sink(gst_element_factory_make("xpuinfer", NULL));
-  app->settings.inference = gst_structure_new("inference", "model-file", G_TYPE_STRING, app->model, NULL);
-  for (char **assignment = app->assignments; assignment && *assignment; assignment++)
-    if (!add_setting(app->settings.inference, G_OBJECT_GET_CLASS(infer), *assignment))
-      return FALSE;
-  return TRUE;
+  CameraSettings *settings = &app->settings;
+  settings->inference = gst_structure_new("xpuinfer", "model-file", G_TYPE_STRING, app->model, NULL);
+  if (!add_settings(settings->inference, "--set", app->assignments))
+    return FALSE;
+  if (!app->broker)
+    return TRUE;
+  settings->tracks_only = TRUE;
+  settings->publishing =
+      gst_structure_new("xpumqttsink", "uri", G_TYPE_STRING, app->broker, "topic", G_TYPE_STRING, "cameras",
+                        "drain-timeout", G_TYPE_UINT64, BROKER_PATIENCE * GST_SECOND, NULL);
+  return add_settings(settings->publishing, "--mqtt", app->broker_assignments) &&
+         (!gst_structure_has_field(settings->publishing, "client-id") ||
+          complain("--mqtt client-id: each camera has a connection, and they cannot share an id"));
 }
 
 static gboolean read_options(App *app, int argc, char **argv)
@@ -212,6 +260,10 @@ static gboolean read_options(App *app, int argc, char **argv)
       {"set", 's', 0, G_OPTION_ARG_FILENAME_ARRAY, &app->assignments, "Set a property of every xpuinfer",
        "PROPERTY=VALUE"},
       {"tracks", 0, 0, G_OPTION_ARG_NONE, &app->settings.tracks_only, "Print only tracks' starts and ends"},
+      {"broker", 0, 0, G_OPTION_ARG_STRING, &app->broker, "Publish each camera's events to this MQTT broker",
+       "URI"},
+      {"mqtt", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &app->broker_assignments,
+       "Set a property of every xpumqttsink", "PROPERTY=VALUE"},
       {"timeout", 0, 0, G_OPTION_ARG_INT, &app->settings.timeout,
        "Reconnect a camera that sends no frame for this long (10)", "SECONDS"},
       {"metrics-address", 0, 0, G_OPTION_ARG_STRING, &app->metrics_address, "Serve /metrics here",
@@ -231,6 +283,8 @@ static gboolean read_options(App *app, int argc, char **argv)
     return complain("give --model and one list of cameras. See --help.");
   if (app->count.path ? app->worker < 0 : app->worker != NO_WORKER)
     return complain("--worker, which counts from 0, and --workers-file need each other");
+  if (app->broker_assignments && !app->broker)
+    return complain("--mqtt needs --broker");
   app->list.path = g_strdup(argv[1]);
   return app->settings.timeout > 0 || complain("--timeout must be at least 1");
 }
@@ -245,7 +299,10 @@ int main(int argc, char **argv)
                : !read_settings(&app)          ? EXIT_USAGE
                                                : run(&app);
   gst_clear_structure(&app.settings.inference);
+  gst_clear_structure(&app.settings.publishing);
   g_strfreev(app.assignments);
+  g_strfreev(app.broker_assignments);
+  g_free(app.broker);
   g_free(app.model);
   g_free(app.metrics_address);
   watched_clear(&app.list);

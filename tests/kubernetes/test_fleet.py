@@ -3,6 +3,7 @@
 The test plays the kubelet: it runs each pod's command as a process with a loopback address of its own.
 """
 
+import base64
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import unittest
 
 import cameras
 import support
+from broker import PASSWD, Broker, needs_broker
 from cluster import PROGRAMS, Cluster
 from loopback import PROMETHEUS, fetch, free_address, query_prometheus
 
@@ -21,6 +23,7 @@ CAMERAS = {f"camera{i}" for i in range(12)}
 
 
 @cameras.needs_server
+@needs_broker
 @unittest.skipUnless(PROGRAMS.is_dir() and PROMETHEUS, "Kubernetes or Prometheus is not installed")
 class FleetTest(cameras.TestCase):
     def setUp(self):
@@ -51,11 +54,23 @@ class FleetTest(cameras.TestCase):
     def mount_config(self, pod):
         mounts = {mount["name"]: mount["mountPath"] for mount in pod["spec"]["containers"][0]["volumeMounts"]}
         for volume in pod["spec"]["volumes"]:
+            folder = self.image / mounts[volume["name"]].lstrip("/")
+            folder.mkdir(exist_ok=True)
             if "configMap" in volume:
-                folder = self.image / mounts[volume["name"]].lstrip("/")
-                folder.mkdir(exist_ok=True)
                 for name, text in self.cluster.get("configmap", volume["configMap"]["name"])["data"].items():
                     (folder / name).write_text(text)
+            if "secret" in volume:
+                for name, text in self.cluster.get("secret", volume["secret"]["secretName"])["data"].items():
+                    (folder / name).write_bytes(base64.b64decode(text))
+
+    def start_broker(self):
+        """In place of the one that the manifest names."""
+        password = secrets.token_hex()
+        support.run(PASSWD, "-c", "-b", self.folder / "users", "cameras", password).check_returncode()
+        self.broker = Broker(self, f"password_file {self.folder}/users")
+        self.cluster.kubectl("create", "secret", "generic", "multi-camera-mqtt", f"--from-literal=password={password}")
+        statefulset = self.manifests / "statefulset.yaml"
+        statefulset.write_text(re.sub(r"--broker=\S+", f"--broker={self.broker.uri}", statefulset.read_text()))
 
     def run_pod(self, pod):
         name, (container,) = pod["metadata"]["name"], pod["spec"]["containers"]
@@ -111,7 +126,9 @@ class FleetTest(cameras.TestCase):
 
     def test_pods_share_the_cameras_through_a_kill_and_growth(self):
         _, port = self.serve()
-        (self.manifests / "cameras.txt").write_text("".join(f"{c} rtsp://127.0.0.1:{port}/white\n" for c in CAMERAS))
+        listed = (f"{camera} rtsp://127.0.0.1:{port}/white door.zones\n" for camera in CAMERAS)
+        (self.manifests / "cameras.txt").write_text("".join(listed))
+        self.start_broker()
         restricted = (f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn"))
         self.cluster.kubectl("label", "namespace", "default", *restricted)
         apply = "apply", "--validate=strict", "--kustomize", self.manifests
@@ -155,10 +172,13 @@ class FleetTest(cameras.TestCase):
             stopped = set(re.findall(r"(\w+): stopped", (self.folder / f"{name}.log").read_text()))
             self.assertEqual(stopped, {camera for camera in moved if before[camera] == name})
             share = {camera for camera in CAMERAS if after[camera] == name}
-            self.until(lambda name=name, share=share: share <= set(self.events(name, "track-start")))
+            self.until(lambda name=name, share=share: share <= set(self.events(name, "zone-enter")))
             worker.terminate()
             self.assertEqual(worker.wait(cameras.PATIENCE), 0)
             self.assertEqual(self.events(name, "track-end"), self.events(name, "track-start"))
+            self.assertEqual(self.events(name, "zone-exit"), self.events(name, "zone-enter"))
+            for line in (self.folder / f"{name}.jsonl").read_text().splitlines():
+                self.until(lambda line=line: line in self.broker.heard(f"cameras/{json.loads(line)['stream']}"))
 
 
 if __name__ == "__main__":

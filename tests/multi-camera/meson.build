@@ -7,8 +7,8 @@ endif
 env = lavapipe
 env.prepend('PATH', meson.current_build_dir(), meson.project_build_root() / 'examples' / 'multi-camera')
 test('multi-camera', python, args: files('../test_multi_camera.py'), env: env, suite: 'examples',
-  timeout: common['timeout'], depends: [plugin, programs])
+  timeout: common['timeout'], depends: [plugin, mqtt_plugin, programs])
 
 env.set('PYTHONPATH', meson.project_source_root() / 'tests')
 test('kubernetes', python, args: files('../kubernetes/test_fleet.py'), env: env, suite: ['slow', 'kubernetes'],
-  timeout: common['timeout'], depends: [plugin, programs])
+  timeout: common['timeout'], depends: [plugin, mqtt_plugin, programs])
