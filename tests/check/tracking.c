@@ -304,7 +304,7 @@ static guint meet(guint seed, const Embedder *embedder)
   g_autoptr(XpuTracker) tracker = xpu_tracker_new();
   int pause = g_rand_int_range(random, 0, 20), way = seed % 2 ? 1 : -1;
   double speed = g_rand_double_range(random, 3, 6);
-  guint64 ids[2];
+  guint64 ids[2] = {0};
   for (int frame = 0; frame < 60 + pause; frame++) {
     double offset = speed * (frame < 30 ? frame - 30 : way * MAX(frame - 30 - pause, 0));
     double covered = MAX(1 - fabs(offset) / 20, 0);

@@ -44,9 +44,10 @@ void xpu_tracker_learn_appearances(XpuTracker *tracker, const Step *step)
   g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(XpuBox));
   for (guint t = 0; t < tracker->tracks->len; t++) {
     Track *track = track_at(tracker, t);
-    const XpuDetection *found =
-        track->facts.state == XPU_TRACK_DETECTED ? &step->frame->detections[track->facts.detection] : NULL;
-    if (found && found->embedding.values && !is_repeat(step->frame, found) && !is_weak(step, found)) {
+    if (track->facts.state != XPU_TRACK_DETECTED)
+      continue;
+    const XpuDetection *found = &step->frame->detections[track->facts.detection];
+    if (found->embedding.values && !is_repeat(step->frame, found) && !is_weak(step, found)) {
       g_ptr_array_add(seen, track);
       g_array_append_val(boxes, found->box);
     }
