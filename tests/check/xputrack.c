@@ -1,6 +1,7 @@
 #include "elements.h"
 
 #include "analytics/entries.h"
+#include "analytics/objects.h"
 
 typedef enum { UNMARKED, INFERRED, SKIPPED } Mark;
 enum { NO_DOG = -1000 };
@@ -152,6 +153,43 @@ GST_START_TEST(embedding_within_max_distance_brings_a_track_back_until_max_absen
 }
 GST_END_TEST;
 
+/* A red and a blue square, which meet at frame 10 and turn back. The first object is the red one. */
+static GstBuffer *paint_meeting(int number)
+{
+  guint8(*pixels)[200][4] = g_malloc0(100 * sizeof *pixels);
+  GstBuffer *frame = gst_buffer_new_wrapped(pixels, 100 * sizeof *pixels);
+  GstAnalyticsRelationMeta *meta = gst_buffer_add_analytics_relation_meta(frame);
+  int apart = 5 * abs(number - 10), lefts[] = {80 - apart, 80 + apart};
+  GST_BUFFER_PTS(frame) = number * GST_SECOND / 25;
+  for (int i = 0; i < (apart < 10 ? 1 : 2); i++) {
+    gst_analytics_relation_meta_add_od_mtd(meta, g_quark_from_string("box"), lefts[i], 30, 20, 20, 1,
+                                           &(GstAnalyticsODMtd){0});
+    for (int at = 0; at < 20 * 20; at++)
+      pixels[30 + at / 20][lefts[i] + at % 20][i ? 2 : 0] = 255;
+  }
+  return frame;
+}
+
+GST_START_TEST(embeddings_from_a_model_keep_the_ids_of_two_that_turn_back)
+{
+  const char *embedding = "xpuinfer model-file=%s/colours.onnx inference-region=roi-list decoder=embedding";
+  GstHarness *embedder = make_harness_in(NULL, embedding), *tracker = make_tracker("");
+  gboolean embeds = __i__;
+  set_format(embedder, GST_VIDEO_FORMAT_RGBA, 200, 100, "");
+  g_autoptr(GstBuffer) last = NULL;
+  for (int i = 0; i <= 20; i++) {
+    gst_clear_buffer(&last);
+    last = gst_harness_push_and_pull(tracker, embeds ? gst_harness_push_and_pull(embedder, paint_meeting(i))
+                                                     : paint_meeting(i));
+  }
+  g_auto(XpuObjects) objects = xpu_objects_read(last, XPU_READ_PARTS);
+  fail_unless_equals_uint64(objects.items[0].track, embeds ? 1 : 2);
+  fail_unless_equals_uint64(objects.items[1].track, embeds ? 2 : 1);
+  free_harness(embedder);
+  free_harness(tracker);
+}
+GST_END_TEST;
+
 GST_START_TEST(frames_without_timestamps_follow_the_frame_rate)
 {
   GstHarness *harness = make_tracker(",framerate=10/1");
@@ -236,6 +274,7 @@ static Suite *xputrack_suite(void)
   tcase_add_test(cases, skipped_frames_get_predictions_and_empty_ones_do_not);
   tcase_add_test(cases, object_takes_the_label_of_its_track);
   tcase_add_test(cases, embedding_within_max_distance_brings_a_track_back_until_max_absence);
+  tcase_add_loop_test(cases, embeddings_from_a_model_keep_the_ids_of_two_that_turn_back, 0, 2);
   tcase_add_test(cases, frames_without_timestamps_follow_the_frame_rate);
   tcase_add_test(cases, tracks_follow_a_change_of_size_and_memory);
   tcase_add_test(cases, flush_and_new_stream_drop_tracks_and_reuse_no_id);
