@@ -85,7 +85,7 @@ static gboolean is_wanted(const XpuCascade *cascade, const XpuObject *object, co
   return MIN(MIN(width, height), MIN(object->box.w, object->box.h)) >= MAX(cascade->options.min_size, 1);
 }
 
-/* A box that a tracker has predicted has no keypoints, and then *@points is NULL. */
+/* A box that is predicted, or repeated in a still scene, has no keypoints, and then *@points is NULL. */
 static gboolean find_face(const XpuObjects *objects, const XpuObject *object, XpuDetectors absent,
                           const XpuKeypoint **points, GError **error)
 {
@@ -94,7 +94,7 @@ static gboolean find_face(const XpuObjects *objects, const XpuObject *object, Xp
   for (guint at = 0; count != XPU_FACE_POINTS &&
                      xpu_objects_next_part(objects, object, xpu_keypoints_mtd_type(), &at, &entry);)
     *points = xpu_keypoints_get(&entry, &count);
-  if (count == XPU_FACE_POINTS || (!count && object->has_track && (object->detector & absent)))
+  if (count == XPU_FACE_POINTS || (!count && (object->detector & absent)))
     return TRUE;
   g_autofree char *number = count ? g_strdup_printf("%u", count) : g_strdup("none");
   return xpu_fail(
