@@ -139,6 +139,19 @@ GST_START_TEST(noise_and_dusk_are_no_motion_and_the_track_goes_on)
 }
 GST_END_TEST;
 
+GST_START_TEST(repeated_box_is_no_face_that_lacks_its_keypoints)
+{
+  GstHarness *harness =
+      make_harness("colours.onnx", "decoder=embedding inference-region=roi-list roi-fit=face");
+  GstVideoInfo info = set_format(harness, GST_VIDEO_FORMAT_NV12, WIDTH, HEIGHT, "");
+  GstBuffer *frame = add_mark(make_flat_frame(&info, 100), XPU_COVERAGE_BETWEEN, 1);
+  gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(frame), 1, 10, 10, 40, 40, 1,
+                                         &(GstAnalyticsODMtd){0});
+  fail_unless_equals_int(gst_harness_push(harness, frame), GST_FLOW_OK);
+  free_harness(harness);
+}
+GST_END_TEST;
+
 GST_START_TEST(bad_frame_is_one_error)
 {
   g_auto(Camera) camera = start_camera(NULL, "", GST_SECOND);
@@ -156,6 +169,7 @@ static Suite *gate_suite(void)
   tcase_add_test(cases, model_runs_for_a_change_and_every_three_seconds);
   tcase_add_test(cases, frames_just_after_a_change_are_not_judged);
   tcase_add_test(cases, noise_and_dusk_are_no_motion_and_the_track_goes_on);
+  tcase_add_test(cases, repeated_box_is_no_face_that_lacks_its_keypoints);
   tcase_add_test(cases, bad_frame_is_one_error);
   return suite;
 }
