@@ -141,8 +141,7 @@ GST_END_TEST;
 
 GST_START_TEST(repeated_box_is_no_face_that_lacks_its_keypoints)
 {
-  GstHarness *harness =
-      make_harness("colours.onnx", "decoder=embedding inference-region=roi-list roi-fit=face");
+  GstHarness *harness = make_harness("colours", "decoder=embedding inference-region=roi-list roi-fit=face");
   GstVideoInfo info = set_format(harness, GST_VIDEO_FORMAT_NV12, WIDTH, HEIGHT, "");
   GstBuffer *frame = add_mark(make_flat_frame(&info, 100), XPU_COVERAGE_BETWEEN, 1);
   gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(frame), 1, 10, 10, 40, 40, 1,
