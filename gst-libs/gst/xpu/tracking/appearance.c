@@ -12,11 +12,20 @@ void xpu_appearance_clear(XpuAppearance *self)
   *self = (XpuAppearance){0};
 }
 
+/* In several sums, which the compiler may not choose by itself, and can then make one vector of. */
 static double dot(const float *a, const float *b, guint size)
 {
+  enum { LANES = 8 };
+  float sums[LANES] = {0};
   double sum = 0;
-  for (guint i = 0; i < size; i++)
+  gsize i = 0;
+  for (; i + LANES <= size; i += LANES)
+    for (gsize lane = 0; lane < LANES; lane++)
+      sums[lane] += a[i + lane] * b[i + lane];
+  for (; i < size; i++)
     sum += a[i] * b[i];
+  for (guint lane = 0; lane < LANES; lane++)
+    sum += sums[lane];
   return sum;
 }
 
@@ -36,11 +45,14 @@ void xpu_appearance_add(XpuAppearance *self, const XpuEmbedding *embedding)
     *self = (XpuAppearance){.values = g_new0(float, embedding->size), .size = embedding->size};
   }
   self->count = MIN(self->count + 1, APPEARANCE_MEMORY);
+  /* Both have length 1, so that of their mixture follows from their cosine. */
+  double part = 1.0 / self->count, rest = 1 - part;
+  double square =
+      rest * rest + part * part + 2 * rest * part * dot(self->values, embedding->values, self->size);
+  gboolean cancels = square < 1e-3;
+  float old = cancels ? 0 : (float)(rest / sqrt(square)), new = cancels ? 1 : (float)(part / sqrt(square));
   for (guint i = 0; i < self->size; i++)
-    self->values[i] += (embedding->values[i] - self->values[i]) / (float)self->count;
-  double length = sqrt(dot(self->values, self->values, self->size));
-  for (guint i = 0; i < self->size; i++)
-    self->values[i] = length > 0 ? (float)(self->values[i] / length) : embedding->values[i];
+    self->values[i] = old * self->values[i] + new * embedding->values[i];
 }
 
 double xpu_embedding_distance(XpuEmbedding a, XpuEmbedding b)
