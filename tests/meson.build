@@ -21,7 +21,7 @@ any_device = environment({
   'VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC': '1',
   'G_DEBUG': 'fatal-criticals',
   'CK_DEFAULT_TIMEOUT': '600',
-  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins' / 'xpu',
+  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins',
   'GST_REGISTRY': build_dir / 'registry.bin',
   'GST_XPU_CACHE_DIR': build_dir / 'cache',
   'MESA_SHADER_CACHE_DIR': build_dir / 'mesa-cache',
@@ -39,13 +39,13 @@ if sanitizers == 'none' # Their runtimes must be loaded first, and they find mos
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
 endif
 fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, json_dep, shaderc_dep])
+  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, events_dep, json_dep, shaderc_dep, soup_dep])
 lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 # Most tests run a small kernel once, and lavapipe would spend far longer optimising it. Those with a video or with
 # large frames run for longer than that.
 optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
-common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
+common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, fork_server]}
 
 graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
   dependencies: [xpu_private_dep, check_dep])
@@ -211,11 +211,14 @@ foreach version : ['1.24', '1.28']
 endforeach
 subdir('cascades')
 subdir('drivers')
+subdir('events')
 subdir('footage')
 subdir('formats')
+subdir('gate')
 subdir('heads')
 subdir('inputs')
 subdir('memory')
+subdir('mqtt')
 subdir('multi-camera')
 subdir('npu')
 subdir('quantize')

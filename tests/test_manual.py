@@ -17,6 +17,7 @@ PAGES = [support.TOP / "README.md", *sorted(DOCS.glob("*.md")), *sorted(support.
 STAND_INS = {
     r"v4l2src|uridecodebin3 uri=\S+": "videotestsrc num-buffers=3 ! video/x-raw,format=YUY2,width=96,height=64",
     r"autovideosink|waylandsink|v4l2sink device=\S+": "fakevideosink sync=false",
+    r"xpumqttsink( [\w-]+=\S+)*": "fakesink async=false",
     r"metrics-address=\S+": "",
     r"port=\d+": "port=0",
 }
@@ -71,6 +72,7 @@ class ManualTest(support.TestCase):
         support.save_model(self.folder / "squeezenet.onnx", scores, [1, 3, 32, 32])
         self.make_cascades(fixed)
         shutil.copytree(support.TOP / "examples/graphs", self.folder, dirs_exist_ok=True)
+        shutil.copy(support.TOP / "examples/events/door.zones", self.folder)
         Image.new("RGB", (96, 64), "teal").save(self.folder / "photo.jpg")
         clip = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=96,height=64 ! jpegenc ! qtmux ! filesink"
         support.run("gst-launch-1.0", *clip.split(), f"location={self.folder}/clip.mp4")

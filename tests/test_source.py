@@ -29,9 +29,11 @@ USES = {
     LIBRARY / "infer": RUNTIME | {"model", "frames", "analytics", "decoders"},
     LIBRARY / "recipes": RUNTIME | {"npu", "model", "frames", "infer", "<gst"},
     LIBRARY / "filters": {"ir", "runtime", "model", "frames", "decoders", "infer", "recipes", "<gst"},
-    LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
+    LIBRARY / "events": {"vulkan", "runtime", "frames", "analytics", "<gst"},
+    LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "events", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
+    LIBRARY / "gate": {"runtime", "frames", "analytics"},
     LIBRARY / "monitor": {"vulkan", "npu", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
     LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }

@@ -40,6 +40,14 @@ struct _GstXpuOverlay {
 G_DEFINE_TYPE(GstXpuOverlay, gst_xpu_overlay, GST_TYPE_XPU_TRANSFORM)
 GST_ELEMENT_REGISTER_DEFINE(xpuoverlay, "xpuoverlay", GST_RANK_NONE, GST_TYPE_XPU_OVERLAY)
 
+gboolean gst_xpu_element_hides_objects(GstElement *element)
+{
+  if (!GST_IS_XPU_OVERLAY(element))
+    return FALSE;
+  GST_XPU_OBJECT_LOCKED(element);
+  return GST_XPU_OVERLAY(element)->wanted_style == STYLE_BLUR;
+}
+
 /* The look borrows *@font, which the caller frees. */
 static XpuLook read_look(GstXpuTransform *base, char **font)
 {
@@ -191,6 +199,9 @@ static void gst_xpu_overlay_class_init(GstXpuOverlayClass *klass)
           {offsetof(GstXpuOverlay, look.draws_labels),
            g_param_spec_boolean("draw-labels", "Draw labels", "Write labels, track ids and classes", TRUE,
                                 GST_XPU_PLAYING)},
+          {offsetof(GstXpuOverlay, look.draws_zones),
+           g_param_spec_boolean("draw-zones", "Draw zones", "Draw the zones, lines and counts of xpuevents",
+                                TRUE, GST_XPU_PLAYING)},
           {offsetof(GstXpuOverlay, font),
            g_param_spec_string("font-desc", "Font description",
                                "A Pango font, such as \"Serif 20px\". With no size, that follows the frame's",
