@@ -23,7 +23,7 @@ GST_START_TEST(typed_forms_give_the_clean_result)
   expect_text(CLEAN, CLEAN);
   expect_text(
       "\n  [ Zones ]\nVersion = 1.0\n[ZONE  \"front door\"]\n\tPoints = .1 , 0.50; 6e-1,0.5 ;0.6,1;0.1,0.5;\n"
-      "labels = \"person\", \u201ctraffic light\u201d;\ndwell\u00a0=\u00a0'2.5'\u200b\n"
+      "labels = \"person\", \u201ctraffic\u00a0light\u201d;\ndwell\u00a0=\u00a0'2.5'\u200b\n"
       "[line\tgate]\npoints=\"0.5,0;0.5,0;0.5,1\"\nanchor=Center",
       CLEAN);
 }
@@ -49,7 +49,8 @@ GST_START_TEST(faults_are_told_with_their_lines)
       {HEAD "[area a]", "3: \"area a\" is no group"},
       {HEAD "[zone]", "3: the group has no name"},
       {HEAD "[zone a", "3: \"[zone a\" does not end in ]"},
-      {HEAD "[zone a\033b]", "3: the name has a tab or another control"},
+      {HEAD "[zone a\033b]", "3: the line has the control character U+001B"},
+      {HEAD "[zone a\tb]", "3: \"a\tb\" has a tab"},
       {HEAD "[zone a]\n\n[line b]", "3: \"a\" has no points"},
       {HEAD "[zone a]\n" TRIANGLE "[zone a]", "5: \"a\" is there twice"},
       {HEAD "[zone a]\n" TRIANGLE TRIANGLE, "5: \"points\" is given twice"},

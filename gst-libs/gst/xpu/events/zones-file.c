@@ -98,6 +98,16 @@ static gboolean read_dwell(Parser *self, char *value, GError **error)
          refuse(error, value, "is no time for dwell. Give a number of seconds, such as 10 or 2.5.");
 }
 
+/* A label with a no-break space would look right, and match nothing. */
+static char *with_plain_spaces(const char *text)
+{
+  GString *plain = g_string_new(NULL);
+  for (const char *at = text; *at; at = g_utf8_next_char(at))
+    if (g_unichar_isspace(g_utf8_get_char(at)) || !is_blank(at))
+      g_string_append_unichar(plain, is_blank(at) ? ' ' : g_utf8_get_char(at));
+  return g_string_free(plain, FALSE);
+}
+
 static gboolean read_labels(Parser *self, char *value, GError **error)
 {
   g_auto(GStrv) labels = g_strsplit_set(value, ";,", -1);
@@ -106,7 +116,7 @@ static gboolean read_labels(Parser *self, char *value, GError **error)
     if (*label == '[' || *label == '"')
       return refuse(error, value, "is no list of labels. Write them as in labels=person;dog.");
     if (*label)
-      g_ptr_array_add(self->region->labels, g_strdup(label));
+      g_ptr_array_add(self->region->labels, with_plain_spaces(label));
   }
   return TRUE;
 }
@@ -251,9 +261,8 @@ static gboolean begin_region(Parser *self, XpuRegionKind kind, const char *name,
   if (g_utf8_strlen(name, -1) > XPU_MAX_REGION_NAME)
     return xpu_fail(error, XPU_ERROR_INVALID, "the name is longer than the limit of %d characters.",
                     XPU_MAX_REGION_NAME);
-  for (const char *at = name; *at; at = g_utf8_next_char(at))
-    if (g_unichar_iscntrl(g_utf8_get_char(at)))
-      return xpu_fail(error, XPU_ERROR_INVALID, "the name has a tab or another control character in it.");
+  if (strchr(name, '\t'))
+    return refuse(error, name, "has a tab in it.");
   if (xpu_zones_find(self->zones, kind, name) >= 0)
     return refuse(error, name, "is there twice. Give each its own name.");
   if (self->zones->regions->len == XPU_MAX_REGIONS)
@@ -291,11 +300,22 @@ static gboolean read_group(Parser *self, char *line, GError **error)
   return refuse(error, title, "is no group. After [zones] come [zone NAME], [line NAME] and [ignore NAME].");
 }
 
+static gboolean check_characters(const char *line, GError **error)
+{
+  for (const char *at = line; *at; at = g_utf8_next_char(at))
+    if (*at != '\t' && g_unichar_iscntrl(g_utf8_get_char(at)))
+      return xpu_fail(error, XPU_ERROR_INVALID, "the line has the control character U+%04X in it.",
+                      g_utf8_get_char(at));
+  return TRUE;
+}
+
 static gboolean read_lines(Parser *self, char *text, GError **error)
 {
   for (char *rest = text; rest;) {
     char *line = trim(strsep(&rest, "\n"));
     self->line++;
+    if (!check_characters(line, error))
+      return FALSE;
     if (*line == '#' || *line == ';')
       g_string_append_printf(self->comments, "%s\n", line);
     else if (*line && !(*line == '[' ? read_group(self, line, error) : read_key(self, line, error)))
