@@ -29,7 +29,7 @@ USES = {
     LIBRARY / "infer": RUNTIME | {"model", "frames", "analytics", "decoders"},
     LIBRARY / "recipes": RUNTIME | {"npu", "model", "frames", "infer", "<gst"},
     LIBRARY / "filters": {"ir", "runtime", "model", "frames", "decoders", "infer", "recipes", "<gst"},
-    LIBRARY / "events": {"vulkan", "runtime", "frames", "analytics", "<gst"},
+    LIBRARY / "events": {"vulkan", "runtime", "frames", "analytics", "<glib", "<gst"},
     LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "events", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),

@@ -88,7 +88,7 @@ static void open_scene(Scene *scene, guint n_objects, const char *more)
   gst_pad_set_active(scene->sink, TRUE);
   gst_element_set_bus(scene->element, scene->bus);
   gst_element_set_state(scene->element, GST_STATE_PLAYING);
-  g_remove(path);
+  (void)g_remove(path);
   gst_segment_init(&segment, GST_FORMAT_TIME);
   gst_pad_push_event(scene->source, gst_event_new_stream_start("crowd"));
   gst_pad_push_event(scene->source, gst_event_new_caps(caps));

@@ -54,8 +54,8 @@ static void finish(void)
 static void leave_folder(void)
 {
   finish();
-  g_remove("a.zones");
-  g_remove("out.jsonl");
+  (void)g_remove("a.zones");
+  (void)g_remove("out.jsonl");
   fail_unless(g_chdir("/") == 0 && g_rmdir(folder) == 0);
   g_free(folder);
 }
@@ -464,6 +464,26 @@ GST_START_TEST(an_ignored_object_is_still_hidden)
 }
 GST_END_TEST;
 
+/* It is drawn, and hidden, where the picture has gone. */
+GST_START_TEST(the_overlay_follows_a_later_scale)
+{
+  static const char *const STYLES[] = {"boxes draw-labels=false", "blur"};
+  g_autofree char *more =
+      g_strdup_printf("! videoscale method=0 add-borders=false ! video/x-raw,height=%d ! xpuoverlay style=%s "
+                      "! capsfilter caps=video/x-raw,format=GRAY8,width=%d",
+                      SIDE / 2, STYLES[__i__], SIDE);
+  GstBuffer *input = make_black();
+  gst_buffer_memset(input, 70 * SIDE + 100, 255, 1);
+  gst_buffer_memset(input, 71 * SIDE + 100, 255, 1);
+  start(PORCH STREET, more);
+  push_things(input, XPU_COVERAGE_FULL, (Thing[]){{1, 100, 90}, {0}});
+  g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
+  fail_unless(__i__ ? pixel(frame, 100, 35) < 50
+                    : pixel(frame, 100, 35) == 255 && pixel(frame, 200, 100) > 0);
+  finish();
+}
+GST_END_TEST;
+
 static Suite *xpuevents_suite(void)
 {
   Suite *suite = suite_create("xpuevents");
@@ -486,6 +506,7 @@ static Suite *xpuevents_suite(void)
   tcase_add_test(cases, counts_are_in_the_statistics);
   tcase_add_test(cases, the_overlay_draws_zones_lines_and_counts);
   tcase_add_test(cases, an_ignored_object_is_still_hidden);
+  tcase_add_loop_test(cases, the_overlay_follows_a_later_scale, 0, 2);
   return suite;
 }
 

@@ -83,9 +83,10 @@ static const char *as_line(JsonNode *node)
 
 static int as_choice(JsonNode *node, const char *const *choices, int count)
 {
-  while (--count >= 0 && g_strcmp0(as_line(node), choices[count]) != 0)
-    continue;
-  return count;
+  for (int i = 0; i < count; i++)
+    if (g_strcmp0(as_line(node), choices[i]) == 0)
+      return i;
+  return -1;
 }
 
 /* What is wrong with its values shows when the text is parsed. */
