@@ -205,13 +205,13 @@ foreach version : ['1.24', '1.28']
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
 subdir('drivers')
-subdir('events')
 subdir('footage')
 subdir('formats')
 subdir('heads')
 subdir('inputs')
 subdir('memory')
 subdir('multi-camera')
+subdir('events') # which takes the programs of multi-camera
 subdir('npu')
 subdir('quantize')
 subdir('vm')

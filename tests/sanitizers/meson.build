@@ -5,7 +5,8 @@ glib_threads = static_library('glib-threads', 'glib-threads.c', dependencies: gs
 if sanitizers == 'none'
   threaded = ['installed API', 'life-cycle', 'streams', 'xpuinfer', 'xpujson', 'xpuruntime']
   others = ['attributes', 'base', 'batching', 'compiler', 'device-faults', 'keypoints', 'labels', 'operators',
-    'pixels', 'placement', 'runtime', 'selection', 'tracking', 'xpufilter', 'xpuoverlay', 'xputrack']
+    'pixels', 'placement', 'runtime', 'selection', 'tracking', 'xpufilter', 'xpuoverlay', 'xputrack',
+    'xpuevents']
   foreach name, tests : {'address,undefined': threaded + others, 'thread': threaded}
     test(f'under @name@', files('run'), args: [name, meson.current_build_dir() / name.split(',')[0], 'planted', tests],
       suite: ['slow', 'sanitizers'], is_parallel: false, timeout: 1800)
