@@ -6,10 +6,12 @@ test('xpuevents', executable('xpuevents', 'xpuevents.c', include_directories: '.
 
 env = lavapipe
 env.set('PYTHONPATH', meson.current_source_dir() / '..')
-foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips': ['slow', 'events'],
-  'page': ['slow', 'events']}
+foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips': ['slow', 'events']}
   test(f'event @name@', python, args: files(f'test_@name@.py'), env: env, suite: suite, kwargs: common)
 endforeach
+env.prepend('PATH', build_dir / 'multi-camera') # for its rtsp-server
+test('event page', python, args: files('test_page.py'), env: env, suite: ['slow', 'events'],
+  timeout: common['timeout'], depends: [plugin, tool, quick_jit, programs])
 
 benchmark('events', executable('bench-events', '../bench/events.c', dependencies: xpu_private_dep),
   env: unvalidated, verbose: true, kwargs: common)

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import unittest
 import urllib.error
@@ -15,6 +16,7 @@ from browser import CHROMIUM, Browser
 from loopback import open_url
 from PIL import Image, ImageDraw
 
+RTSP_SERVER = shutil.which("rtsp-server")
 MARKUP = '<img src=x onerror="document.title=1"> & caf\u00e9'
 BEFORE = "# The door\n[zones]\nversion=1\n\n# Cars\n[ignore street]\npoints=0,0.85;1,0.85;1,1;0,1\n"
 
@@ -162,6 +164,14 @@ class PageTest(support.TestCase):
         support.run("gst-launch-1.0", *line.split(), f"location={self.video}")
         frame = np.array(Image.open(io.BytesIO(request(self.serve("--at=2") + "frame.jpg")[1])).convert("L"))
         self.assertEqual((frame.shape, frame[:30].min() > 225, frame[34:].max() < 30), ((64, 48), True, True))
+
+    @unittest.skipUnless(RTSP_SERVER, "gst-rtsp-server is not installed")
+    def test_a_network_camera_with_sound_gives_a_frame(self):
+        camera = self.enterContext(subprocess.Popen([RTSP_SERVER, "0"], stdout=subprocess.PIPE, text=True))
+        self.addCleanup(camera.terminate)
+        self.video = f"rtspt://127.0.0.1:{camera.stdout.readline().strip()}/white"
+        frame = np.array(Image.open(io.BytesIO(request(self.serve() + "frame.jpg")[1])).convert("L"))
+        self.assertEqual((frame.shape, frame.min() > 225), ((48, 64), True))
 
     def test_faults_are_told_before_anyone_draws(self):
         (self.folder / "bad").write_text("[zones]\nversion=1\n[zone a]\n")

@@ -484,6 +484,23 @@ GST_START_TEST(the_overlay_follows_a_later_scale)
 }
 GST_END_TEST;
 
+/* test_snapshots.py looks at the pictures. This one is for the sanitisers. */
+GST_START_TEST(snapshots_are_written_before_the_element_stops)
+{
+  start(PORCH, "snapshot-dir=. " JSON);
+  for (guint64 track = 1; track <= 3; track++)
+    PUSH({track, 150, 250}, {track - 1, .has_ended = TRUE});
+  finish();
+  g_autoptr(GDir) files = g_dir_open(".", 0, NULL);
+  g_autofree char *lines = NULL;
+  int count = 0;
+  fail_unless(g_file_get_contents("out.jsonl", &lines, NULL, NULL));
+  for (const char *name; (name = g_dir_read_name(files));)
+    count += g_str_has_suffix(name, ".jpg") && strstr(lines, name) && g_remove(name) == 0;
+  assert_equals_int(count, 3);
+}
+GST_END_TEST;
+
 static Suite *xpuevents_suite(void)
 {
   Suite *suite = suite_create("xpuevents");
@@ -507,6 +524,7 @@ static Suite *xpuevents_suite(void)
   tcase_add_test(cases, the_overlay_draws_zones_lines_and_counts);
   tcase_add_test(cases, an_ignored_object_is_still_hidden);
   tcase_add_loop_test(cases, the_overlay_follows_a_later_scale, 0, 2);
+  tcase_add_test(cases, snapshots_are_written_before_the_element_stops);
   return suite;
 }
 

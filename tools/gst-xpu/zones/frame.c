@@ -7,7 +7,7 @@
 enum { PATIENCE_SECONDS = 30, POLL_MS = 50 };
 
 #define PIPELINE                                                                                             \
-  "uridecodebin name=source caps=video/x-raw expose-all-streams=false ! videoconvert "                       \
+  "uridecodebin3 name=source caps=video/x-raw ! videoconvert "                                               \
   "! videoflip video-direction=auto ! videoconvertscale ! video/x-raw,format=I420,pixel-aspect-ratio=1/1 "   \
   "! jpegenc quality=92 ! appsink name=sink sync=false max-buffers=1"
 
