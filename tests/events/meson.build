@@ -2,12 +2,15 @@
 test('zones files', executable('zones-files', 'zones-files.c', dependencies: [xpu_private_dep, events_dep, check_dep]),
   env: lavapipe, suite: 'library', kwargs: common)
 test('xpuevents', executable('xpuevents', 'xpuevents.c', include_directories: '../check',
-  dependencies: [element_test_dep, json_dep]), env: lavapipe, suite: by_version, kwargs: common)
+  c_args: '-DHAS_SNAPSHOTS=@0@'.format(jpeg_dep.found().to_int()), dependencies: [element_test_dep, json_dep]),
+  env: lavapipe, suite: by_version, kwargs: common)
 
 env = lavapipe
 env.set('PYTHONPATH', meson.current_source_dir() / '..')
 foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips': ['slow', 'events']}
-  test(f'event @name@', python, args: files(f'test_@name@.py'), env: env, suite: suite, kwargs: common)
+  if name != 'snapshots' or jpeg_dep.found()
+    test(f'event @name@', python, args: files(f'test_@name@.py'), env: env, suite: suite, kwargs: common)
+  endif
 endforeach
 env.prepend('PATH', build_dir / 'multi-camera') # for its rtsp-server
 test('event page', python, args: files('test_page.py'), env: env, suite: ['slow', 'events'],

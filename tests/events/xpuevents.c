@@ -524,7 +524,8 @@ static Suite *xpuevents_suite(void)
   tcase_add_test(cases, the_overlay_draws_zones_lines_and_counts);
   tcase_add_test(cases, an_ignored_object_is_still_hidden);
   tcase_add_loop_test(cases, the_overlay_follows_a_later_scale, 0, 2);
-  tcase_add_test(cases, snapshots_are_written_before_the_element_stops);
+  if (HAS_SNAPSHOTS)
+    tcase_add_test(cases, snapshots_are_written_before_the_element_stops);
   return suite;
 }
 
