@@ -211,7 +211,6 @@ foreach version : ['1.24', '1.28']
 endforeach
 subdir('cascades')
 subdir('drivers')
-subdir('events')
 subdir('footage')
 subdir('formats')
 subdir('gate')
@@ -220,6 +219,7 @@ subdir('inputs')
 subdir('memory')
 subdir('mqtt')
 subdir('multi-camera')
+subdir('events') # which takes the programs of multi-camera
 subdir('npu')
 subdir('quantize')
 subdir('vm')

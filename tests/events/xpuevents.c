@@ -54,8 +54,8 @@ static void finish(void)
 static void leave_folder(void)
 {
   finish();
-  g_remove("a.zones");
-  g_remove("out.jsonl");
+  (void)g_remove("a.zones");
+  (void)g_remove("out.jsonl");
   fail_unless(g_chdir("/") == 0 && g_rmdir(folder) == 0);
   g_free(folder);
 }
@@ -464,6 +464,43 @@ GST_START_TEST(an_ignored_object_is_still_hidden)
 }
 GST_END_TEST;
 
+/* It is drawn, and hidden, where the picture has gone. */
+GST_START_TEST(the_overlay_follows_a_later_scale)
+{
+  static const char *const STYLES[] = {"boxes draw-labels=false", "blur"};
+  g_autofree char *more =
+      g_strdup_printf("! videoscale method=0 add-borders=false ! video/x-raw,height=%d ! xpuoverlay style=%s "
+                      "! capsfilter caps=video/x-raw,format=GRAY8,width=%d",
+                      SIDE / 2, STYLES[__i__], SIDE);
+  GstBuffer *input = make_black();
+  gst_buffer_memset(input, 70 * SIDE + 100, 255, 1);
+  gst_buffer_memset(input, 71 * SIDE + 100, 255, 1);
+  start(PORCH STREET, more);
+  push_things(input, XPU_COVERAGE_FULL, (Thing[]){{1, 100, 90}, {0}});
+  g_autoptr(GstBuffer) frame = gst_harness_pull(harness);
+  fail_unless(__i__ ? pixel(frame, 100, 35) < 50
+                    : pixel(frame, 100, 35) == 255 && pixel(frame, 200, 100) > 0);
+  finish();
+}
+GST_END_TEST;
+
+/* test_snapshots.py looks at the pictures. This one is for the sanitisers. */
+GST_START_TEST(snapshots_are_written_before_the_element_stops)
+{
+  start(PORCH, "snapshot-dir=. " JSON);
+  for (guint64 track = 1; track <= 3; track++)
+    PUSH({track, 150, 250}, {track - 1, .has_ended = TRUE});
+  finish();
+  g_autoptr(GDir) files = g_dir_open(".", 0, NULL);
+  g_autofree char *lines = NULL;
+  int count = 0;
+  fail_unless(g_file_get_contents("out.jsonl", &lines, NULL, NULL));
+  for (const char *name; (name = g_dir_read_name(files));)
+    count += g_str_has_suffix(name, ".jpg") && strstr(lines, name) && g_remove(name) == 0;
+  assert_equals_int(count, 3);
+}
+GST_END_TEST;
+
 static Suite *xpuevents_suite(void)
 {
   Suite *suite = suite_create("xpuevents");
@@ -486,6 +523,9 @@ static Suite *xpuevents_suite(void)
   tcase_add_test(cases, counts_are_in_the_statistics);
   tcase_add_test(cases, the_overlay_draws_zones_lines_and_counts);
   tcase_add_test(cases, an_ignored_object_is_still_hidden);
+  tcase_add_loop_test(cases, the_overlay_follows_a_later_scale, 0, 2);
+  if (HAS_SNAPSHOTS)
+    tcase_add_test(cases, snapshots_are_written_before_the_element_stops);
   return suite;
 }
 
