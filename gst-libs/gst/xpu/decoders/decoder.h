@@ -64,6 +64,8 @@ typedef struct {
   XpuPreprocessing preprocessing; /* the decoder's, unless it changes them */
   guint sources[XPU_MAX_SOURCES]; /* the outputs behind its GLSL's read_0() and so on */
   guint n_sources;                /* 1 at first, for the first output */
+  guint
+      n_keypoint_sources; /* the last of those, which are left out of the kernel that reads the candidates */
   gint64 n_candidates;
   guint n_classes; /* 0 when the model does not show it */
   gboolean needs_softmax;
@@ -85,6 +87,7 @@ typedef struct {
   const char *advice;       /* when it does not recognise a model that is nearly its own */
   const char *choices;      /* when it could read the model in several ways: the setting for each */
   const char *alternatives; /* what to set if the model's numbers prove it wrong */
+  const char *assumption;   /* for a warning, after the model's name: what was guessed, and how to set it */
 } XpuHead;
 
 /* What a decoder's results are: their size, their kernels, and how they are read. See decoding.h. */

@@ -90,7 +90,7 @@ void xpu_decode_close_kernel(XpuAssembly *assembly, const XpuDecodeJob *job, gbo
   xpu_assembly_key(assembly, (gintptr)self->defines);
   if (filters)
     xpu_assembly_array(assembly, "uint", "is_kept", xpu_buffer_view(self->flags), XPU_READS);
-  for (guint i = 0; i < head->n_sources; i++) {
+  for (guint i = 0; i < head->n_sources - (filters ? head->n_keypoint_sources : 0); i++) {
     guint output = head->sources[i];
     const XpuLayout *layout = &model->outputs[output].layout;
     char name[24], start[24];
