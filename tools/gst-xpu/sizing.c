@@ -1,21 +1,24 @@
 #include "sizing.h"
 
+#include "model/input-size.h"
+
 static int batch;
 static char *input_size;
 
 const GOptionEntry SIZING_ENTRIES[] = {
     {"batch", 0, 0, G_OPTION_ARG_INT, &batch, "The batch size", "N"},
     {"input-size", 0, 0, G_OPTION_ARG_STRING, &input_size,
-     "The picture size, for a model that leaves it open", "WIDTHxHEIGHT"},
+     "The picture size, for a model that leaves it open or was traced with another", "WIDTHxHEIGHT"},
     {0},
 };
 
 static gboolean specialise(XpuNetwork *network, int frames, GError **error)
 {
-  g_autoptr(GArray) shapes = xpu_network_input_shapes(network, frames, input_size, error);
-  if (!shapes || !xpu_network_specialise(network, (const XpuShape *)shapes->data, NULL, error))
+  guint n_inputs;
+  if (!xpu_input_size_specialise(network, frames, input_size, error))
     return FALSE;
-  for (guint i = 0; i < shapes->len; i++) /* The inputs are noise from 0 to 1, which is like a picture. */
+  xpu_network_inputs(network, &n_inputs);
+  for (guint i = 0; i < n_inputs; i++) /* The inputs are noise from 0 to 1, which is like a picture. */
     xpu_network_bound_input(network, i);
   return TRUE;
 }

@@ -47,8 +47,8 @@ GType gst_xpu_model_get_type(void);
 /**
  * gst_xpu_model_new:
  * @path: (type filename): the ONNX file
- * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), and, for dimensions that the model
- * leaves open, batch (an int) and input-size ("WIDTHxHEIGHT")
+ * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), batch (an int) for a model that leaves
+ * it open, and input-size ("WIDTHxHEIGHT") for one that leaves it open or was traced with another
  *
  * Returns: (transfer full): the model
  */

@@ -1,6 +1,7 @@
 #include "api/private.h"
 #include "base/error.h"
 #include "model/cache.h"
+#include "model/input-size.h"
 #include "recipes/recipe.h"
 
 typedef struct {
@@ -68,7 +69,7 @@ GstXpuModel *gst_xpu_model_new(GstXpuDevice *device, const char *path, const Gst
   if (!read_options(options, &chosen, error) || !xpu_precision_parse(chosen.precision, &precision, error))
     return NULL;
   g_autoptr(XpuNetwork) network = xpu_network_open(path, error);
-  if (!network || !xpu_network_specialise_as_declared(network, chosen.batch, chosen.input_size, error))
+  if (!network || !xpu_input_size_specialise(network, chosen.batch, chosen.input_size, error))
     return NULL;
   self->spec = xpu_model_spec_new(xpu_device_of(device), network, precision);
   g_autoptr(XpuModel) model = xpu_model_cache_acquire(self->spec, network, 1, error);

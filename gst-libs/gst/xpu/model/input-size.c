@@ -143,3 +143,20 @@ gboolean xpu_input_size_apply(XpuNetwork *network, const char *size, XpuSizeTria
     (*error)->code = XPU_ERROR_INVALID;
   return FALSE;
 }
+
+static gboolean specialise_at(XpuNetwork *network, gint64 width, gint64 height, gpointer unused,
+                              GError **error)
+{
+  g_autofree char *size = g_strdup_printf("%dx%d", (int)width, (int)height);
+  return xpu_network_specialise_as_declared(network, 0, size, error);
+}
+
+gboolean xpu_input_size_specialise(XpuNetwork *network, gint64 batch, const char *size, GError **error)
+{
+  guint picture;
+  if (!size || !xpu_inputs_find_picture(network, &picture, NULL))
+    return xpu_network_specialise_as_declared(network, batch, size, error);
+  return xpu_network_specialise_as_declared(network, batch, size, NULL) ||
+         (xpu_input_size_apply(network, size, specialise_at, NULL, error) &&
+          (batch <= 1 || xpu_network_specialise_as_declared(network, batch, size, error)));
+}

@@ -13,3 +13,5 @@ typedef gboolean XpuSizeTrial(XpuNetwork *network, gint64 width, gint64 height, 
  * If neither is so, the error is the trial's. */
 gboolean xpu_input_size_apply(XpuNetwork *network, const char *size, XpuSizeTrial *trial, gpointer data,
                               GError **error);
+/* As xpu_network_specialise_as_declared(), or where that fails, with @size in place of the declared one. */
+gboolean xpu_input_size_specialise(XpuNetwork *network, gint64 batch, const char *size, GError **error);
