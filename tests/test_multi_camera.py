@@ -77,7 +77,7 @@ class MultiCameraTest(cameras.TestCase):
         self.serve(port)
         self.wait_for_frames("flaky")
 
-        self.write_list(steady, "no uri")
+        self.write_list("# ended as on an old Mac\rno uri", steady)
         self.wait_for_log(f"{self.list}: line 2 is not")
         self.wait_for_frames("steady", "flaky")
         self.write_list(steady, f"{odd} rtsp://127.0.0.1:{port}/black")

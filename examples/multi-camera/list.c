@@ -33,7 +33,7 @@ GHashTable *list_parse(const char *text, GError **error)
   }
   g_autoptr(GHashTable) cameras = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
   g_auto(GStrv) lines =
-      g_strsplit(g_str_has_prefix(text, "\uFEFF") ? g_utf8_next_char(text) : text, "\n", -1);
+      g_regex_split_simple("\\R", g_str_has_prefix(text, "\uFEFF") ? g_utf8_next_char(text) : text, 0, 0);
   for (int i = 0; lines[i]; i++) {
     const char *line = g_strstrip(lines[i]), *fault = *line && *line != '#' ? add_line(cameras, line) : NULL;
     if (fault) {
