@@ -123,6 +123,7 @@ static const char *const CASES[][2] = {
     /* Faults */
     {"0,a,x\n1,b,y", "line 1 has several columns"},
     {"id,name\n0,\"a\nb\"\n1,c", "line 2 opens a quote and does not close it"},
+    {"id,name\n", "line 1 is a table's header, and no labels follow it"},
     {"a,16\nb,15", "line 1 has several columns"},
     {"background\n1: a\n2: b", "line 1 lacks the columns of line 2"},
     {"\"a\", \"b\",\n\"c\"", "line 1 has several names"},

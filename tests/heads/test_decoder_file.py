@@ -34,7 +34,8 @@ class DecoderFileTest(detectors.TestCase):
 
     def test_named_by_a_modelinfo_in_a_batch(self):
         self.modelinfo("xpu-decoder-file=head.glsl")
-        for frame, x in zip(self.batch([dotted(40), dotted(72)], self.head()), (40, 72), strict=True):
+        pasted = self.head(HEAD.replace(" ", "\u00a0"))  # from a web page
+        for frame, x in zip(self.batch([dotted(40), dotted(72)], pasted), (40, 72), strict=True):
             (found,) = frame["objects"]
             self.assertEqual((found["label"], round(found["confidence"], 2)), ("1", 0.9))
             self.assertEqual((found["box"], found["keypoints"]), ([x - 10, 26, 20, 60], [[x + 1, 57, 0.5]]))
@@ -60,12 +61,29 @@ class DecoderFileTest(detectors.TestCase):
             with self.subTest(new):
                 self.assertIn(message, self.refusal(self.with_file(HEAD.replace(old, new))))
 
+    def test_most_outputs_that_it_may_read(self):
+        def line(count):
+            total = " + ".join(f"output_{i}(0u)" for i in range(count))
+            body = f"object.score = {total}; object.box = vec4(0, 0, 9, 9);"
+            code = f"#pragma xpu candidates 1\nvoid decode(uint i, inout Object object) {{ {body} }}"
+            (self.folder / "head.glsl").write_text(code)
+            infer = self.infer(*(self.g.table([0.05]) for _ in range(count)))
+            return f"{self.source()} ! {infer} decoder-file={self.folder}/head.glsl"
+
+        self.assertAlmostEqual(self.frames(line(14))[0]["objects"][0]["confidence"], 0.7, 2)
+        self.assertIn("head.glsl:2: a decoder reads at most 14 outputs", self.refusal(line(15)))
+
     def test_settings_that_cannot_work(self):
         self.assertIn("Set only one", self.refusal(self.with_file(HEAD) + " decoder=yolo"))
         self.assertIn(
             "decoder=file needs a decoder-file", self.refusal(f"{self.source()} ! {self.head()} decoder=file")
         )
         self.assertIn("head.glsl.gone: ", self.refusal(self.with_file(HEAD) + ".gone"))
+        check = "gst-xpu-1.0", "check", self.folder / "m.onnx"
+        done = support.run(*check, "--decoder=yolo", f"--decoder-file={self.folder}/head.glsl")
+        self.assertEqual((done.returncode, "Set only one" in done.stderr), (1, True))
+        self.modelinfo("xpu-decoder-file=head.glsl", "xpu-decoder=yolo")
+        self.assertRegex(support.run(*check).stderr, "keep only one.*line 5")
 
     @support.needs_data
     def test_fastestdet(self):

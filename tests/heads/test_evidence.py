@@ -1,5 +1,7 @@
 """Heads that have one another's shapes are told apart by their graphs, or else refused."""
 
+import re
+
 import detectors
 import numpy as np
 import support
@@ -15,6 +17,12 @@ class GraphTest(detectors.TestCase):
 
     def test_objectness_has_a_layer_of_its_own(self):
         self.assert_dog(self.line(self.g.rows(self.g.centres(), self.g.certainty(), self.g.scores())))
+
+    def test_objectness_shows_with_the_fields_first_too(self):
+        self.assert_dog(self.line(self.g.join(self.g.centres(), self.g.certainty(), self.g.scores())))
+
+    def test_centres_beside_scores(self):
+        self.assert_dog(self.line(self.g.rows(self.g.centres()), self.g.rows(self.g.scores())))
 
     def test_transposed_v8_in_fractions(self):
         self.assert_dog(self.line(self.g.rows(self.g("Div", self.g.centres(), float(SIZE)), self.g.scores())))
@@ -66,6 +74,20 @@ class GraphTest(detectors.TestCase):
         self.assertEqual((face["box"], round(face["confidence"], 2)), (DOG["box"], 0.9))
         np.testing.assert_allclose(np.array(face["keypoints"])[:, :2], POINTS, atol=0.02)
 
+    def test_scrfd_with_five_strides_and_one_anchor(self):
+        """Each grid has a face in its last cell, which reaches a quarter of a stride each way from its corner."""
+        strides, outputs = (8, 16, 32, 64, 128), []
+        for i, stride in enumerate(strides):
+            scores = np.zeros(((SIZE // stride) ** 2, 1))
+            scores[-1] = 0.9 - i / 10
+            sides, points = np.full((len(scores), 4), 0.25), np.full((len(scores), 10), 0.125)
+            outputs += map(self.g.table, (scores, sides, points))
+        faces = self.frames(self.line(*outputs))[0]["objects"]
+        corners = [SIZE - stride for stride in strides]
+        boxes = [[at - s // 4] * 2 + [s // 2] * 2 for at, s in zip(corners[:4], strides, strict=False)]
+        self.assertEqual([face["box"] for face in faces], [*boxes, [0, 0, 32, 32]])
+        self.assertEqual([face["keypoints"][4][0] for face in faces], list(np.add(corners, np.divide(strides, 8))))
+
 
 class DoubtTest(detectors.TestCase):
     def cells(self, *row):
@@ -90,8 +112,24 @@ class DoubtTest(detectors.TestCase):
         self.assertIn("0 is whole, 1 is between 0 and 1", message)
 
     def test_pixels_disprove_yolox(self):
-        message = self.refusal(self.line(self.g.table(self.cells(40, 64, 40, 72, 0, 0, 0.9))))
-        self.assertRegex(message, "m.onnx: decoder=yolox.* too large to be logarithms.* set decoder=yolo")
+        for box in (40, 64, 40, 72), (40, 64, 8, 9), (2, 2, 100, 100):
+            message = self.refusal(self.line(self.g.table(self.cells(*box, 0, 0, 0.9))))
+            self.assertRegex(message, "m.onnx: decoder=yolox.* too large to be logarithms.* set decoder=yolo")
+
+    def test_class_0_disproves_one_class_with_an_objectness(self):
+        message = self.refusal(self.line(self.g.table(np.tile(self.cells(20, 28, 60, 100, 0.9, 0), (3, 1)))))
+        self.assertRegex(message, "exactly 0 for the only class.*xpu-rows=best-class")
+
+    def test_fractions_disprove_yolox(self):
+        """By a score that no objectness bears out, or by the centres even where there is no object."""
+        box, everywhere = np.divide([40, 64, 40, 72], SIZE), self.cells(*[0] * 7)
+        everywhere[0, :, :4] = np.concatenate([(CELLS[0, :2] + 0.5) * CELLS[0, 2], CELLS[0, [2, 2]]]).T / SIZE
+        for rows in everywhere, self.cells(*box, 0.9, 0, 0), self.cells(*box, 0, 0, 0.9):
+            line = self.line(self.g.table(rows))
+            self.assertRegex(self.refusal(line), "decoder=yolox.* boxes are fractions.* set decoder=yolo")
+        self.assert_dog(line + " decoder=yolo")
+        everywhere[0, 9] = -0.5, 0.5, 1, 1, 0, 0, 0.9  # One offset shows that they are none.
+        self.assertEqual(self.frames(self.line(self.g.table(everywhere)))[0]["objects"], [])
 
     def test_score_outside_0_to_1_is_an_error(self):
         faces = self.cells(40, 64, 40, 72, 0.9, *[30, 270, 0.1] * 5).swapaxes(1, 2)
@@ -132,6 +170,16 @@ class DoubtTest(detectors.TestCase):
         vector = self.g("Flatten", self.g.map(SIZE, list(range(32))))
         for output in vector, self.g("Mul", vector, self.g("Sigmoid", vector)):
             self.assertRegex(self.refusal(self.line(output)), "may be an embedding.*decoder=classifier.*decoder=none")
+
+    def test_short_vector_is_classes_with_one_warning(self):
+        line = self.line(self.g("Flatten", self.g.map(SIZE, [0, 3])))
+        for settings, count in ("", 1), ("std=255", 1), ("std=255 decoder=classifier", 0):
+            done, (frame,) = self.launch(f"{line} {settings}")
+            warnings = re.findall("(?m)^WARNING: .*m.onnx .*", done.stdout + done.stderr)
+            self.assertEqual((frame["classes"][0]["label"], len(warnings)), ("1", count))
+            for warning in warnings:
+                self.assertRegex(warning, "assumed to hold a logit.*decoder=classifier.*decoder=none")
+                self.assertEqual("Set mean and std" in warning, not settings)
 
 
 if __name__ == "__main__":

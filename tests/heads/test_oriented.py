@@ -27,9 +27,9 @@ def corners_of(found):
 
 
 class OrientedTest(detectors.TestCase):
-    def detector(self):
+    def detector(self, boxes=BOXES):
         rows = np.zeros((1, 7, CELLS.shape[2]))
-        rows[0, :, 5:9] = np.transpose(BOXES)
+        rows[0, :, 5 : 5 + len(boxes)] = np.transpose(boxes)
         return self.infer(self.g.table(rows), metadata={"task": "obb"})
 
     def assert_corners(self, objects, wanted, tolerance=1.0):
@@ -48,6 +48,13 @@ class OrientedTest(detectors.TestCase):
             self.assertEqual([found["track"] for found in frame["objects"]], [1, 2, 3])
             self.assertEqual([found["angle"] for found in frame["objects"]], [0.6, -0.6, 1])
             self.assert_corners(frame["objects"], [corners(*box) for box in KEPT])
+
+    @support.from_1_26
+    def test_dropped_box_drops_no_other(self):
+        """Two ships side by side, and a stray box between them that overlaps each."""
+        ships = [[64, 60 + 4 * i, 80, 10, 0.9 - i / 10, 0, 0.1] for i in range(3)]
+        (frame,) = self.frames(f"{self.source(BLACK)} ! {self.detector(ships)}")
+        self.assert_corners(frame["objects"], [corners(*box) for box in ships[::2]])
 
     @support.from_1_26
     def test_sine_in_the_graph_shows_the_angle(self):

@@ -1,5 +1,7 @@
 """input-size against the shape that a model was traced with."""
 
+import json
+
 import numpy as np
 import support
 import tiny
@@ -24,6 +26,12 @@ class SizeTest(tiny.TestCase):
         self.assertIn(
             "whose batch is not 1. If that is only what it was traced with, set input-size", self.log_of(model, "")
         )
+
+    def test_bench_takes_them_too(self):
+        for shape, batch in ("10, 3, 32, 32", 1), ("1, 3, 32, 32", 2):
+            options = "--input-size=64x48", f"--batch={batch}", "--json"
+            done = support.run("gst-xpu-1.0", "bench", self.strided(shape), *options)
+            self.assertEqual(json.loads(done.stdout)["flops"], batch * 2 * (2 * 12 * 16) * (3 * 4 * 4), done.stderr)
 
     @support.from_1_26
     def test_elements_run_at_that_size(self):
@@ -56,7 +64,8 @@ class SizeTest(tiny.TestCase):
             model = self.save(PYRAMID.format(shape), scales=[1, 1, 8, 8])
             self.assertIn(message, self.log_of(model, "decoder=segmentation input-size=60x35"))
         self.assert_refused(f"{WHITE} ! xpufilter model-file={model} input-size=60x35", message)
-        self.assertIn(message, support.run("gst-xpu-1.0", "check", model, "--input-size=60x35").stderr)
+        for command in "check", "bench", "tune":
+            self.assertIn(message, support.run("gst-xpu-1.0", command, model, "--input-size=60x35").stderr)
         self.assertEqual(self.chosen(model, "decoder=segmentation input-size=56x32 std=2")[1], 2)
 
 

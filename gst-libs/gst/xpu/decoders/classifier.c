@@ -34,10 +34,16 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
       (longest == 1 && !output->has_sigmoid &&
        (!model->hints.activation || activation == XPU_ACTIVATION_SOFTMAX)))
     return FALSE;
-  if (longest >= SHORTEST_EMBEDDING && !has_classes(model)) {
+  gboolean is_guess = !has_classes(model);
+  if (is_guess && longest >= SHORTEST_EMBEDDING) {
     head->seen = "It has no labels and ends in no softmax, so it may be an embedding and no classifier.";
     return FALSE;
   }
+  if (is_guess)
+    head->assumption =
+        "has no labels and ends in no softmax, so its short vector is assumed to hold a logit for "
+        "each class. If it does, set labels-file or decoder=classifier. If it holds anything "
+        "else, such as a position or an age, set decoder=none.";
   head->alternatives =
       "If the scores are logits, give xpu-activation=softmax or xpu-activation=sigmoid in a .modelinfo file.";
   head->n_candidates = head->n_classes = longest;

@@ -57,9 +57,18 @@ static gboolean choose_preprocessing(const XpuNetwork *network, const XpuInferen
   if (!xpu_normalisation_choose(network, options, xpu_normalisation_is_firm(setup->decoder, network), steps,
                                 &setup->basis, error))
     return FALSE;
-  setup->warning = self->warning =
-      xpu_normalisation_warning(xpu_network_path(network), steps, setup->channels, setup->basis);
   return TRUE;
+}
+
+/* One warning for all that was assumed. */
+static void word_warning(const XpuNetwork *network, XpuDescription *self)
+{
+  XpuInferenceSetup *setup = &self->setup;
+  g_autofree char *of_input = xpu_normalisation_warning(xpu_network_path(network), &setup->preprocessing,
+                                                        setup->channels, setup->basis);
+  setup->warning = self->warning =
+      self->head.assumption ? g_strjoin(" ", self->head.model, self->head.assumption, of_input, NULL)
+                            : g_steal_pointer(&of_input);
 }
 
 static GArray *find_labels(const XpuNetwork *network, const XpuInferenceOptions *options, char **doubt,
@@ -148,6 +157,7 @@ static gboolean describe(XpuNetwork *network, const XpuInferenceOptions *options
   setup->decoder = xpu_decoder_choose(options->decoder, &view, &self->head, error);
   if (!setup->decoder || !choose_preprocessing(network, options, self, error))
     return FALSE;
+  word_warning(network, self);
   log_choice(network, options, self);
   const char *newer_meta = self->head.mask_side ? "segmentation" : setup->decoder->results->newer_meta;
   if (newer_meta && !XPU_HAS_TENSOR_META)

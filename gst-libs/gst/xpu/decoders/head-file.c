@@ -155,6 +155,8 @@ static void blank_comments(char *text)
       blank(at, end + 2);
     else if (at[0] == '/' && at[1] == '/')
       blank(at, strchr(at, '\n'));
+    else if (g_str_has_prefix(at, "\u00a0")) /* Code from a web page has no-break spaces. */
+      blank(at, g_utf8_next_char(at));
   }
 }
 

@@ -264,6 +264,10 @@ static gboolean parse_one_line(const XpuLabelLine *line, GPtrArray *names, gbool
   if (strchr("[({", *text) && strchr("])}", text[length - 1]))
     text[0] = text[length - 1] = ' ';
   *is_list = FALSE;
+  if (g_regex_match_simple("^\\W*(class.?)?(id|index)\\W+(class.?|display.?)?(name|label|class)\\W*$", text,
+                           G_REGEX_CASELESS | G_REGEX_RAW, 0))
+    return xpu_fail(error, XPU_ERROR_INVALID, "line %u is a table's header, and no labels follow it",
+                    line->number);
   for (const char *separator = ";\t|,"; *separator && !*is_list; separator++) {
     g_auto(GStrv) fields = xpu_labels_split(text, *separator);
     *is_list = fields[1] && *fields[1];

@@ -1,5 +1,6 @@
 #include "decoders/modelinfo-options.h"
 
+#include "base/error.h"
 #include "decoders/modelinfo-keys.h"
 
 #include <math.h>
@@ -104,14 +105,36 @@ static gboolean merge_section(XpuInferenceOptions *options, const char *section,
   return merge_picture(options, section, error);
 }
 
+static gboolean check_one_decoder(const XpuInferenceOptions *options, GError **error)
+{
+  gboolean has_both = options->decoder_file && *options->decoder_file && options->decoder &&
+                      options->decoder != &XPU_DECODER_FILE;
+  return !has_both || xpu_fail(error, XPU_ERROR_INVALID,
+                               "decoder=%s and decoder-file both say how to read the model. Set only one.",
+                               options->decoder->name);
+}
+
+static gboolean check_one_decoder_key(const XpuModelinfo *info, GError **error)
+{
+  g_autofree char *name = xpu_modelinfo_get(info, XPU_MODELINFO_GROUP, "xpu-decoder"),
+                  *file = xpu_modelinfo_get(info, XPU_MODELINFO_GROUP, "xpu-decoder-file");
+  return !name || !file || !g_ascii_strcasecmp(name, "auto") ||
+         !g_ascii_strcasecmp(name, XPU_DECODER_FILE.name) ||
+         xpu_modelinfo_fail_at(
+             info, XPU_MODELINFO_GROUP, "xpu-decoder", error,
+             "xpu-decoder=%s and xpu-decoder-file both say how to read the model, so keep only one", name);
+}
+
 gboolean xpu_modelinfo_merge(XpuInferenceOptions *options, GError **error)
 {
-  if (!xpu_modelinfo_open(&options->modelinfo, options->model_file, error))
+  if (!check_one_decoder(options, error) ||
+      !xpu_modelinfo_open(&options->modelinfo, options->model_file, error))
     return FALSE;
   if (!options->modelinfo.keys)
     return TRUE;
   if (!xpu_modelinfo_check_keys(&options->modelinfo, error) ||
-      !xpu_modelinfo_check_version(&options->modelinfo, "version", error))
+      !xpu_modelinfo_check_version(&options->modelinfo, "version", error) ||
+      !check_one_decoder_key(&options->modelinfo, error))
     return FALSE;
   /* Our own keys come first, and so overrule upstream's. */
   if (!merge_section(options, XPU_MODELINFO_GROUP, error))

@@ -13,6 +13,10 @@ enum {
   SIGN_STRAY_ANGLE = 1 << 3,
   SIGN_LIKE_PIXELS = 1 << 4,
   SIGN_NO_FRACTION = 1 << 5,
+  SIGN_OFFSET = 1 << 6,
+  SIGN_SPANS_INPUT = 1 << 7,
+  SIGN_LONE_SCORE = 1 << 8,
+  SIGN_CLASS_NUMBER = 1 << 9,
 };
 
 static const struct {
@@ -20,7 +24,8 @@ static const struct {
   const char *finding;
 } FAULTS[] = {
     {SIGN_BEYOND_OUTPUT, "it reads beyond the end of an output"},
-    {SIGN_NO_LOGARITHM, "the sizes of the boxes are too large to be logarithms"},
+    {SIGN_NO_LOGARITHM, "the boxes are too large to be logarithms and offsets from their cells"},
+    {SIGN_CLASS_NUMBER, "an object has exactly 0 for the only class, which is no score but a class's number"},
     {SIGN_NO_SUCH_CLASS, "a class_index is not below the number in #pragma xpu classes"},
     {SIGN_STRAY_ANGLE, "it sets an angle, and lacks #pragma xpu oriented 1"},
 };
@@ -70,6 +75,13 @@ static gboolean weigh_units(XpuDecoding *decoding, const XpuResultHeader *header
              head->model);
 }
 
+/* Of rows that were taken for offsets from their cells. */
+static gboolean are_fractions(const XpuResultHeader *header)
+{
+  gboolean has_lost_object = header->signs & SIGN_LONE_SCORE && !header->n_confident;
+  return !(header->signs & SIGN_OFFSET) && (header->signs & SIGN_SPANS_INPUT || has_lost_object);
+}
+
 gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, GError **error)
 {
   /* Such a frame counts as not inferred, and its other numbers may mean as little. A user's own code is at
@@ -79,6 +91,8 @@ gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, G
   for (guint i = 0; i < G_N_ELEMENTS(FAULTS); i++)
     if (header->signs & FAULTS[i].sign)
       return refute(decoding, FAULTS[i].finding, error);
+  if (are_fractions(header))
+    return refute(decoding, "the boxes are fractions of the input, and no offsets from their cells", error);
   if (header->wild_score) {
     guint32 bits = header->wild_score >> 1 | header->wild_score << 31;
     float score;

@@ -51,6 +51,7 @@ static gboolean add_sources(const XpuModelView *model, guint grids, guint anchor
     g_string_append(head->defines, "0.0)\n");
   }
   head->n_keypoints = n_kinds == G_N_ELEMENTS(KINDS) ? KEYPOINTS : 0;
+  head->n_keypoint_sources = head->n_keypoints ? grids : 0; /* A kernel has no room for all of five grids. */
   xpu_glsl_define_all(head->defines, (XpuGlslDefine[]){{"GRIDS", grids}, {"ANCHORS", anchors}, {0}});
   return TRUE;
 }

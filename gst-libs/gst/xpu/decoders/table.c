@@ -96,9 +96,12 @@ gboolean xpu_table_has_cells(const XpuModelView *model, const XpuTable *table)
 void xpu_table_describe(const XpuModelView *model, const XpuTable *table, XpuHead *head)
 {
   const XpuHints *hints = &model->hints;
-  XpuBoxFormat format = hints->box_format ? hints->box_format : table->format;
+  XpuBoxTrace box = xpu_table_trace_boxes(model, table);
+  /* A grid shows centres, but not which of two corners' numbers is x. */
+  XpuBoxFormat found = box.format == XPU_BOX_CXCYWH ? box.format : table->format;
+  XpuBoxFormat format = hints->box_format ? hints->box_format : found;
   XpuBoxUnits units = hints->box_units ? hints->box_units : table->units;
-  head->units = units ? units : xpu_table_trace_boxes(model, table).units;
+  head->units = units ? units : box.units;
   XpuActivation activation = hints->activation ? hints->activation : table->activation;
   gboolean is_listed = table->classes >= 0, shifts = table->skips_first && !table->is_first_labelled;
   gint64 end = table->n_columns - table->skips_last;

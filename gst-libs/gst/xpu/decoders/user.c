@@ -29,16 +29,18 @@ static GHashTable *list_constants(const XpuModelView *model, XpuHead *head)
 static gboolean add_sources(const XpuModelView *model, const XpuHeadFile *file, XpuHead *head, GString *glsl,
                             GError **error)
 {
+  enum { MOST_OUTPUTS = XPU_MAX_BINDINGS - 2 }; /* beside the list of candidates and keep-labels' flags */
+  G_STATIC_ASSERT((int)MOST_OUTPUTS <= (int)XPU_MAX_SOURCES);
   head->n_sources = 0;
   for (guint i = 0; i < model->n_outputs; i++) {
     g_autofree char *reader = g_strdup_printf("output_%u", i);
     int line = xpu_head_file_find(file, reader);
     if (!line)
       continue;
-    if (head->n_sources == XPU_MAX_SOURCES)
+    if (head->n_sources == MOST_OUTPUTS)
       return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                       "%s:%d: a decoder reads at most %d outputs. Export the model with its outputs joined.",
-                      head->file, line, XPU_MAX_SOURCES);
+                      head->file, line, MOST_OUTPUTS);
     g_string_append_printf(glsl,
                            "float %s(uint at) { return at < %" G_GINT64_FORMAT
                            "u ? read_%u(at) : xpu_beyond_output(); }\n",

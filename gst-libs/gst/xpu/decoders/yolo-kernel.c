@@ -29,6 +29,9 @@ void xpu_yolo_describe(const XpuModelView *model, const XpuRows *rows, const Xpu
   format = hints->box_format && !grids ? hints->box_format : format;
   head->units = hints->box_units ? hints->box_units : reading->box.units;
   head->units = grids ? XPU_UNITS_PIXELS : head->units;
+  /* An objectness and one class take as many fields as a score and a class's number. */
+  gboolean doubts_class = form->objectness && reading->n_classes == 1 && !hints->rows && !hints->activation &&
+                          xpu_row_field_trace(model, rows, reading->first_score).kind == XPU_HOLDS_UNKNOWN;
   head->sources[0] = rows->output;
   head->n_candidates = rows->n_rows;
   head->n_classes = reading->n_classes;
@@ -47,6 +50,7 @@ void xpu_yolo_describe(const XpuModelView *model, const XpuRows *rows, const Xpu
                                         {"ANGLE", form->has_angle ? rows->n_fields - 1 : 0},
                                         {"GRIDS", grids},
                                         {"DOUBTS_GRIDS", grids && reading->box.steps & XPU_VIA_UNTRACED},
+                                        {"DOUBTS_CLASS", doubts_class},
                                         {"CENTRED", format == XPU_BOX_CXCYWH},
                                         {"Y_FIRST", format == XPU_BOX_YXYX},
                                         {"FRACTIONS", head->units == XPU_UNITS_FRACTIONS},

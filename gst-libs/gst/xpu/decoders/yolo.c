@@ -93,22 +93,6 @@ static XpuRowOrder order_by_mark(const Yolo *self)
   return XPU_ROWS_AUTO;
 }
 
-/* The shapes that only one kind of export has. */
-static XpuRowOrder order_by_shape(const Yolo *self)
-{
-  const XpuYoloOutputs *outputs = &self->outputs;
-  const XpuRowReading *list = &self->readings[XPU_ROWS_BEST_CLASS];
-  XpuRowOrder order = XPU_ROWS_AUTO;
-  if (outputs->anchors > 1)
-    order = XPU_ROWS_OBJECTNESS;
-  else if (!outputs->anchors && !outputs->fields_first && list->fits &&
-           (self->task || !list->box.is_squashed))
-    order = XPU_ROWS_BEST_CLASS;
-  else if (self->task || (outputs->anchors && outputs->fields_first))
-    order = XPU_ROWS_SCORES;
-  return self->readings[order].fits ? order : XPU_ROWS_AUTO;
-}
-
 static gboolean has_cells(const Yolo *self)
 {
   return self->outputs.anchors || self->readings[XPU_ROWS_SCORES].box.has_grid;
@@ -131,6 +115,29 @@ static XpuRowOrder order_by_layers(const Yolo *self)
   if (first.source != second.source)
     return XPU_ROWS_OBJECTNESS;
   return scores->box.steps & (XPU_VIA_SIGMOID | XPU_VIA_EXP) ? XPU_ROWS_AUTO : XPU_ROWS_SCORES;
+}
+
+/* A head may have been joined from several, so a label for each score outweighs the layers. */
+static gboolean has_own_objectness(const Yolo *self)
+{
+  return order_by_layers(self) == XPU_ROWS_OBJECTNESS &&
+         self->model->labels->len != self->readings[XPU_ROWS_SCORES].n_classes;
+}
+
+/* The shapes that only one kind of export has. */
+static XpuRowOrder order_by_shape(const Yolo *self)
+{
+  const XpuYoloOutputs *outputs = &self->outputs;
+  const XpuRowReading *list = &self->readings[XPU_ROWS_BEST_CLASS];
+  XpuRowOrder order = XPU_ROWS_AUTO;
+  if (outputs->anchors > 1)
+    order = XPU_ROWS_OBJECTNESS;
+  else if (!outputs->anchors && !outputs->fields_first && list->fits &&
+           (self->task || !list->box.is_squashed))
+    order = XPU_ROWS_BEST_CLASS;
+  else if (self->task || (outputs->anchors && outputs->fields_first && !has_own_objectness(self)))
+    order = XPU_ROWS_SCORES;
+  return self->readings[order].fits ? order : XPU_ROWS_AUTO;
 }
 
 static XpuRowOrder order_by_labels(const Yolo *self)

@@ -53,8 +53,7 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
   xpu_yolo_describe(model, &rows, &reading, is_decoded ? 0 : grids, head);
   head->seen = xpu_rows_describe(model, &rows);
   head->alternatives =
-      "If the rows are a transposed YOLOv8's, set decoder=yolo. For boxes in pixels with an objectness, or "
-      "with "
+      "If the rows are a transposed YOLOv8's, set decoder=yolo. If they have an objectness, or "
       "a score and a class, also give xpu-rows=objectness or xpu-rows=best-class in a .modelinfo file.";
   return is_likely || model->chosen;
 }

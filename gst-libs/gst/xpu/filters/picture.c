@@ -390,13 +390,6 @@ gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuInferenceOpti
          add_resized(&job, error);
 }
 
-static gboolean specialise_at(XpuNetwork *network, gint64 width, gint64 height, gpointer unused,
-                              GError **error)
-{
-  g_autofree char *size = g_strdup_printf("%dx%d", (int)width, (int)height);
-  return xpu_network_specialise_as_declared(network, 0, size, error);
-}
-
 /* For a model whose picture is the input that @name feeds. */
 static gboolean choose_feed(XpuFilterBuilder *builder, const XpuNetwork *network, const XpuInputs *inputs,
                             const XpuInferenceOptions *options, const char *name, XpuPreprocessing *steps,
@@ -427,9 +420,7 @@ gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuInferenceOp
   XpuInputs inputs;
   if (!network)
     return FALSE;
-  gboolean resizes = options->input_size && xpu_inputs_find_picture(network, &inputs.picture, NULL);
-  if (!(resizes ? xpu_input_size_apply(network, options->input_size, specialise_at, NULL, error)
-                : xpu_network_specialise_as_declared(network, 0, options->input_size, error)) ||
+  if (!xpu_input_size_specialise(network, 0, options->input_size, error) ||
       (xpu_inputs_init(&inputs, network, NULL) &&
        !choose_feed(builder, network, &inputs, options, names[0], &feed.steps, error)))
     return FALSE;

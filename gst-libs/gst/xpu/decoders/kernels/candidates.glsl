@@ -40,7 +40,7 @@ void main()
     note_size(box, is_confident);
   if (wild_score != 0u)
     atomicMax(list.wild_score, wild_score);
-  if (signs != 0u)
+  if (signs != 0u && (list.signs & signs) != signs)
     atomicOr(list.signs, signs);
   if (!is_confident || !has_box)
     return;

@@ -34,7 +34,7 @@ void read_candidate(uint index, out Candidate candidate)
   candidate = upright(vec4(cell.corner - sides.xy, cell.corner + sides.zw) * cell.stride, read_score(cell), 0u);
 }
 
-#if KEYPOINTS
+#ifdef DETAIL_WORDS // Only that kernel has the keypoints' outputs.
 // The model has no confidence for a point, so each gets its face's.
 vec3 read_keypoint(uint index, uint point)
 {

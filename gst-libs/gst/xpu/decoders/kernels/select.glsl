@@ -19,6 +19,7 @@ struct Header {
 // As in proof.c.
 const uint SIGN_NO_LOGARITHM = 1u, SIGN_BEYOND_OUTPUT = 2u, SIGN_NO_SUCH_CLASS = 4u, SIGN_STRAY_ANGLE = 8u;
 const uint SIGN_LIKE_PIXELS = 16u, SIGN_NO_FRACTION = 32u;
+const uint SIGN_OFFSET = 64u, SIGN_SPANS_INPUT = 128u, SIGN_LONE_SCORE = 256u, SIGN_CLASS_NUMBER = 512u;
 const float LARGEST_FLOAT = 3.4e38;
 
 // This invocation's part of those in the Header.

@@ -6,18 +6,49 @@
 
 // No box is as many strides wide as this is the logarithm of, but nearly any is as many pixels wide.
 const float LARGEST_LOGARITHM = 10.0;
+const float LARGEST_OFFSET = 16.0; // in strides
 
 float field(uint row, uint i) { return read_0(row * ROW_STRIDE + i * FIELD_STRIDE); }
 float activate(float score) { return SIGMOID != 0 ? sigmoid(score) : score; }
+
+#if DOUBTS_GRIDS
+// The graph does not show that the boxes are offsets and logarithms, so proof.c is told what they look like. Some of
+// YOLOX's leave the range of fractions in any picture, even a black one.
+void note_kind_of_box(uint row, vec4 box)
+{
+  bool is_far_from_cell = min(box.x, box.y) > LARGEST_OFFSET && min(box.z, box.w) > 1.0;
+  if (is_finite(box.x + box.y + box.z + box.w) && (min(box.z, box.w) > LARGEST_LOGARITHM || is_far_from_cell))
+    signs |= SIGN_NO_LOGARITHM;
+  if (any(lessThan(box, vec4(-0.25))) || any(greaterThan(box, vec4(2.0)))) {
+    signs |= SIGN_OFFSET;
+    return;
+  }
+  if (any(lessThanEqual(box, vec4(0.0))))
+    return;
+  // Centres in fractions go from one corner of the finest grid to the other, and offsets do not.
+  const uint LAST_CELL = ((WIDTH + 7u) / 8u) * ((HEIGHT + 7u) / 8u) - 1u;
+  if (row == LAST_CELL && min(box.x - field(0u, FIRST_BOX), box.y - field(0u, FIRST_BOX + 1u)) > 0.5)
+    signs |= SIGN_SPANS_INPUT;
+  // With no objectness, an object has one high score, which nothing bears out.
+  float first = activate(field(row, OBJECTNESS)), best = 0.0;
+  for (uint i = 0u; i < CLASSES; i++)
+    best = max(best, activate(field(row, FIRST_SCORE + i)));
+  if (max(first, best) >= threshold && min(first, best) < threshold / 8.0)
+    signs |= SIGN_LONE_SCORE;
+}
+#endif
 
 vec4 read_box(uint row)
 {
   vec4 box;
   [[unroll]] for (uint i = 0u; i < 4u; i++)
     box[i] = field(row, FIRST_BOX + i);
+#if DOUBTS_GRIDS
+  note_kind_of_box(row, box);
+  if ((signs & SIGN_NO_LOGARITHM) != 0u) // An overflow would hide the sign.
+    return vec4(0.0);
+#endif
 #if GRIDS
-  if (DOUBTS_GRIDS != 0 && is_finite(box.z + box.w) && min(box.z, box.w) > LARGEST_LOGARITHM)
-    signs |= SIGN_NO_LOGARITHM;
   uint cell = row, stride = 8u;
   uvec2 grid;
   for (uint i = 0u; i < GRIDS; i++, stride *= 2u) {
@@ -65,6 +96,8 @@ void read_candidate(uint row, out Candidate candidate)
   }
   if (worst > best || best == -LARGEST_FLOAT) // None is a number.
     return;
+  if (DOUBTS_CLASS != 0 && objectness > 0.0 && best == 0.0)
+    signs |= SIGN_CLASS_NUMBER;
   scored(activate(worst));
   candidate.score = objectness * scored(activate(best));
 #endif
