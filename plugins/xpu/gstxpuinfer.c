@@ -95,13 +95,6 @@ static XpuInference *read_model(GstXpuInfer *self, char **file, GError **error)
 {
   g_auto(XpuInferenceOptions) options = copy_options(self);
   *file = g_strdup(options.model_file);
-  if (options.decoder_file && *options.decoder_file && options.decoder &&
-      options.decoder != &XPU_DECODER_FILE) {
-    xpu_fail(error, XPU_ERROR_INVALID,
-             "decoder=%s and decoder-file both say how to read the model. Set only one.",
-             options.decoder->name);
-    return NULL;
-  }
   if (options.model_file && *options.model_file)
     return xpu_modelinfo_merge(&options, error) ? xpu_inference_new(&options, error) : NULL;
   xpu_fail(error, XPU_ERROR_FILE, "there is no model. Set model-file to an ONNX file.");
