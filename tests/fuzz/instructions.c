@@ -1,6 +1,7 @@
 /* An NPU program's instructions: insts.bin, or an ELF that holds them. */
 #include "fuzz.h"
 
+#include "npu/elf-file.h"
 #include "npu/instructions.h"
 
 static void read_instructions(gconstpointer data, gsize size)
@@ -8,7 +9,10 @@ static void read_instructions(gconstpointer data, gsize size)
   g_autoptr(GError) error = NULL;
   g_autoptr(GBytes) file = g_bytes_new(data, size);
   XpuNpuTransfers transfers;
-  gboolean taken = xpu_instructions_read(file, &transfers, &error);
+  g_autofree char *kernel = NULL;
+  g_autoptr(GBytes) stream =
+      xpu_is_elf(file) ? xpu_elf_find_stream(file, NULL, &kernel, &error) : g_bytes_ref(file);
+  gboolean taken = stream && xpu_instructions_read(stream, xpu_is_elf(file), &transfers, &error);
   fuzz_check_outcome(taken, error);
   for (guint i = 0; taken && i < XPU_NPU_MAX_ARGUMENTS; i++) {
     const XpuNpuTraffic *traffic = &transfers.buffers[i];

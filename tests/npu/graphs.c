@@ -349,6 +349,12 @@ GST_START_TEST(test_memory_of_a_run_that_never_ends_is_not_reused)
   MUST(run(graph, &error));
   assert_words(fresh, ~1U, -1);
   quarantined = PICTURE;
+
+  /* Its hardware context comes back once the driver has ended it. */
+  ck_assert_int_eq(xdnasim.contexts, 2);
+  xdnasim.fault = SIM_FAULT_NONE;
+  while (xdnasim.contexts > 1)
+    g_usleep(10000);
 }
 GST_END_TEST
 

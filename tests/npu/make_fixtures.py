@@ -1,7 +1,7 @@
 """Makes NPU programs and machines for the simulated driver: make_fixtures.py FOLDER
 
-The programs are packed by XRT's own tools. Their images only name a function of the simulator, so none is valid on
-a real NPU.
+The programs are packed by XRT's own tools, and their instructions have the form of aiecc's. Their images only name a
+function of the simulator, so none is valid on a real NPU.
 """
 
 import json
@@ -14,6 +14,8 @@ from pathlib import Path
 ADDRESS = "0000:c5:00.1"
 PHOENIX, STRIX = 3, 4
 WIDTH, HEIGHT = 64, 48
+LOAD_IMAGE = [8 | 1 << 16, 0, 0, 0]
+APERTURE = 1 << 31  # which aiecc adds to the offsets of an insts.bin, from its sixth buffer on
 
 
 def make_machine(root, pci_id=None, has_driver=True, has_node=True):
@@ -39,8 +41,9 @@ def transfer(slot, buffer, size, writes=False, offset=0, axes=((0, 1), (0, 1), (
     shape = [count << 20 | stride - 1 for count, stride in axes] + [repeat[0] - 1 << 20 | repeat[1] - 1]
     last = 1 << 25 | (1 << 26 | slot + 1 << 27 if chained else 0)
     return [
-        [1, 0, register, 48, size // 4, 0, 0, *shape, last],
+        [1, 0, register, 48, size // 4, offset, 0, *shape, last],
         [0x81, 48, 0, 0, 0, 0, register + 4, 0, buffer, 0, offset, 0],
+        *[[3, 0, 0x1D200, 0, 0xF00, 0x1F00, 28]] * writes,  # where to report its end
         [0, 0, 0x1D204 if writes else 0x1D214, 0, slot | repeat[0] - 1 << 16 | writes << 31, 24],
     ]
 
@@ -58,9 +61,9 @@ def run(folder, command, **descriptions):
     subprocess.run(command.split(), cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
-def make_xclbin(folder, name="final.xclbin", has_opcode=True):
+def make_xclbin(folder, name="final.xclbin", has_opcode=True, n_buffers=5):
     types = [("opcode", "uint64_t", 8, None)] * has_opcode + [("instr", "char *", 8, "SRAM")]
-    types += [("ninstr", "uint32_t", 4, None), *((f"bo{i}", "void*", 8, "HOST") for i in range(5))]
+    types += [("ninstr", "uint32_t", 4, None), *((f"bo{i}", "void*", 8, "HOST") for i in range(n_buffers))]
     arguments, offset = [], 0
     for argument, c_type, size, bank in types:
         where = {"address-qualifier": "GLOBAL", "memory-connection": bank} if bank else {"address-qualifier": "SCALAR"}
@@ -87,18 +90,36 @@ def make_xclbin(folder, name="final.xclbin", has_opcode=True):
     )
 
 
+def make_full_elf(folder, name, kernels, n_buffers=3):
+    """@kernels has the file of each instance of each kernel."""
+    common = {"PDIs": [{"id": 1, "PDI_file": "image.pdi"}]}
+    common["arguments"] = [{"name": f"arg_{i}", "type": "char *", "offset": hex(8 * i)} for i in range(n_buffers)]
+    listed = [
+        common | {"name": kernel, "instance": [{"id": k, "TXN_ctrl_code_file": v} for k, v in instances.items()]}
+        for kernel, instances in kernels.items()
+    ]
+    run(folder, f"aiebu-asm -t aie2_config -j full.json -o {name}", full={"xrt-kernels": listed})
+
+
 def make_program(folder, function, operations):
     """In all three forms: final.xclbin with insts.bin or insts.elf, and full.elf."""
     folder.mkdir()
     (folder / "image.pdi").write_bytes(f"XDNASIM:{function}".encode().ljust(64, b"\0"))
     (folder / "insts.bin").write_bytes(pack(operations))
-    (folder / "full.bin").write_bytes(pack([[8 | 1 << 16, 0, 0, 0], *operations]))
+    (folder / "full.bin").write_bytes(pack([LOAD_IMAGE, *operations]))
     make_xclbin(folder)
     run(folder, "aiebu-asm -t aie2txn -c insts.bin -o insts.elf")
-    kernel = {"name": "main", "PDIs": [{"id": 1, "PDI_file": "image.pdi"}]}
-    kernel["arguments"] = [{"name": f"arg_{i}", "type": "char *", "offset": hex(8 * i)} for i in range(3)]
-    kernel["instance"] = [{"id": "sequence", "TXN_ctrl_code_file": "full.bin"}]
-    run(folder, "aiebu-asm -t aie2_config -j full.json -o full.elf", full={"xrt-kernels": [kernel]})
+    make_full_elf(folder, "full.elf", {"main": {"sequence": "full.bin"}})
+
+
+def make_wide_programs(folder, size):
+    """The output is the last of 16 buffers. Those named "crossed" address it as the other form does."""
+    make_xclbin(folder, "wide.xclbin", n_buffers=16)
+    for in_bin, in_elf, offset in ("wide", "crossed", APERTURE), ("crossed", "wide", 0):
+        operations = transfer(0, 0, size) + transfer(2, 15, size, writes=True, offset=offset)
+        (folder / f"{in_bin}.bin").write_bytes(pack(operations))
+        (folder / "stream.bin").write_bytes(pack([LOAD_IMAGE, *operations]))
+        make_full_elf(folder, f"{in_elf}.elf", {"main": {"sequence": "stream.bin"}}, 16)
 
 
 def through(size, inputs=(0,)):
@@ -110,6 +131,7 @@ def main(top):
     shutil.rmtree(top, ignore_errors=True)
     make_machine(top / "strix", "0x17f0")
     make_machine(top / "phoenix", "0x1502")
+    make_machine(top / "aie4", "0x17f1")
     make_machine(top / "no-npu")
     make_machine(top / "no-driver", "0x17f0", has_driver=False)
     make_machine(top / "no-node", "0x17f0", has_node=False)
@@ -121,6 +143,11 @@ def main(top):
     for name, size in {"gray8": picture // 4, "nv12": picture * 3 // 8, "360p": 4 * 640 * 360}.items():
         (top / f"invert/{name}.bin").write_bytes(pack(through(size)))
     (top / "invert/1080p.bin").write_bytes(pack(through(4 * 1920 * 1080)))
+    (top / "invert/half.bin").write_bytes(pack([LOAD_IMAGE, *through(picture // 2)]))
+    designs = {"design": {"design_sequence": "half.bin"}, "main": {"invert": "full.bin"}, "z": {"z": "half.bin"}}
+    make_full_elf(top / "invert", "designs.elf", designs)
+    make_full_elf(top / "invert", "sequences.elf", {"main": {"whole": "full.bin", "half": "half.bin"}})
+    make_wide_programs(top / "invert", picture)
     make_program(top / "add", "add", through(picture, (0, 1)))
     make_program(top / "multiply", "multiply", through(2 * 64 * 64, (0, 1))[:6] + transfer(2, 2, 4 * 64 * 64, True))
     # Gathers 2 times 2x3x4 words from the 25th, and writes them through two chained descriptors.

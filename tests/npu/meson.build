@@ -23,7 +23,8 @@ on_simulator = {'suite': 'npu', 'timeout': common['timeout'], 'env': simulated,
   'depends': [plugin, tool, models, xrt_module, xdnasim, npu_fixtures, npu_matmul]}
 
 foreach name, library : {'programs': xpu_private_dep, 'graphs': xpu_dep}
-  program = executable(f'npu-@name@', f'@name@.c', link_with: xdnasim, dependencies: [library, gst_deps, check_dep])
+  program = executable(f'npu-@name@', f'@name@.c', link_with: xdnasim,
+    dependencies: [library, gst_deps, check_dep, dependency('gio-2.0')])
   test(f'npu @name@', program, kwargs: on_simulator)
 endforeach
 test('npu pipelines', python, args: files('test_pipelines.py'), kwargs: on_simulator)

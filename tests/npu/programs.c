@@ -2,6 +2,7 @@
 #include "fixtures.h"
 #include "npu/npu.h"
 
+#include <gio/gio.h>
 #include <glib/gstdio.h>
 #include <unistd.h>
 
@@ -36,7 +37,14 @@ static XpuNpuProgram *try_load(const char *name, const char *image, const char *
                                const XpuNpuContract *contract, GError **error)
 {
   g_autofree char *first = fixture(name, image), *second = fixture(name, instructions);
-  return xpu_npu_program_new(npu, first, second, contract, error);
+  return xpu_npu_program_new(npu, &(XpuNpuSource){first, second}, contract, error);
+}
+
+static XpuNpuProgram *try_kernel(const char *image, const char *kernel, const XpuNpuContract *contract,
+                                 GError **error)
+{
+  g_autofree char *path = fixture("invert", image);
+  return xpu_npu_program_new(npu, &(XpuNpuSource){path, .kernel = kernel}, contract, error);
 }
 
 static XpuNpuProgram *load(const char *name, int form, const XpuNpuContract *contract)
@@ -164,6 +172,86 @@ GST_START_TEST(test_contracts_are_checked)
 }
 GST_END_TEST
 
+GST_START_TEST(test_kernel_that_runs_is_the_one_that_was_checked)
+{
+  g_autoptr(GError) error = NULL;
+  XpuNpuContract half = INVERT;
+  half.arguments[0].size = half.arguments[2].size = PICTURE / 2;
+  g_autoptr(XpuNpuProgram) usual = try_kernel("designs.elf", NULL, &INVERT, NULL),
+                           named = try_kernel("designs.elf", "design", &half, NULL),
+                           whole = try_kernel("sequences.elf", "main:whole", &INVERT, NULL);
+  ck_assert(usual && named && whole && xpu_npu_programs_share_context(usual, named));
+  assert_runs(usual, 1);
+  assert_runs(whole, 1);
+  guint32 *words = memset(xpu_npu_memory_data(memories[2]), 0, PICTURE);
+  ck_assert(xpu_npu_memory_sync(memories[2], TRUE, NULL) && run(named, 1, NULL) == XPU_NPU_DONE &&
+            xpu_npu_memory_sync(memories[2], FALSE, NULL));
+  ck_assert(words[PICTURE / 8 - 1] && !words[PICTURE / 8]);
+
+  ck_assert(!try_kernel("designs.elf", NULL, &half, &error));
+  assert_says(error, "transfers 12288 bytes of buffer 0");
+  ck_assert(!try_kernel("sequences.elf", "main:half", &INVERT, &error));
+  assert_says(error, "transfers 6144 bytes of buffer 0");
+  ck_assert(!try_kernel("sequences.elf", NULL, &INVERT, &error));
+  assert_says(error, "has no single kernel \"main\". Set kernel to one of main:");
+  ck_assert(!try_kernel("full.elf", "mai", &INVERT, &error));
+  assert_says(error, "Set kernel to one of main:sequence.");
+}
+GST_END_TEST
+
+GST_START_TEST(test_sixteen_buffers)
+{
+  static const char *const FILES[][4] = {{"wide.xclbin", "wide.bin", "wide.xclbin", "crossed.bin"},
+                                         {"wide.elf", NULL, "crossed.elf", NULL}};
+  g_autoptr(GError) error = NULL;
+  XpuNpuContract contract = {16, {INVERT.arguments[0], [15] = INVERT.arguments[2]}};
+  XpuNpuCall call = {.memories = {memories[0], [15] = memories[2]}};
+  for (int i = 1; i < 15; i++) {
+    contract.arguments[i] = INVERT.arguments[1];
+    call.memories[i] = memories[1];
+  }
+  g_autoptr(XpuNpuProgram) program = call.program =
+      try_load("invert", FILES[__i__][0], FILES[__i__][1], &contract, &error);
+  g_assert_no_error(error);
+  ck_assert(xpu_npu_run(&call, 1, NULL) == XPU_NPU_DONE && xpu_npu_memory_sync(memories[2], FALSE, NULL));
+  ck_assert_uint_eq(((guint32 *)xpu_npu_memory_data(memories[2]))[PICTURE / 4 - 1], ~(PICTURE / 4U - 1));
+  ck_assert(!try_load("invert", FILES[__i__][2], FILES[__i__][3], &contract, &error));
+  assert_says(error, __i__ ? "buffer 15 as an insts.bin must" : "buffer 15 as an ELF must");
+  contract.arguments[15].size -= 4;
+  ck_assert(!try_load("invert", FILES[__i__][0], FILES[__i__][1], &contract, &error));
+  assert_says(error, "transfers 12288 bytes of buffer 15");
+}
+GST_END_TEST
+
+static gpointer cancel_on_signal(gpointer cancellable)
+{
+  g_autofree char *text = NULL;
+  ck_assert(g_file_get_contents("pipe", &text, NULL, NULL));
+  g_cancellable_cancel(cancellable);
+  return NULL;
+}
+
+GST_START_TEST(test_compiling_can_be_cancelled)
+{
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GCancellable) cancellable = g_cancellable_new();
+  g_autofree char *folder = g_dir_make_tmp(NULL, NULL),
+                  *path = g_strconcat(folder, ":", g_getenv("PATH"), NULL);
+  g_autofree char *script = g_strdup_printf("#!/bin/sh\n: > '%s/pipe'\nsleep 1000\n", folder);
+  ck_assert(g_chdir(folder) == 0 && mkfifo("pipe", 0600) == 0 && g_setenv("PATH", path, TRUE) &&
+            g_file_set_contents_full("aiecc", script, -1, 0, 0700, NULL) &&
+            g_file_set_contents("a.mlir", "", 0, NULL));
+  GThread *thread = g_thread_new(NULL, cancel_on_signal, cancellable);
+  g_cancellable_push_current(cancellable);
+  ck_assert(!xpu_npu_program_new(npu, &(XpuNpuSource){"a.mlir"}, &INVERT, &error));
+  g_cancellable_pop_current(cancellable);
+  g_thread_join(thread);
+  assert_says(error, "a.mlir: aiecc was cancelled");
+  ck_assert(!g_remove("pipe") && !g_remove("aiecc") && !g_remove("a.mlir") && !g_chdir("/") &&
+            !g_rmdir(folder));
+}
+GST_END_TEST
+
 GST_START_TEST(test_wrong_files_are_refused)
 {
   static const char *const CASES[][3] = {
@@ -208,11 +296,8 @@ GST_START_TEST(test_damaged_files_do_not_crash)
       g_assert_true(g_file_set_contents_full(path, data, (gssize)(is_cut ? at : size), 0, 0600, NULL) &&
                     truncate(path, (off_t)(is_cut ? at : size)) == 0);
       data[at] ^= 0x55;
-      g_autoptr(XpuNpuProgram) program = xpu_npu_program_new(npu, __i__ < 2 ? other : path,
-                                                             __i__ < 2    ? path
-                                                             : __i__ == 3 ? other
-                                                                          : NULL,
-                                                             &INVERT, &error);
+      const XpuNpuSource sources[] = {{other, path}, {other, path}, {path}, {path, other}};
+      g_autoptr(XpuNpuProgram) program = xpu_npu_program_new(npu, &sources[__i__], &INVERT, &error);
       g_assert_true(program ? !is_cut : error != NULL);
     }
   (void)g_remove(path);
@@ -230,6 +315,9 @@ static Suite *programs_suite(void)
   tcase_add_test(tests, test_contexts_are_shared);
   tcase_add_loop_test(tests, test_strided_and_chained_transfers_are_measured, 0, 3);
   tcase_add_loop_test(tests, test_contracts_are_checked, 0, 3);
+  tcase_add_test(tests, test_kernel_that_runs_is_the_one_that_was_checked);
+  tcase_add_loop_test(tests, test_sixteen_buffers, 0, 2);
+  tcase_add_test(tests, test_compiling_can_be_cancelled);
   tcase_add_test(tests, test_wrong_files_are_refused);
   tcase_add_loop_test(tests, test_damaged_files_do_not_crash, 0, 4);
   return suite;

@@ -12,9 +12,13 @@ from onnx import helper
 from simulated import FIXTURES, FORMS, FRAMES, HEIGHT, INVERT, KERNEL, PICTURE, PRELOAD, RGBA, WIDTH, npu_line
 
 FAKE_AIECC = """#!{python}
-import pathlib, shutil, sys
+import pathlib, shutil, subprocess, sys
 if "--version" in sys.argv:
     sys.exit()
+if "--get-xclbin" in sys.argv and pathlib.Path("{folder}/is-earlier").exists():
+    sys.exit("aiecc: Unknown command line argument '--get-xclbin'.  Try: 'aiecc --help'")
+if "--hang" in sys.argv:
+    subprocess.run(["flock", "{folder}/held", "sleep", "1000"])
 with open("{folder}/calls", "a") as calls:
     print(*sys.argv[1:], pathlib.Path("tile.o").read_text(), file=calls)
 if "nonsense" in pathlib.Path(sys.argv[-1]).read_text():
@@ -184,6 +188,16 @@ class SourceTest(TestCase):
         source.write_text('nonsense "tile.o"')
         self.assert_fails(graph, "aiecc failed: design.mlir:1:1: error: nonsense", **options)
 
+        source.write_text('"tile.o"')
+        (self.folder / "is-earlier").touch()
+        statement = f"npu '{source.name}' input output buffers={INVERT}"
+        graph = self.graph(f"{statement} aiecc-options='--alloc-scheme=basic-sequential $HOME'")
+        request = "--aie-generate-xclbin --aie-generate-npu-insts --no-xchesscc --no-xbridge"
+        self.assertIn(f"{request} --alloc-scheme=basic-sequential $HOME --xclbin-name=", calls()[-1])
+        graph = self.graph(f"{statement} aiecc-options=--hang aiecc-timeout=2")
+        self.assert_fails(graph, "aiecc was stopped after 2 s. Raise aiecc-timeout", **options)
+        self.assertEqual(support.run("flock", "--timeout=60", self.folder / "held", "true").returncode, 0)
+
 
 class FaultTest(TestCase):
     def test_machines(self):
@@ -191,6 +205,7 @@ class FaultTest(TestCase):
             "no-npu": "this machine has no AMD XDNA NPU",
             "no-driver": "has no driver. It needs amdxdna",
             "no-node": "/dev/accel/accel0 cannot be found",
+            "aie4": "with the PCI id 17f1, is of a generation whose programs gst-xpu cannot check",
             "phoenix": "was built for AMD XDNA 2",
         }.items():
             with self.subTest(machine):
@@ -233,7 +248,10 @@ class FaultTest(TestCase):
             npu_line(buffers="in:GRAY8:63x48"): "rows are not whole words",
             npu_line(buffers="constant:absent"): "cannot be opened",
             npu_line(buffers="in:4"): 'is declared "out"',
-            npu_line(buffers="out:4," * 5 + "out:4"): "at most 5 buffers",
+            npu_line(buffers="out:4," * 16 + "out:4"): "at most 16 buffers",
+            npu_line() + " kernel=DPU": 'it has no kernel "DPU". Set kernel to one of MLIR_AIE.',
+            npu_line() + " kernal=DPU": 'the option "kernal" is not one of instructions, kernel',
+            npu_line() + " aiecc-timeout=9": "is no .mlir file, so it takes no settings for aiecc",
             npu_line(buffers=INVERT.replace(RGBA, str(PICTURE))): "must be declared as a picture",
             npu_line("input input"): "is an input, so it cannot be written",
         }.items():

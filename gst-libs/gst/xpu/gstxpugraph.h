@@ -119,6 +119,20 @@ GType gst_xpu_program_get_type(void);
  */
 GstXpuProgram *gst_xpu_program_new(GstXpuDevice *device, const char *path, const char *instructions,
                                    const char *buffers, GError **error);
+
+/**
+ * gst_xpu_program_new_full:
+ * @path: (type filename): as for gst_xpu_program_new()
+ * @buffers: as for gst_xpu_program_new()
+ * @options: (nullable): any of the strings instructions, kernel (of several in the file) and aiecc-options,
+ * and the int aiecc-timeout, in seconds
+ *
+ * The thread's current GCancellable, if it has one, stops aiecc.
+ *
+ * Returns: (transfer full): the program
+ */
+GstXpuProgram *gst_xpu_program_new_full(GstXpuDevice *device, const char *path, const char *buffers,
+                                        const GstStructure *options, GError **error);
 GstXpuProgram *gst_xpu_program_ref(GstXpuProgram *program);
 void gst_xpu_program_unref(GstXpuProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstXpuProgram, gst_xpu_program_unref)

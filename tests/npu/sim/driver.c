@@ -296,7 +296,7 @@ static int create_context(struct amdxdna_drm_create_hwctx *request)
 {
   uint32_t handle = 1;
   if (xdnasim.contexts + xdnasim.contexts_taken >= MAX_CONTEXTS)
-    return -ENOSPC;
+    return -EINVAL; /* as for everything that the firmware refuses */
   while (contexts[handle].is_used)
     handle++;
   contexts[handle] = (Context){.is_used = true};

@@ -9,7 +9,10 @@
 #define TAG "XDNASIM:"
 #define HOST_BIAS 0x80000000ULL
 
-enum { PACKET_PLAIN = 0, PACKET_CHAIN = 19, PACKET_ELF = 20, PACKET_FULL_ELF = 22, MAX_TRANSFERS = 64 };
+enum { PACKET_PLAIN = 0, PACKET_CHAIN = 19, PACKET_ELF = 20, PACKET_FULL_ELF = 22, MAX_TRANSFERS = 1024 };
+enum { WRITE = 0, BLOCK_WRITE = 1, MASK_WRITE = 3, MASK_POLL = 4, NOTHING = 5, PREEMPT = 6, LOAD_IMAGE = 8 };
+enum { FIRST_CUSTOM = 0x80, PATCH = 0x81 };
+enum { TRANSLATED_BUFFERS = 5 };
 
 typedef struct {
   uint32_t descriptor[8], repeats;
@@ -68,12 +71,21 @@ static bool multiply(const uint32_t *in, size_t n_in, uint32_t *out, size_t n_ou
   return true;
 }
 
+/* For a real image, which may give any number of words for each that it takes. */
+static bool stand_in(const uint32_t *in, size_t n_in, uint32_t *out, size_t n_out)
+{
+  for (size_t i = 0; n_in && i < n_out; i++)
+    out[i] = ~in[i % n_in];
+  return n_in && n_out;
+}
+
 static bool run_tiles(const char *name, const uint32_t *in, size_t n_in, uint32_t *out, size_t n_out)
 {
   static const struct {
     const char *name;
     bool (*run)(const uint32_t *in, size_t n_in, uint32_t *out, size_t n_out);
-  } FUNCTIONS[] = {{"copy", copy}, {"invert", invert}, {"add", add}, {"multiply", multiply}};
+  } FUNCTIONS[] = {
+      {"copy", copy}, {"invert", invert}, {"add", add}, {"multiply", multiply}, {"real", stand_in}};
   for (size_t i = 0; i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++)
     if (!strcmp(name, FUNCTIONS[i].name))
       return FUNCTIONS[i].run(in, n_in, out, n_out);
@@ -84,6 +96,8 @@ void sim_load_image(char tiles[TILES_NAME_BYTES], const uint8_t *image)
 {
   if (image && !memcmp(image, TAG, strlen(TAG)))
     memcpy(tiles, image + strlen(TAG), TILES_NAME_BYTES - 1);
+  else if (image)
+    memcpy(tiles, "real", sizeof "real");
 }
 
 static uint64_t read_address(const uint32_t *words)
@@ -149,31 +163,65 @@ static bool start(Array *array, uint32_t (*column)[8], uint32_t task, bool reads
   return false;
 }
 
+/* Only the descriptors and the queues of the interface tiles are modelled. */
+static bool write_register(Array *array, uint32_t target, uint32_t value, uint32_t mask)
+{
+  uint32_t place = target & 0x1ffffff, (*column)[8] = array->descriptors[target >> 25 & 7];
+  uint32_t *word = &column[place >> 5 & 15][place >> 2 & 7];
+  if (place >> 9 == 0x1d000 >> 9)
+    *word = (*word & ~mask) | (value & mask);
+  return (place & ~0x18U) != 0x1d204 || start(array, column, value & mask, place & 0x10);
+}
+
+static bool patch(Array *array, const uint32_t *op, const uint32_t *addresses)
+{
+  uint64_t address = read_address(addresses + 2 * (size_t)op[8]) + read_address(op + 10);
+  address += op[8] < TRANSLATED_BUFFERS ? HOST_BIAS : 0;
+  return write_register(array, op[6], address, ~0U) &&
+         write_register(array, op[6] + 4, address >> 32, 0xffff);
+}
+
+/* In bytes, or 0 for one that is not known. */
+static uint32_t measure(const uint32_t *op)
+{
+  switch (op[0] & 0xff) {
+  case WRITE: return op[5];
+  case BLOCK_WRITE: return op[3];
+  case MASK_WRITE:
+  case MASK_POLL: return op[6];
+  case NOTHING:
+  case PREEMPT: return 4;
+  case LOAD_IMAGE: return 16;
+  default: return (op[0] & 0xff) >= FIRST_CUSTOM ? op[1] : 0;
+  }
+}
+
 /* With no @addresses, XRT has patched the instructions itself. */
+static bool run_instruction(Array *array, char *tiles, const uint32_t *op, const uint32_t *addresses)
+{
+  switch (op[0] & 0xff) {
+  case WRITE: return write_register(array, op[2], op[4], ~0U);
+  case MASK_WRITE: return write_register(array, op[2], op[4], op[5]);
+  case PATCH: return !addresses || patch(array, op, addresses);
+  case LOAD_IMAGE: sim_load_image(tiles, sim_resolve(read_address(op + 2), 64, true)); return true;
+  case BLOCK_WRITE:
+    for (uint32_t i = 4; i < op[3] / 4; i++)
+      if (!write_register(array, op[2] + 4 * (i - 4), op[i], ~0U))
+        return false;
+    return true;
+  default: return true;
+  }
+}
+
 static bool run_instructions(char *tiles, uint64_t address, const uint32_t *addresses)
 {
   const uint32_t *header = (const uint32_t *)sim_resolve(address, 16, true);
   Array array = {0};
   if (!header || (header[0] & 0xffff) != 0x100 || !sim_resolve(address, header[3], true))
     return false;
-  for (const uint32_t *op = header + 4; op < header + header[3] / 4;) {
-    uint32_t code = op[0] & 0xff, bytes = code == 0 ? 24 : code == 1 ? op[3] : code == 8 ? 16 : op[1];
-    uint32_t target = code == 0x81 ? op[6] : op[2], place = target & 0x1ffffff;
-    uint32_t(*column)[8] = array.descriptors[target >> 25 & 7], *descriptor = column[place >> 5 & 15];
-    if (bytes < 16)
+  for (const uint32_t *op = header + 4; op < header + header[3] / 4; op += measure(op) / 4)
+    if (measure(op) < 4 || !run_instruction(&array, tiles, op, addresses))
       return false;
-    if (code == 8)
-      sim_load_image(tiles, sim_resolve(read_address(op + 2), 64, true));
-    if (code == 1 && place >> 9 == 0x1d000 >> 9)
-      memcpy(descriptor, op + 4, 32);
-    if (code == 0x81 && addresses) {
-      uint64_t patched = read_address(addresses + 2 * (size_t)op[8]) + op[10] + HOST_BIAS;
-      memcpy(descriptor + 1, &patched, sizeof patched);
-    }
-    if (code == 0 && (place & ~0x18U) == 0x1d204 && !start(&array, column, op[4], place & 0x10))
-      return false;
-    op += bytes / 4;
-  }
   return run_transfers(&array, tiles);
 }
 

@@ -2,6 +2,7 @@
  * link a test with it. XDNASIM_ROOT names the tree, from make_fixtures.py, that stands in for /sys and /dev.
  *
  * It has one device and no tile code: a function on the CPU, named in the program's image, takes its place.
+ * A real image names none, so its outputs are its inputs inverted.
  * Buffers are real dma-bufs where there is a /dev/udmabuf, and memfds elsewhere. */
 #pragma once
 

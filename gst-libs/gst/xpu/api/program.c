@@ -7,7 +7,17 @@ GstXpuProgram *gst_xpu_program_new(GstXpuDevice *device, const char *path, const
                                    const char *buffers, GError **error)
 {
   g_return_val_if_fail(device != NULL && path != NULL && buffers != NULL, NULL);
-  return (GstXpuProgram *)xpu_program_new(xpu_device_of(device), path, instructions, buffers, ".", error);
+  g_autoptr(GstStructure) options = gst_structure_new_empty("options");
+  if (instructions)
+    gst_structure_set(options, "instructions", G_TYPE_STRING, instructions, NULL);
+  return gst_xpu_program_new_full(device, path, buffers, options, error);
+}
+
+GstXpuProgram *gst_xpu_program_new_full(GstXpuDevice *device, const char *path, const char *buffers,
+                                        const GstStructure *options, GError **error)
+{
+  g_return_val_if_fail(device != NULL && path != NULL && buffers != NULL, NULL);
+  return (GstXpuProgram *)xpu_program_new(xpu_device_of(device), path, options, buffers, ".", error);
 }
 
 GstXpuProgram *gst_xpu_program_ref(GstXpuProgram *program)

@@ -167,13 +167,12 @@ static gboolean add_model(const XpuStatement *statement, XpuFilterBuilder *build
 static gpointer load_program(const XpuStatement *statement, XpuDevice *device, GError **error)
 {
   g_autoptr(GstStructure) given = gst_structure_copy(statement->options);
-  g_autofree char *instructions = take(given, "instructions"), *buffers = take(given, "buffers");
-  g_autofree char *path = instructions ? xpu_file_in(statement->folder, instructions) : NULL;
-  if (!buffers || gst_structure_n_fields(given)) {
+  g_autofree char *buffers = take(given, "buffers");
+  if (!buffers) {
     xpu_fail(error, XPU_ERROR_INVALID, "the form is: %s %s", statement->kind->keyword, statement->kind->form);
     return NULL;
   }
-  return xpu_program_new(device, statement->path, path, buffers, statement->folder, error);
+  return xpu_program_new(device, statement->path, given, buffers, statement->folder, error);
 }
 
 static gboolean add_program(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
@@ -185,7 +184,7 @@ const XpuStatementKind XPU_STATEMENT_KINDS[] = {
     {"kernel", "FILE NAME... [PARAMETER=VALUE...]", TRUE, TRUE, 1, XPU_MAX_BINDINGS, add_kernel, load_kernel,
      (GDestroyNotify)xpu_user_kernel_unref},
     {"model", "FILE FROM TO [OPTION=VALUE...]", TRUE, TRUE, 2, G_MAXUINT, add_model},
-    {"npu", "FILE NAME... [instructions=FILE] buffers=ROLE:SIZE,...", TRUE, TRUE, 1, G_MAXUINT, add_program,
+    {"npu", "FILE NAME... buffers=ROLE:SIZE,... [OPTION=VALUE...]", TRUE, TRUE, 1, G_MAXUINT, add_program,
      load_program, (GDestroyNotify)xpu_program_unref},
     {"frame", "NAME SIZE", FALSE, FALSE, 2, 2, add_frame},
     {"buffer", "NAME BYTES", FALSE, FALSE, 2, 2, add_buffer},

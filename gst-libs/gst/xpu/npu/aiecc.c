@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "base/cache.h"
 #include "base/file.h"
+#include "npu/child.h"
 #include "npu/private.h"
 
 #include <ftw.h>
@@ -12,7 +13,19 @@
 #define XCLBIN "final.xclbin"
 #define INSTRUCTIONS "insts.bin"
 
-enum { MAX_QUOTED_BYTES = 800, MAX_OPEN_FOLDERS = 16 };
+enum { USUAL_TIMEOUT = 900, MAX_OPEN_FOLDERS = 16 };
+
+/* How aiecc is asked for an xclbin and its instructions, and how it was before it knew these options. */
+static const char *const REQUEST[] = {"--get-xclbin", "--get-npu-insts", NULL};
+static const char *const EARLIER_REQUEST[] = {"--aie-generate-xclbin", "--aie-generate-npu-insts",
+                                              "--no-xchesscc", "--no-xbridge", NULL};
+
+typedef struct {
+  const char *compiler, *folder;
+  const char **options;
+  guint timeout;
+  const GArray *inputs;
+} Build;
 
 typedef struct {
   char *name; /* as the source has it */
@@ -57,39 +70,44 @@ static gboolean gather(const char *path, GArray *inputs, GError **error)
   return TRUE;
 }
 
-static gboolean run(const char *const *command, const char *folder, char **output, GError **error)
+static gboolean run(const Build *build, const char *const *command, XpuChildResult *result, GError **error)
 {
   g_autoptr(GError) cause = NULL;
-  g_autofree char *out = NULL, *complaints = NULL;
-  int status;
-  if (g_spawn_sync(folder, (char **)command, NULL, G_SPAWN_DEFAULT, NULL, NULL, &out, &complaints, &status,
-                   &cause) &&
-      status == 0) {
-    if (output)
-      *output = g_steal_pointer(&out);
-    return TRUE;
-  }
-  const char *said = cause ? cause->message : *complaints ? complaints : *out ? out : "it gave no reason";
-  g_autofree char *end = g_utf8_make_valid(said + MAX((gssize)strlen(said) - MAX_QUOTED_BYTES, 0), -1);
-  return xpu_fail(error, XPU_ERROR_INVALID, "aiecc failed: %s", g_strstrip(end));
+  return xpu_child_run(command, build->folder, build->timeout, result, &cause) ||
+         xpu_fail(error, cause->code, "aiecc %s%s", cause->message,
+                  cause->code == XPU_ERROR_UNSUPPORTED ? ". Raise aiecc-timeout if it needs longer." : "");
 }
 
-static char *make_key(const char *const *command, const GArray *inputs)
+static GStrv make_command(const Build *build, const char *const *request)
 {
-  g_autofree char *version = NULL, *line = g_strjoinv(" ", (char **)command);
+  g_autoptr(GStrvBuilder) command = g_strv_builder_new();
+  g_strv_builder_add(command, build->compiler);
+  g_strv_builder_addv(command, (const char **)request);
+  g_strv_builder_addv(command, build->options);
+  g_strv_builder_add_many(command, "--xclbin-name=" XCLBIN, "--npu-insts-name=" INSTRUCTIONS, SOURCE, NULL);
+  return g_strv_builder_end(command);
+}
+
+static char *make_key(const Build *build, GError **error)
+{
+  g_auto(GStrv) command = make_command(build, REQUEST);
+  g_auto(XpuChildResult) version = {0};
+  g_autofree char *line = g_strjoinv("\n", command);
   g_autoptr(GString) facts = g_string_new(NULL);
   GStatBuf status = {0};
-  run((const char *[]){command[0], "--version", NULL}, NULL, &version, NULL);
-  g_stat(command[0], &status);
+  if (!run(build, (const char *[]){build->compiler, "--version", NULL}, &version, error))
+    return NULL;
+  g_stat(build->compiler, &status);
   g_string_printf(facts, "%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, (gint64)status.st_size,
                   (gint64)status.st_mtime);
-  for (guint i = 0; i < inputs->len; i++) {
+  for (guint i = 0; i < build->inputs->len; i++) {
     g_autofree char *digest =
-        g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, g_array_index(inputs, Input, i).content);
+        g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, g_array_index(build->inputs, Input, i).content);
     g_string_append(facts, digest);
   }
   const char *peano = g_getenv("PEANO_INSTALL_DIR");
-  return xpu_cache_key("aiecc", line, version ? version : "", peano ? peano : "", facts->str, NULL);
+  return xpu_cache_key("aiecc", line, version.has_succeeded ? version.output : "", peano ? peano : "",
+                       facts->str, NULL);
 }
 
 static gboolean copy_inputs(const GArray *inputs, const char *folder, GError **error)
@@ -136,44 +154,65 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
   return 0;
 }
 
-static GBytes *compile(const char *const *command, const GArray *inputs, GError **error)
+static GBytes *compile(const Build *build, GError **error)
 {
-  g_autoptr(GError) cause = NULL;
-  g_autofree char *folder = g_dir_make_tmp("gst-xpu-aiecc-XXXXXX", &cause);
+  g_auto(GStrv) command = make_command(build, REQUEST), earlier = make_command(build, EARLIER_REQUEST);
+  g_auto(XpuChildResult) result = {0};
   g_autoptr(GByteArray) entry = g_byte_array_new();
-  if (!folder) {
-    xpu_fail(error, XPU_ERROR_FILE, "cannot be compiled: %s", cause->message);
+  if (!copy_inputs(build->inputs, build->folder, error) ||
+      !run(build, (const char *const *)command, &result, error))
+    return NULL;
+  gboolean refuses_request =
+      !result.has_succeeded && g_regex_match_simple("(unknown|unrecognized).*--get-(xclbin|npu-insts)",
+                                                    result.output, G_REGEX_CASELESS, 0);
+  if (refuses_request && !run(build, (const char *const *)earlier, &result, error))
+    return NULL;
+  if (!result.has_succeeded) {
+    xpu_fail(error, XPU_ERROR_INVALID, "aiecc failed: %s",
+             *result.output ? result.output : "it gave no reason");
     return NULL;
   }
-  gboolean done = copy_inputs(inputs, folder, error) && run(command, folder, NULL, error) &&
-                  append_result(entry, folder, XCLBIN, error) &&
-                  append_result(entry, folder, INSTRUCTIONS, error);
-  nftw(folder, remove_one, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-  return done ? g_byte_array_free_to_bytes(g_steal_pointer(&entry)) : NULL;
+  return append_result(entry, build->folder, XCLBIN, error) &&
+                 append_result(entry, build->folder, INSTRUCTIONS, error)
+             ? g_byte_array_free_to_bytes(g_steal_pointer(&entry))
+             : NULL;
 }
 
-gboolean xpu_aiecc_compile(const char *path, GBytes **xclbin, GBytes **instructions, GError **error)
+static GBytes *load_or_compile(const Build *build, GError **error)
+{
+  g_autofree char *key = make_key(build, error);
+  GBytes *entry = key ? xpu_cache_load(key) : NULL;
+  if (key && !entry && (entry = compile(build, error)))
+    xpu_cache_store(key, g_bytes_get_data(entry, NULL), g_bytes_get_size(entry));
+  return entry;
+}
+
+gboolean xpu_aiecc_compile(const XpuNpuSource *source, GBytes **xclbin, GBytes **instructions, GError **error)
 {
   g_autoptr(GArray) inputs = g_array_new(FALSE, FALSE, sizeof(Input));
+  g_autoptr(GError) cause = NULL;
+  g_auto(GStrv) options = NULL;
   g_array_set_clear_func(inputs, input_clear);
-  if (!gather(path, inputs, error))
+  if (source->aiecc_options && !g_shell_parse_argv(source->aiecc_options, NULL, &options, &cause))
+    return xpu_fail(error, XPU_ERROR_INVALID, "aiecc-options cannot be split into words: %s", cause->message);
+  if (!gather(source->path, inputs, error))
     return FALSE;
   g_autofree char *compiler = g_find_program_in_path("aiecc");
   if (!compiler)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                     "compiling it needs aiecc, which is not on the PATH. Install mlir-aie as "
                     "https://github.com/Xilinx/mlir-aie describes, or name the xclbin and its instructions.");
-  const char *command[] = {compiler,
-                           "--get-xclbin",
-                           "--get-npu-insts",
-                           ("--xclbin-name=" XCLBIN),
-                           ("--npu-insts-name=" INSTRUCTIONS),
-                           SOURCE,
-                           NULL};
-  g_autofree char *key = make_key(command, inputs);
-  g_autoptr(GBytes) entry = xpu_cache_load(key);
-  if (!entry && (entry = compile(command, inputs, error)))
-    xpu_cache_store(key, g_bytes_get_data(entry, NULL), g_bytes_get_size(entry));
+  g_autofree char *folder = g_dir_make_tmp("gst-xpu-aiecc-XXXXXX", &cause);
+  if (!folder)
+    return xpu_fail(error, XPU_ERROR_FILE, "cannot be compiled: %s", cause->message);
+  const char *none[] = {NULL};
+  Build build = {.compiler = compiler,
+                 .folder = folder,
+                 .options = options ? (const char **)options : none,
+                 .timeout = source->aiecc_timeout ? source->aiecc_timeout : USUAL_TIMEOUT,
+                 .inputs = inputs};
+  g_autoptr(GBytes) entry = load_or_compile(&build, error);
+  nftw(folder, remove_one, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
   if (!entry)
     return FALSE;
   const guint8 *results = g_bytes_get_data(entry, NULL);

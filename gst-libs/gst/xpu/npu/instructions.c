@@ -2,9 +2,7 @@
  * descriptors and start them, and a patch points a descriptor into one of the buffers. */
 #include "npu/instructions.h"
 
-#include "base/error.h"
-
-#include <elf.h>
+#include "npu/private.h"
 
 enum { HEADER_WORDS = 4, VERSION_PLAIN = 0x0100, VERSION_PACKED = 0x0001 };
 enum {
@@ -21,6 +19,11 @@ enum {
 enum { COLUMN_SHIFT = 25, N_COLUMNS = 128, N_DESCRIPTORS = 16, DESCRIPTOR_WORDS = 8 };
 enum { DESCRIPTORS = 0x1d000, QUEUES = 0x1d204, QUEUE_CHANNEL = 0x8, QUEUE_READS = 0x10 };
 
+/* The NPU sees the host's memory this far up. XRT adds that to every buffer of an ELF. The firmware adds it
+ * to the first five of an insts.bin, and aiecc to the offsets into the others. */
+static const guint32 APERTURE = 0x80000000;
+enum { FIRMWARE_BUFFERS = 5 };
+
 typedef struct {
   guint32 words[DESCRIPTOR_WORDS];
   gboolean is_filled, is_patched, awaits_start;
@@ -29,13 +32,9 @@ typedef struct {
 
 typedef struct {
   XpuNpuTransfers *transfers;
+  gboolean is_from_elf;
   Descriptor descriptors[N_COLUMNS][N_DESCRIPTORS];
 } Walk;
-
-static gboolean damaged(const char *how, GError **error)
-{
-  return xpu_fail(error, XPU_ERROR_INVALID, "is damaged: %s", how);
-}
 
 static gint64 bits(guint32 word, int first, int count)
 {
@@ -113,12 +112,19 @@ static gboolean patch(Walk *walk, const guint32 *operation, GError **error)
   if (buffer >= XPU_NPU_MAX_ARGUMENTS)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "it uses buffer %u, and only %d buffers are supported",
                     buffer, XPU_NPU_MAX_ARGUMENTS);
+  guint32 offset = operation[10], own_part = buffer >= FIRMWARE_BUFFERS && !walk->is_from_elf ? APERTURE : 0;
+  if (buffer >= FIRMWARE_BUFFERS && (offset & APERTURE) != own_part)
+    return xpu_fail(
+        error, XPU_ERROR_UNSUPPORTED,
+        "it addresses buffer %u as %s must, and would miss it. With more than %d buffers, build an "
+        "insts.bin or a full ELF with a current aiecc.",
+        buffer, own_part ? "an ELF" : "an insts.bin", FIRMWARE_BUFFERS);
   walk->transfers->buffers[buffer].is_named = TRUE;
   walk->transfers->is_complete &= descriptor && !descriptor->awaits_start;
   if (descriptor) {
     descriptor->is_patched = descriptor->awaits_start = TRUE;
     descriptor->buffer = buffer;
-    descriptor->offset = operation[10];
+    descriptor->offset = offset - own_part;
   }
   return TRUE;
 }
@@ -140,17 +146,16 @@ static gsize measure(const guint32 *operation, gsize left)
   }
 }
 
-static gboolean walk_operations(const guint32 *words, gsize count, XpuNpuTransfers *transfers, GError **error)
+static gboolean walk_operations(Walk *walk, const guint32 *words, gsize count, GError **error)
 {
-  g_autofree Walk *walk = g_new0(Walk, 1);
+  XpuNpuTransfers *transfers = walk->transfers;
   guint32 n_operations = 0;
-  walk->transfers = transfers;
   transfers->is_complete = TRUE;
   for (gsize at = HEADER_WORDS, length; at < count; at += length, n_operations++) {
     const guint32 *operation = words + at, code = operation[0] & 0xff;
     length = measure(operation, count - at);
     if (length > count - at)
-      return damaged("an instruction has an impossible length", error);
+      return xpu_npu_damaged("an instruction has an impossible length", error);
     if (!length) {
       transfers->is_complete = FALSE;
       return TRUE;
@@ -165,86 +170,28 @@ static gboolean walk_operations(const guint32 *words, gsize count, XpuNpuTransfe
   for (int column = 0; column < N_COLUMNS; column++)
     for (int i = 0; i < N_DESCRIPTORS; i++)
       transfers->is_complete &= !walk->descriptors[column][i].awaits_start;
-  return n_operations == words[2] || damaged("it has not as many instructions as its header says", error);
+  return n_operations == words[2] ||
+         xpu_npu_damaged("it has not as many instructions as its header says", error);
 }
 
-static gboolean read_stream(const char *data, gsize size, gboolean may_be_padded, XpuNpuTransfers *transfers,
-                            GError **error)
+gboolean xpu_instructions_read(GBytes *file, gboolean is_from_elf, XpuNpuTransfers *transfers, GError **error)
 {
+  gsize size;
+  const char *data = g_bytes_get_data(file, &size);
   if (size < sizeof(guint32[HEADER_WORDS]))
-    return damaged("it is too short to hold instructions", error);
+    return xpu_npu_damaged("it is too short to hold instructions", error);
   g_autofree guint32 *words = g_memdup2(data, size);
   guint32 version = words[0] & 0xffff, length = words[3];
   if (g_ascii_isxdigit(data[0]) && g_ascii_isxdigit(data[1]))
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "is text. Build insts.bin with a current mlir-aie.");
   if (version != VERSION_PLAIN && version != VERSION_PACKED)
-    return damaged("it does not begin as instructions for the NPU do", error);
-  if (length % 4 || length < 4 * HEADER_WORDS || length > size || (length < size && !may_be_padded))
-    return damaged("its length is not what its header says", error);
+    return xpu_npu_damaged("it does not begin as instructions for the NPU do", error);
+  /* An ELF pads its sections. */
+  if (length % 4 || length < 4 * HEADER_WORDS || length > size || (length < size && !is_from_elf))
+    return xpu_npu_damaged("its length is not what its header says", error);
+  g_autofree Walk *walk = g_new0(Walk, 1);
+  walk->transfers = transfers;
+  walk->is_from_elf = is_from_elf;
   *transfers = (XpuNpuTransfers){(int)bits(words[0], 16, 8)};
-  return version == VERSION_PACKED || walk_operations(words, length / 4, transfers, error);
-}
-
-static gboolean get_section(const char *data, gsize size, const Elf32_Ehdr *header, guint index,
-                            Elf32_Shdr *section)
-{
-  guint64 at = header->e_shoff + (guint64)index * sizeof *section;
-  if (index >= header->e_shnum || at + sizeof *section > size)
-    return FALSE;
-  memcpy(section, data + at, sizeof *section);
-  return section->sh_type == SHT_NOBITS || (guint64)section->sh_offset + section->sh_size <= size;
-}
-
-/* XRT follows what is in these two kinds of section without looking. */
-static gboolean is_sound(const char *data, const Elf32_Shdr *section, guint n_sections)
-{
-  if (section->sh_type != SHT_GROUP && section->sh_type != SHT_NOTE)
-    return TRUE;
-  if (section->sh_size < (section->sh_type == SHT_NOTE ? sizeof(Elf32_Nhdr) : sizeof(guint32[2])))
-    return FALSE;
-  g_autofree guint32 *words = g_memdup2(data + section->sh_offset, section->sh_size);
-  if (section->sh_type == SHT_NOTE)
-    return sizeof(Elf32_Nhdr) + ((guint64)words[0] + 3) / 4 * 4 + words[1] <= section->sh_size;
-  for (guint i = 1; i < section->sh_size / 4; i++)
-    if (words[i] >= n_sections)
-      return FALSE;
-  return TRUE;
-}
-
-static gboolean read_elf(const char *data, gsize size, XpuNpuTransfers *transfers, GError **error)
-{
-  static const char CODE[] = ".ctrltext";
-  Elf32_Ehdr header = {0};
-  Elf32_Shdr names, section;
-  guint n_streams = 0;
-  memcpy(&header, data, MIN(size, sizeof header));
-  if (header.e_ident[EI_CLASS] != ELFCLASS32)
-    return xpu_fail(error, XPU_ERROR_INVALID, "is an ELF, but not for the NPU");
-  if (!get_section(data, size, &header, header.e_shstrndx, &names) || names.sh_type != SHT_STRTAB)
-    return damaged("its table of sections is missing", error);
-  for (guint i = 0; i < header.e_shnum; i++) {
-    if (!get_section(data, size, &header, i, &section) || !is_sound(data, &section, header.e_shnum))
-      return damaged("its tables point outside it", error);
-    if (section.sh_type != SHT_PROGBITS || section.sh_name + sizeof CODE > names.sh_size ||
-        memcmp(data + names.sh_offset + section.sh_name, CODE, strlen(CODE)) != 0)
-      continue;
-    if (!read_stream(data + section.sh_offset, section.sh_size, TRUE, transfers, error))
-      return FALSE;
-    if (n_streams++) /* The others belong to other kernels. */
-      *transfers = (XpuNpuTransfers){transfers->generation};
-  }
-  return n_streams || damaged("it has no instructions", error);
-}
-
-gboolean xpu_is_elf(GBytes *file)
-{
-  return g_bytes_get_size(file) >= SELFMAG && !memcmp(g_bytes_get_data(file, NULL), ELFMAG, SELFMAG);
-}
-
-gboolean xpu_instructions_read(GBytes *file, XpuNpuTransfers *transfers, GError **error)
-{
-  gsize size;
-  const char *data = g_bytes_get_data(file, &size);
-  return xpu_is_elf(file) ? read_elf(data, size, transfers, error)
-                          : read_stream(data, size, FALSE, transfers, error);
+  return version == VERSION_PACKED || walk_operations(walk, words, length / 4, error);
 }

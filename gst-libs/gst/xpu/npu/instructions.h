@@ -18,6 +18,6 @@ typedef struct {
   XpuNpuTraffic buffers[XPU_NPU_MAX_ARGUMENTS];
 } XpuNpuTransfers;
 
-gboolean xpu_is_elf(GBytes *file);
-/* @file is insts.bin, or either kind of ELF. */
-gboolean xpu_instructions_read(GBytes *file, XpuNpuTransfers *transfers, GError **error);
+/* @file is an insts.bin, or a stream from an ELF. */
+gboolean xpu_instructions_read(GBytes *file, gboolean is_from_elf, XpuNpuTransfers *transfers,
+                               GError **error);

@@ -8,7 +8,7 @@
 
 enum { MAX_IDLE_JOBS = 64, SLICE_MS = 100 };
 
-/* The driver ends a run after 2 s. */
+/* A current driver ends a hung run after 2 s, and one from before March 2026 after 60 s. */
 enum { PATIENCE_SECONDS = 10 };
 
 typedef struct {
@@ -16,9 +16,6 @@ typedef struct {
   guint count;
   XpuNpuCall calls[XPU_NPU_MAX_CALLS];
 } Job;
-
-/* They are never freed, and hold their memory and their contexts. Under the NPU's lock. */
-static GSList *abandoned;
 
 static void job_free(XpuNpu *npu, Job *job)
 {
@@ -86,10 +83,10 @@ static void retire(XpuNpu *npu, Job *job, XpuNpuOutcome outcome)
 {
   XPU_LOCKED(&npu->lock);
   XpuNpuContext *context = job->calls->program->context;
+  if (outcome == XPU_NPU_ABANDONED)
+    xpu_npu_abandon_job(npu->xrt, g_steal_pointer(&job->handle));
   if (outcome == XPU_NPU_DONE)
     g_queue_push_head(&npu->idle_jobs, job);
-  else if (outcome == XPU_NPU_ABANDONED)
-    abandoned = g_slist_prepend(abandoned, job);
   else
     job_free(npu, job);
   if (npu->idle_jobs.length > MAX_IDLE_JOBS)

@@ -9,7 +9,7 @@
 typedef struct {
   char address[32];        /* on the PCI bus; empty when there is no NPU */
   const char *description; /* NULL when there is none */
-  int generation;          /* as instruction streams number them, or 0 for an unknown one */
+  int generation;          /* as instruction streams number them, or 0 for one that is not supported */
   char xrt_version[32];    /* empty until XRT is loaded */
 } XpuNpuInfo;
 
@@ -38,10 +38,20 @@ gboolean xpu_npu_memory_sync(XpuNpuMemory *memory, gboolean to_npu, GError **err
 
 /* Programs. Reference-counted. */
 
-/* @path is an xclbin, which needs @instructions, a full ELF, or MLIR source. The contract is checked against
- * what the instructions tell. Errors begin with the file's name. */
-XpuNpuProgram *xpu_npu_program_new(XpuNpu *npu, const char *path, const char *instructions,
-                                   const XpuNpuContract *contract, GError **error);
+/* All but the path may be zero. */
+typedef struct {
+  const char *path;         /* an xclbin, a full ELF, or MLIR source */
+  const char *instructions; /* which an xclbin needs */
+  const char *kernel;       /* of several in the file */
+  /* For source: */
+  const char *aiecc_options; /* split as a shell would, with nothing expanded */
+  guint aiecc_timeout;       /* in seconds */
+} XpuNpuSource;
+
+/* The contract is checked against what the instructions tell. Errors begin with the file's name. The
+ * thread's current GCancellable stops a compilation. */
+XpuNpuProgram *xpu_npu_program_new(XpuNpu *npu, const XpuNpuSource *source, const XpuNpuContract *contract,
+                                   GError **error);
 XpuNpuProgram *xpu_npu_program_ref(XpuNpuProgram *program);
 void xpu_npu_program_unref(XpuNpuProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuNpuProgram, xpu_npu_program_unref)
@@ -62,7 +72,7 @@ typedef enum {
   XPU_NPU_DONE,
   XPU_NPU_FAILED,
   XPU_NPU_UNREACHABLE, /* the driver cannot reach some of the memory, and nothing ran */
-  XPU_NPU_ABANDONED,   /* it may still be running, so its memory is never released, and must not be used */
+  XPU_NPU_ABANDONED,   /* it may still be running, so its memory must not be used */
 } XpuNpuOutcome;
 
 /* Runs up to XPU_NPU_MAX_CALLS that share a context, in order, and waits. Nothing can cancel it. */

@@ -32,6 +32,7 @@ typedef struct {
 struct XpuNpuProgram {
   XpuNpu *npu;
   char *name;
+  char *kernel; /* NULL for the usual one */
   XpuNpuContract contract;
   GBytes *instructions; /* NULL for a full ELF */
   XpuNpuContext *context;
@@ -45,6 +46,14 @@ XpuNpu *xpu_npu_ref(XpuNpu *npu);
 /* "npu0 cannot @doing: ...", and FALSE. */
 gboolean xpu_npu_fail(const XpuXrtFault *fault, const char *doing, GError **error);
 
+static inline gboolean xpu_npu_damaged(const char *how, GError **error)
+{
+  return xpu_fail(error, XPU_ERROR_INVALID, "is damaged: %s", how);
+}
+
+/* Takes a @job that is still running, and frees it once it has ended. */
+void xpu_npu_abandon_job(const XpuXrt *xrt, XpuXrtJob *job);
+
 /* With the lock held: */
 gboolean xpu_npu_program_load(XpuNpuProgram *program, GError **error);
 void xpu_npu_context_unload(XpuNpuContext *context);
@@ -52,4 +61,5 @@ void xpu_npu_context_unload(XpuNpuContext *context);
 void xpu_npu_forget_jobs(XpuNpu *npu, gconstpointer used);
 
 /* Compiles MLIR source, through the disk cache. */
-gboolean xpu_aiecc_compile(const char *path, GBytes **xclbin, GBytes **instructions, GError **error);
+gboolean xpu_aiecc_compile(const XpuNpuSource *source, GBytes **xclbin, GBytes **instructions,
+                           GError **error);

@@ -41,15 +41,24 @@ static gboolean has_driver(const char *address)
   return folder != NULL;
 }
 
+static int generation_of(guint64 pci_id)
+{
+  for (guint i = 0; i < G_N_ELEMENTS(MODELS); i++)
+    if (MODELS[i].pci_id == pci_id)
+      return MODELS[i].generation;
+  return 0;
+}
+
+/* The driver also binds later NPUs, whose programs are of another kind. */
 static void find(XpuNpuInfo *info)
 {
   g_autoptr(GDir) folder = g_dir_open(DEVICES, 0, NULL);
-  for (const char *address; !info->description && folder && (address = g_dir_read_name(folder));) {
+  for (const char *address; !info->generation && folder && (address = g_dir_read_name(folder));) {
     guint64 id = read_id(address, "vendor") == VENDOR_AMD ? read_id(address, "device") : 0;
-    for (guint i = 0; i < G_N_ELEMENTS(MODELS); i++)
-      info->generation = MODELS[i].pci_id == id ? MODELS[i].generation : info->generation;
+    info->generation = generation_of(id);
     if (info->generation || (id && has_driver(address))) {
-      info->description = info->generation ? xpu_npu_generation_name(info->generation) : "AMD XDNA";
+      info->description =
+          info->generation ? xpu_npu_generation_name(info->generation) : "AMD XDNA, after XDNA 2";
       g_strlcpy(info->address, address, sizeof info->address);
     }
   }
@@ -75,6 +84,11 @@ gboolean xpu_npu_probe(XpuNpuInfo *info, GError **error)
         error, XPU_ERROR_DEVICE,
         "this machine has no AMD XDNA NPU. If it has a Ryzen AI processor, enable the NPU (or IPU) "
         "in its firmware setup.");
+  if (!info->generation)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+                    "the NPU at %s, with the PCI id %04x, is of a generation whose programs gst-xpu cannot "
+                    "check. It runs IRON programs on XDNA and XDNA 2.",
+                    info->address, (guint)read_id(info->address, "device"));
   if (!has_driver(info->address))
     return xpu_fail(error, XPU_ERROR_DEVICE,
                     "the NPU at %s has no driver. It needs amdxdna, from Linux 6.14 or later, the amdnpu "

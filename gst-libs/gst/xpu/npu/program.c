@@ -1,7 +1,7 @@
 /* Programs, and the hardware contexts that they share. */
 #include "base/file.h"
 #include "base/lock.h"
-#include "npu/instructions.h"
+#include "npu/elf-file.h"
 #include "npu/private.h"
 
 #include <errno.h>
@@ -28,12 +28,16 @@ gboolean xpu_npu_program_load(XpuNpuProgram *program, GError **error)
   XpuXrtFault fault;
   if (!context->handle && !(context->handle = npu->xrt->context_new(npu->handle, &image, &fault)))
     return fault.number == ENOSPC
-               ? xpu_fail(error, XPU_ERROR_DEVICE,
-                          XPU_NPU_NAME " has no free hardware context. Stop something else that uses it: "
-                                       "`xrt-smi examine --report aie-partitions` lists them.")
+               ? xpu_fail(
+                     error, XPU_ERROR_DEVICE,
+                     XPU_NPU_NAME
+                     " refuses it, most likely since it has no free hardware context. Stop "
+                     "something else that uses it: `xrt-smi examine --report aie-partitions` lists them. "
+                     "If there are few, see `dmesg | grep amdxdna`.")
                : refuse(&fault, error);
   if (!program->handle)
-    program->handle = npu->xrt->program_new(context->handle, &instructions, program->contract.count, &fault);
+    program->handle = npu->xrt->program_new(context->handle, program->kernel, &instructions,
+                                            program->contract.count, &fault);
   return program->handle || refuse(&fault, error);
 }
 
@@ -85,14 +89,16 @@ static void leave_context(XpuNpuProgram *program)
   g_free(context);
 }
 
-static gboolean read_image(XpuNpuProgram *program, const char *path, gboolean has_instructions,
-                           GBytes **image, GError **error)
+static gboolean read_image(XpuNpuProgram *program, const XpuNpuSource *source, GBytes **image, GError **error)
 {
-  gboolean is_source = g_str_has_suffix(path, ".mlir");
+  gboolean is_source = g_str_has_suffix(source->path, ".mlir"),
+           has_instructions = source->instructions != NULL;
+  if (!is_source && (source->aiecc_options || source->aiecc_timeout))
+    return xpu_fail(error, XPU_ERROR_INVALID, "is no .mlir file, so it takes no settings for aiecc");
   if (is_source && has_instructions)
     return xpu_fail(error, XPU_ERROR_INVALID, "is source, which takes no file of instructions");
-  if (is_source ? !xpu_aiecc_compile(path, image, &program->instructions, error)
-                : !(*image = xpu_file_read(path, error)))
+  if (is_source ? !xpu_aiecc_compile(source, image, &program->instructions, error)
+                : !(*image = xpu_file_read(source->path, error)))
     return FALSE;
   if (xpu_is_elf(*image))
     return !has_instructions ||
@@ -105,13 +111,31 @@ static gboolean read_image(XpuNpuProgram *program, const char *path, gboolean ha
          xpu_fail(error, XPU_ERROR_INVALID, "an xclbin needs its instructions too: insts.bin, or an ELF");
 }
 
-static gboolean check_instructions(const XpuNpuProgram *program, GBytes *file, GError **error)
+/* The stream that will run. In a full ELF that settles the kernel, so that XRT takes the one that was
+ * checked. */
+static GBytes *find_stream(XpuNpuProgram *program, GBytes *image, GError **error)
 {
+  g_autofree char *name = NULL;
+  if (program->instructions)
+    return xpu_is_elf(program->instructions) ? xpu_elf_find_stream(program->instructions, NULL, &name, error)
+                                             : g_bytes_ref(program->instructions);
+  GBytes *stream = xpu_elf_find_stream(image, program->kernel, &name, error);
+  if (name) {
+    g_free(program->kernel);
+    program->kernel = g_steal_pointer(&name);
+  }
+  return stream;
+}
+
+static gboolean check_instructions(XpuNpuProgram *program, GBytes *image, GError **error)
+{
+  g_autoptr(GBytes) stream = find_stream(program, image, error);
+  gboolean is_from_elf = !program->instructions || xpu_is_elf(program->instructions);
   const XpuNpuInfo *info = &program->npu->info;
   XpuNpuTransfers transfers;
-  if (!xpu_instructions_read(file, &transfers, error))
+  if (!stream || !xpu_instructions_read(stream, is_from_elf, &transfers, error))
     return FALSE;
-  if (info->generation && transfers.generation != info->generation)
+  if (transfers.generation != info->generation)
     return xpu_fail(error, XPU_ERROR_UNSUPPORTED,
                     "was built for %s, but " XPU_NPU_NAME " is %s. Build it again.",
                     xpu_npu_generation_name(transfers.generation), info->description);
@@ -126,17 +150,19 @@ static gboolean blame(const char *path, gboolean went_well, GError **error)
   return went_well;
 }
 
-XpuNpuProgram *xpu_npu_program_new(XpuNpu *npu, const char *path, const char *instructions,
-                                   const XpuNpuContract *contract, GError **error)
+XpuNpuProgram *xpu_npu_program_new(XpuNpu *npu, const XpuNpuSource *source, const XpuNpuContract *contract,
+                                   GError **error)
 {
+  const char *path = source->path, *instructions = source->instructions;
   g_autoptr(XpuNpuProgram) program = g_atomic_rc_box_new(XpuNpuProgram);
   g_autoptr(GBytes) image = NULL;
-  *program = (XpuNpuProgram){xpu_npu_ref(npu), g_filename_display_name(path), *contract};
-  if (!blame(path, read_image(program, path, instructions != NULL, &image, error), error) ||
+  *program =
+      (XpuNpuProgram){xpu_npu_ref(npu), g_filename_display_name(path), g_strdup(source->kernel), *contract};
+  if (!blame(path, read_image(program, source, &image, error), error) ||
       (instructions &&
        !blame(instructions, (program->instructions = xpu_file_read(instructions, error)) != NULL, error)))
     return NULL;
-  gboolean fits = check_instructions(program, program->instructions ? program->instructions : image, error);
+  gboolean fits = check_instructions(program, image, error);
   return blame(instructions ? instructions : path, fits, error) &&
                  blame(path, join_context(program, image, error), error)
              ? g_steal_pointer(&program)
@@ -155,6 +181,7 @@ static void program_clear(gpointer data)
     leave_context(program);
   g_bytes_unref(program->instructions);
   g_free(program->name);
+  g_free(program->kernel);
   xpu_npu_close(program->npu);
 }
 

@@ -103,16 +103,49 @@ static gboolean parse_buffers(XpuProgram *program, const char *buffers, const ch
   return writes || xpu_fail(error, XPU_ERROR_INVALID, "none of the program's buffers is declared \"out\"");
 }
 
-XpuProgram *xpu_program_new(XpuDevice *device, const char *path, const char *instructions,
+static gboolean read_option(const GstStructure *options, const char *name, XpuNpuSource *source,
+                            GError **error)
+{
+  const char *text = gst_structure_get_string(options, name);
+  if (text && g_str_equal(name, "instructions")) {
+    source->instructions = text;
+  } else if (text && g_str_equal(name, "kernel")) {
+    source->kernel = text;
+  } else if (text && g_str_equal(name, "aiecc-options")) {
+    source->aiecc_options = *text ? text : NULL;
+  } else if (g_str_equal(name, "aiecc-timeout")) {
+    g_autofree char *digits =
+        text ? g_strdup(text) : gst_value_serialize(gst_structure_get_value(options, name));
+    guint64 seconds = 0;
+    if (!digits || !g_ascii_string_to_unsigned(digits, 10, 1, G_MAXINT / 1000, &seconds, NULL))
+      return xpu_fail(error, XPU_ERROR_INVALID, "aiecc-timeout is a whole number of seconds, from 1");
+    source->aiecc_timeout = seconds;
+  } else {
+    return xpu_fail(
+        error, XPU_ERROR_INVALID,
+        "the option \"%s\" is not one of instructions, kernel and aiecc-options, which are strings, "
+        "and aiecc-timeout",
+        name);
+  }
+  return TRUE;
+}
+
+XpuProgram *xpu_program_new(XpuDevice *device, const char *path, const GstStructure *options,
                             const char *buffers, const char *folder, GError **error)
 {
   g_autoptr(XpuProgram) program = g_atomic_rc_box_new0(XpuProgram);
   g_autoptr(GPtrArray) constants = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
   g_ptr_array_set_size(constants, XPU_NPU_MAX_ARGUMENTS);
   program->device = xpu_device_ref(device);
+  XpuNpuSource source = {.path = path};
+  for (int i = 0; options && i < gst_structure_n_fields(options); i++)
+    if (!read_option(options, gst_structure_nth_field_name(options, i), &source, error))
+      return NULL;
+  g_autofree char *instructions = source.instructions ? xpu_file_in(folder, source.instructions) : NULL;
+  source.instructions = instructions;
   XpuNpu *npu =
       parse_buffers(program, buffers, folder, constants, error) ? xpu_device_open_npu(device, error) : NULL;
-  if (!npu || !(program->loaded = xpu_npu_program_new(npu, path, instructions, &program->contract, error)))
+  if (!npu || !(program->loaded = xpu_npu_program_new(npu, &source, &program->contract, error)))
     return NULL;
   for (guint i = 0; i < program->contract.count; i++) {
     const XpuNpuArgument *argument = &program->contract.arguments[i];

@@ -19,8 +19,9 @@ typedef struct {
   guint n_named, named[XPU_NPU_MAX_ARGUMENTS]; /* which those are */
 } XpuProgram;
 
-/* The files in @buffers are found from @folder. */
-XpuProgram *xpu_program_new(XpuDevice *device, const char *path, const char *instructions,
+/* @options may be NULL, and has those of a graph file's npu statement, apart from @buffers. The files in both
+ * are found from @folder. */
+XpuProgram *xpu_program_new(XpuDevice *device, const char *path, const GstStructure *options,
                             const char *buffers, const char *folder, GError **error);
 XpuProgram *xpu_program_ref(XpuProgram *program);
 void xpu_program_unref(XpuProgram *program);

@@ -9,6 +9,7 @@
 #include <xrt/experimental/xrt_xclbin.h>
 
 #include <cstdio>
+#include <map>
 #include <system_error>
 #include <thread>
 
@@ -25,8 +26,7 @@ struct XpuXrtContext {
   xrt::device device;
   xrt::elf elf; /* or else it has an xclbin */
   xrt::hw_context context;
-  std::string kernel;
-  size_t n_buffers;
+  std::map<std::string, size_t> kernels; /* with the buffers that each takes, or 0 if it takes no opcode */
 };
 
 struct XpuXrtProgram {
@@ -121,15 +121,16 @@ bool memory_sync(XpuXrtMemory *memory, bool to_device, XpuXrtFault *fault) noexc
   });
 }
 
-/* The one that aiecc names by default, or else the only one. */
-void choose_kernel(XpuXrtContext &self, const std::map<std::string, size_t> &kernels,
-                   const std::string &usual)
+/* The firmware refuses when its contexts have run out, and the driver makes EINVAL of every refusal. */
+template <typename Image> xrt::hw_context open_context(const xrt::device &device, const Image &image)
 {
-  const auto chosen = kernels.size() == 1 ? kernels.begin() : kernels.find(usual);
-  if (chosen == kernels.end())
-    throw std::runtime_error("it has " + std::to_string(kernels.size()) + " kernels, and none is " + usual);
-  self.kernel = chosen->first;
-  self.n_buffers = chosen->second;
+  try {
+    return xrt::hw_context(device, image);
+  } catch (const std::system_error &error) {
+    if (std::abs(error.code().value()) != EINVAL)
+      throw;
+    throw std::system_error(ENOSPC, std::generic_category(), error.what());
+  }
 }
 
 void load_xclbin(XpuXrtContext &self, const XpuXrtFile &image)
@@ -137,13 +138,11 @@ void load_xclbin(XpuXrtContext &self, const XpuXrtFile &image)
   xpu_xclbin_check(image);
   const auto *bytes = static_cast<const char *>(image.data);
   const xrt::xclbin xclbin(std::vector<char>(bytes, bytes + image.size));
-  std::map<std::string, size_t> kernels;
-  for (const auto &kernel : xclbin.get_kernels())
-    kernels[kernel.get_name()] = std::max<size_t>(kernel.get_num_args(), FIRST_BUFFER) - FIRST_BUFFER;
-  choose_kernel(self, kernels, "MLIR_AIE");
-  if (!self.n_buffers || xclbin.get_kernel(self.kernel).get_arg(0).get_name() != "opcode")
-    throw std::runtime_error("its kernel takes no opcode, as in 2024. Build it with a current mlir-aie.");
-  self.context = xrt::hw_context(self.device, self.device.register_xclbin(xclbin));
+  for (const auto &kernel : xclbin.get_kernels()) {
+    const bool has_opcode = kernel.get_num_args() > FIRST_BUFFER && kernel.get_arg(0).get_name() == "opcode";
+    self.kernels[kernel.get_name()] = has_opcode ? kernel.get_num_args() - FIRST_BUFFER : 0;
+  }
+  self.context = open_context(self.device, self.device.register_xclbin(xclbin));
 }
 
 void load_full_elf(XpuXrtContext &self, const XpuXrtFile &image)
@@ -151,12 +150,29 @@ void load_full_elf(XpuXrtContext &self, const XpuXrtFile &image)
   self.elf = xrt::elf(image.data, image.size);
   if (!self.elf.is_full_elf())
     throw std::runtime_error("it holds only instructions. Name the xclbin too.");
-  std::map<std::string, size_t> kernels;
   for (const auto &kernel : self.elf.get_kernels())
     for (const auto &instance : kernel.get_instances())
-      kernels[kernel.get_name() + ":" + instance.get_name()] = kernel.get_num_args();
-  choose_kernel(self, kernels, "main:sequence");
-  self.context = xrt::hw_context(self.device, self.elf);
+      self.kernels[kernel.get_name() + ":" + instance.get_name()] = kernel.get_num_args();
+  self.context = open_context(self.device, self.elf);
+}
+
+std::string choose_kernel(const XpuXrtContext &context, const char *wanted, unsigned n_arguments)
+{
+  const auto &kernels = context.kernels;
+  const std::string name = wanted ? wanted : "MLIR_AIE";
+  const auto chosen = kernels.size() == 1 && !wanted ? kernels.begin() : kernels.find(name);
+  if (chosen == kernels.end()) {
+    std::string names;
+    for (const auto &kernel : kernels)
+      names += (names.empty() ? "" : ", ") + kernel.first;
+    throw std::runtime_error("it has no kernel \"" + name + "\". Set kernel to one of " + names + ".");
+  }
+  if (!chosen->second && !context.elf)
+    throw std::runtime_error("its kernel takes no opcode, as in 2024. Build it with a current mlir-aie.");
+  if (n_arguments > chosen->second) /* XRT would write past its packet. */
+    throw std::runtime_error("it takes " + std::to_string(chosen->second) + " buffers, not " +
+                             std::to_string(n_arguments));
+  return chosen->first;
 }
 
 XpuXrtContext *context_new(XpuXrtDevice *device, const XpuXrtFile *image, XpuXrtFault *fault) noexcept
@@ -167,24 +183,22 @@ XpuXrtContext *context_new(XpuXrtDevice *device, const XpuXrtFile *image, XpuXrt
   });
 }
 
-XpuXrtProgram *program_new(XpuXrtContext *context, const XpuXrtFile *instructions, unsigned n_arguments,
-                           XpuXrtFault *fault) noexcept
+XpuXrtProgram *program_new(XpuXrtContext *context, const char *kernel, const XpuXrtFile *instructions,
+                           unsigned n_arguments, XpuXrtFault *fault) noexcept
 {
   return make<XpuXrtProgram>(fault, [&](XpuXrtProgram &self) {
-    if (n_arguments > context->n_buffers) /* XRT would write past its packet. */
-      throw std::runtime_error("it takes " + std::to_string(context->n_buffers) + " buffers, not " +
-                               std::to_string(n_arguments));
+    const std::string name = choose_kernel(*context, kernel, n_arguments);
     self.context = *context;
     if (context->elf) {
-      self.kernel = xrt::ext::kernel(context->context, context->kernel);
+      self.kernel = xrt::ext::kernel(context->context, name);
     } else if (instructions->is_elf) {
       self.elf = xrt::elf(instructions->data, instructions->size);
       if (self.elf.is_full_elf())
         throw std::runtime_error("a full ELF needs no xclbin. Name it alone.");
       self.module = xrt::module(self.elf);
-      self.kernel = xrt::ext::kernel(context->context, self.module, context->kernel);
+      self.kernel = xrt::ext::kernel(context->context, self.module, name);
     } else {
-      self.kernel = xrt::kernel(context->context, context->kernel);
+      self.kernel = xrt::kernel(context->context, name);
       self.instructions =
           xrt::bo(context->device, instructions->size, xrt::bo::flags::cacheable, self.kernel.group_id(1));
       self.instructions.write(instructions->data, instructions->size, 0);

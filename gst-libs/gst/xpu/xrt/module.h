@@ -31,8 +31,8 @@ typedef struct {
   bool is_elf;
 } XpuXrtFile;
 
-/* Firmware translates the addresses of five buffers, and XRT sends 24 runs as one command. */
-enum { XPU_NPU_MAX_ARGUMENTS = 5, XPU_NPU_MAX_CALLS = 24 };
+/* aiecc allows 16 buffers, and XRT sends 24 runs as one command. */
+enum { XPU_NPU_MAX_ARGUMENTS = 16, XPU_NPU_MAX_CALLS = 24 };
 
 typedef struct {
   const XpuXrtProgram *program;
@@ -59,12 +59,12 @@ typedef struct {
   int (*memory_export)(XpuXrtMemory *memory, XpuXrtFault *fault);
   bool (*memory_sync)(XpuXrtMemory *memory, bool to_device, XpuXrtFault *fault);
 
-  /* @image is an xclbin or a full ELF. */
+  /* @image is an xclbin or a full ELF. The fault is ENOSPC when the device refuses a context. */
   XpuXrtContext *(*context_new)(XpuXrtDevice *device, const XpuXrtFile *image, XpuXrtFault *fault);
   void (*context_free)(XpuXrtContext *context);
-  /* A full ELF has no use for @instructions. */
-  XpuXrtProgram *(*program_new)(XpuXrtContext *context, const XpuXrtFile *instructions, unsigned n_arguments,
-                                XpuXrtFault *fault);
+  /* With no @kernel, it takes the usual or the only one. A full ELF has no use for @instructions. */
+  XpuXrtProgram *(*program_new)(XpuXrtContext *context, const char *kernel, const XpuXrtFile *instructions,
+                                unsigned n_arguments, XpuXrtFault *fault);
   void (*program_free)(XpuXrtProgram *program);
 
   /* Of one context. A job that completed can be started again, and one that failed cannot. */
