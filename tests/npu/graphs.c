@@ -377,6 +377,11 @@ GST_START_TEST(test_arguments_are_checked)
   g_autoptr(GstXpuBuffer) plain = new_buffer(PICTURE, FALSE, 0), to = new_buffer(PICTURE, TRUE, 0);
   g_autoptr(GstXpuBuffer) odd = MUST(gst_xpu_buffer_new_view(whole, 2, PICTURE, &error));
   g_autoptr(GstXpuGraph) graph = chain("N", whole, to);
+  g_autoptr(GstStructure) options = gst_structure_from_string("o, kernel=z, aiecc-timeout=0", NULL);
+  g_autofree char *designs = fixture("invert", "designs.elf");
+  MUST_FAIL(gst_xpu_program_new_full(device, designs, INVERT, options, &error), "a whole number of seconds");
+  gst_structure_remove_field(options, "aiecc-timeout");
+  MUST_FAIL(gst_xpu_program_new_full(device, designs, INVERT, options, &error), "transfers 6144 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "z", small, &error), "buffer 2 needs 12288 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", odd, &error), "has 12288 at 2");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", plain, &error), "not made with GST_XPU_ENGINE_NPU");
