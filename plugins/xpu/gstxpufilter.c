@@ -44,6 +44,7 @@ static XpuFilterOptions copy_options(GstXpuFilter *self)
   const XpuFilterOptions *own = &self->options;
   return (XpuFilterOptions){.model = xpu_inference_options_copy(&own->model),
                             .effect = own->effect,
+                            .matte = own->matte,
                             .background_file = g_strdup(own->background_file),
                             .graph_file = g_strdup(own->graph_file)};
 }
@@ -150,10 +151,17 @@ static void gst_xpu_filter_class_init(GstXpuFilterClass *klass)
                            "What the output is multiplied by, before output-mean is added", NULL,
                            GST_XPU_READY)},
       {offsetof(GstXpuFilter, options.effect),
-       g_param_spec_enum("effect", "Effect", "What to do with the model's matte", gst_xpu_effect_get_type(),
-                         XPU_EFFECT_NONE, GST_XPU_READY)},
+       g_param_spec_enum("effect", "Effect", "What to do with the model's matte or depth map",
+                         gst_xpu_effect_get_type(), XPU_EFFECT_NONE, GST_XPU_READY)},
       {offsetof(GstXpuFilter, strength),
        g_param_spec_float("strength", "Strength", "How strong the effect is", 0, 1, 1, GST_XPU_PLAYING)},
+      {offsetof(GstXpuFilter, options.matte.smooths),
+       g_param_spec_boolean("smooth-matte", "Smooth the matte",
+                            "Average the matte over time where the picture is still", TRUE, GST_XPU_READY)},
+      {offsetof(GstXpuFilter, options.matte.refines),
+       g_param_spec_boolean("refine-matte", "Refine the matte",
+                            "Move the matte's edge to the subject's, by the frame's colours", TRUE,
+                            GST_XPU_READY)},
       {offsetof(GstXpuFilter, options.background_file),
        g_param_spec_string("background-file", "Background file", "The picture for effect=background-replace",
                            NULL, GST_XPU_READY)},

@@ -42,3 +42,22 @@ gboolean xpu_filter_builder_add_builtin(XpuFilterBuilder *builder, const char *n
   return xpu_recipe_add_kernel(builder->recipe, g_hash_table_lookup(builder->builtins, source), names,
                                options, error);
 }
+
+gboolean xpu_filter_builder_add_state(XpuFilterBuilder *builder, const char *name, gint64 size,
+                                      GError **error)
+{
+  g_ptr_array_add(builder->states, g_string_chunk_insert(builder->names, name));
+  return xpu_recipe_add_scratch_buffer(builder->recipe, name, size, error);
+}
+
+void xpu_filter_set_numbers(GstStructure *parameters, const char *name, const double *values, guint count)
+{
+  GValue array = G_VALUE_INIT;
+  g_value_init(&array, GST_TYPE_ARRAY);
+  for (guint i = 0; i < count; i++) {
+    GValue number = G_VALUE_INIT;
+    g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE), values[i]);
+    gst_value_array_append_and_take_value(&array, &number);
+  }
+  gst_structure_take_value(parameters, name, &array);
+}

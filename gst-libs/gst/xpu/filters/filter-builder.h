@@ -26,3 +26,9 @@ const char *xpu_filter_builder_new_name(XpuFilterBuilder *builder, const char *s
 gboolean xpu_filter_builder_add_builtin(XpuFilterBuilder *builder, const char *name, const char *source,
                                         const char *const *names, const XpuKernelCallOptions *options,
                                         GError **error);
+/* Declares a buffer that carries over from frame to frame. */
+gboolean xpu_filter_builder_add_state(XpuFilterBuilder *builder, const char *name, gint64 size,
+                                      GError **error);
+
+/* Sets a kernel's parameter that is a vector. */
+void xpu_filter_set_numbers(GstStructure *parameters, const char *name, const double *values, guint count);

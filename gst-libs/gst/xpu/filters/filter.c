@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "decoders/modelinfo-options.h"
+#include "filters/depth.h"
 #include "filters/filters-glsl.h"
 #include "filters/graphfile.h"
 #include "filters/still.h"
@@ -32,6 +33,11 @@ void xpu_filter_options_clear(XpuFilterOptions *options)
   g_free(options->graph_file);
 }
 
+static gboolean has_matte(XpuEffect effect)
+{
+  return effect != XPU_EFFECT_NONE && effect != XPU_EFFECT_DEPTH;
+}
+
 static gboolean load(XpuFilter *self, GError **error)
 {
   const XpuFilterOptions *options = &self->options;
@@ -40,12 +46,13 @@ static gboolean load(XpuFilter *self, GError **error)
     return xpu_fail(error, XPU_ERROR_INVALID,
                     "graph-file cannot go with model-file or effect. Put the model in the graph.");
   if (options->effect && !has_model)
-    return xpu_fail(error, XPU_ERROR_INVALID, "an effect needs a model that gives a matte. Set model-file.");
+    return xpu_fail(error, XPU_ERROR_INVALID,
+                    "an effect needs a model that gives a matte or a depth map. Set model-file.");
   if ((options->effect == XPU_EFFECT_BACKGROUND_REPLACE) != (options->background_file != NULL))
     return xpu_fail(error, XPU_ERROR_INVALID,
                     "effect=background-replace and background-file need each other");
   return (!has_model || (xpu_modelinfo_merge(&self->options.model, error) &&
-                         xpu_picture_check(&options->model, options->effect != XPU_EFFECT_NONE, error))) &&
+                         xpu_picture_check(&options->model, has_matte(options->effect), error))) &&
          (!options->graph_file ||
           (self->file = xpu_graph_file_load(self->device, options->graph_file, error))) &&
          (!options->background_file ||
@@ -93,14 +100,15 @@ static gboolean add_picture_background(XpuFilter *self, XpuFilterBuilder *builde
   return xpu_recipe_set_frame(builder->recipe, "backdrop", frame, error);
 }
 
-static gboolean add_blurred_background(XpuFilterBuilder *builder, XpuSize size, GError **error)
+static gboolean add_blurred_background(XpuFilterBuilder *builder, const char *matte, XpuSize size,
+                                       GError **error)
 {
   g_autoptr(GstStructure) across = gst_structure_from_string("blur, axis=<1, 0>", NULL);
   g_autoptr(GstStructure) down = gst_structure_from_string("blur, axis=<0, 1>", NULL);
   return xpu_recipe_add_scratch_frame(builder->recipe, "small", (int)xpu_div_up(size.width, 4),
                                       (int)xpu_div_up(size.height, 4), error) &&
          xpu_filter_builder_add_builtin(builder, "shrink", SHRINK_GLSL,
-                                        (const char *[]){"matte", "input", "small", NULL}, NULL, error) &&
+                                        (const char *[]){matte, "input", "small", NULL}, NULL, error) &&
          xpu_filter_builder_add_builtin(builder, "blur", BLUR_GLSL,
                                         (const char *[]){"small", "streaked", NULL},
                                         &(XpuKernelCallOptions){across}, error) &&
@@ -113,11 +121,23 @@ static gboolean add_effect(XpuFilter *self, XpuFilterBuilder *builder, GError **
 {
   XpuSize size = xpu_frame_upright_size(xpu_recipe_frame(builder->recipe, "input"));
   XpuEffect effect = self->options.effect;
-  g_autoptr(GstStructure) parameters = gst_structure_new(
-      "composite", "effect", G_TYPE_INT, effect, "pixel_aspect", G_TYPE_DOUBLE, builder->pixel_aspect, NULL);
-  const char *names[] = {"input", "matte", effect == XPU_EFFECT_ALPHA ? "matte" : "backdrop", "output", NULL};
-  return xpu_picture_add_matte(builder, &self->options.model, "input", "matte", &self->setup, error) &&
-         (effect != XPU_EFFECT_BACKGROUND_BLUR || add_blurred_background(builder, size, error)) &&
+  XpuMatte matte;
+  if (!xpu_matte_add(builder, &self->options.model, &self->options.matte, &matte, &self->setup, error))
+    return FALSE;
+  gboolean refines = matte.subject != NULL;
+  g_autoptr(GstStructure) parameters =
+      gst_structure_new("composite", "effect", G_TYPE_INT, effect, "pixel_aspect", G_TYPE_DOUBLE,
+                        builder->pixel_aspect, "refines", G_TYPE_BOOLEAN, refines, NULL);
+  /* The matte stands in for the frames that are not read. */
+  const char *names[] = {"input",
+                         matte.alpha,
+                         refines ? matte.subject : matte.alpha,
+                         refines ? matte.surroundings : matte.alpha,
+                         effect == XPU_EFFECT_ALPHA ? matte.alpha : "backdrop",
+                         "output",
+                         NULL};
+  return (effect != XPU_EFFECT_BACKGROUND_BLUR ||
+          add_blurred_background(builder, matte.alpha, size, error)) &&
          (effect != XPU_EFFECT_BACKGROUND_REPLACE || add_picture_background(self, builder, size, error)) &&
          xpu_filter_builder_add_builtin(builder, "composite", COMPOSITE_GLSL, names,
                                         &(XpuKernelCallOptions){parameters}, error);
@@ -127,6 +147,8 @@ static gboolean add_work(XpuFilter *self, XpuFilterBuilder *builder, GError **er
 {
   if (self->file)
     return xpu_graph_file_add(self->file, builder, error);
+  if (self->options.effect == XPU_EFFECT_DEPTH)
+    return xpu_depth_add(builder, &self->options.model, &self->setup, error);
   if (self->options.effect)
     return add_effect(self, builder, error);
   return xpu_filter_only_converts(self) ||

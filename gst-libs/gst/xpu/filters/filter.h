@@ -2,20 +2,22 @@
  * time. */
 #pragma once
 
-#include "filters/picture.h"
+#include "filters/matte.h"
 #include "frames/access.h"
 
 typedef enum {
   XPU_EFFECT_NONE,
   XPU_EFFECT_BACKGROUND_BLUR,
   XPU_EFFECT_BACKGROUND_REPLACE,
-  XPU_EFFECT_ALPHA
+  XPU_EFFECT_ALPHA,
+  XPU_EFFECT_DEPTH
 } XpuEffect;
 
 /* Strings may be NULL. */
 typedef struct {
   XpuInferenceOptions model;
   XpuEffect effect;
+  XpuMatteOptions matte;
   char *background_file, *graph_file;
 } XpuFilterOptions;
 

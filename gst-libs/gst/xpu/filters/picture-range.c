@@ -26,7 +26,7 @@ static const XpuConvention *match_bounds(XpuBounds bounds)
 /* As upscalers, denoisers and styles do, and depth maps and mattes do not. */
 static gboolean keeps_channels(const XpuPictureRange *self)
 {
-  return !self->is_matte && self->input_channels == self->output_channels;
+  return !self->is_matte && !self->is_map && self->input_channels == self->output_channels;
 }
 
 gboolean xpu_picture_range_study(XpuPictureRange *self, const XpuNetwork *network, GError **error)
@@ -99,7 +99,8 @@ static gboolean find_picture_range(XpuPictureRange *self, XpuModel *model, GErro
   } else if (is_white) {
     float least = (float)MIN(seen.low, 0), std = (float)(255 / (seen.high - least)), mean = 0 - least * std;
     assume(self, &(XpuConvention){.mean = {mean, mean, mean}, .std = {std, std, std}},
-           "It gave a test picture values of no usual range, and those are spread from black to white");
+           "It gave a test picture values of no usual range, and those are spread from black to white. "
+           "For a depth map, effect=depth follows the scene");
   } else if ((is_flat || bounded) && seen.low < -0.2) {
     assume(self, SIGNED, "It gave a test picture values that suit -1 to 1");
   } else if (is_flat || (bounded && white - black > 100)) {
@@ -171,10 +172,10 @@ gboolean xpu_picture_range_settle(XpuPictureRange *self, const XpuNetwork *netwo
     return FALSE;
   /* A matte is from 0 to 1 whatever the input was, and bytes are pixels already. */
   self->pixels = *self->input;
-  if (self->is_matte || !is_float)
+  if (self->is_matte || self->is_map || !is_float)
     xpu_convention_apply(is_float ? UNIT : RAW, &self->pixels);
   if (is_float && !(self->is_matte ? find_matte_range(self, model, is_set, error)
-                                   : is_set || find_picture_range(self, model, error)))
+                                   : is_set || self->is_map || find_picture_range(self, model, error)))
     return FALSE;
   if (!xpu_preprocess_parse_output(options->output_mean, options->output_std, options->has_output_ranges,
                                    self->is_matte ? 1 : self->output_channels, &self->pixels, error))

@@ -9,6 +9,7 @@ typedef struct {
   /* From the caller: */
   const XpuInferenceOptions *options;
   gboolean is_matte;
+  gboolean is_map; /* whose range the caller finds, unless it is set */
   guint output;
   gint64 input_channels, output_channels;
   XpuPreprocessing *input; /* with the usual mean and std */

@@ -28,7 +28,7 @@ typedef struct {
   const XpuInferenceOptions *options;
   const char *from, *to;
   GstVideoRectangle size; /* of @from, upright */
-  gboolean is_matte;
+  gboolean is_matte, is_map;
 
   XpuNetwork *network;
   XpuInputs inputs;
@@ -105,6 +105,7 @@ static gboolean compile(Job *job, XpuInferenceSetup *setup, GError **error)
   const XpuInferenceOptions *options = job->options;
   job->range = (XpuPictureRange){.options = options,
                                  .is_matte = job->is_matte,
+                                 .is_map = job->is_map,
                                  .output = job->output,
                                  .input_channels = job->inputs.channels,
                                  .output_channels = job->layout.channels,
@@ -139,24 +140,11 @@ static gboolean add_run(Job *job, XpuFeed *feed, GError **error)
   for (guint i = 0; i < job->inputs.n_states; i++) {
     const char *name = xpu_filter_builder_new_name(job->builder, "state");
     job->names[1 + i] = job->names[job->model->n_inputs + job->inputs.state_outputs[i]] = name;
-    g_ptr_array_add(job->builder->states, (gpointer)name);
-    if (!xpu_recipe_add_scratch_buffer(job->builder->recipe, name,
-                                       xpu_port_dense_bytes(&job->model->inputs[1 + i]), error))
+    if (!xpu_filter_builder_add_state(job->builder, name, xpu_port_dense_bytes(&job->model->inputs[1 + i]),
+                                      error))
       return FALSE;
   }
   return xpu_recipe_add_model(job->builder->recipe, job->model, job->names, feed, error);
-}
-
-static void set_numbers(GstStructure *parameters, const char *name, const double *values, guint count)
-{
-  GValue array = G_VALUE_INIT;
-  g_value_init(&array, GST_TYPE_ARRAY);
-  for (guint i = 0; i < count; i++) {
-    GValue number = G_VALUE_INIT;
-    g_value_set_double(g_value_init(&number, G_TYPE_DOUBLE), values[i]);
-    gst_value_array_append_and_take_value(&array, &number);
-  }
-  gst_structure_take_value(parameters, name, &array);
 }
 
 /* Fills @area of the result. A position there times @mapping[2 and 3] plus @mapping[0 and 1] is one in the
@@ -170,16 +158,16 @@ static gboolean add_pixels(Job *job, const GstVideoRectangle *area, const double
                                                                   : COLOURS_GREY;
   gint64 first =
       layout->channels == 2 ? layout->channel_stride : 0; /* The background comes before the matte. */
-  set_numbers(parameters, "area", (double[]){area->x, area->y, area->w, area->h}, 4);
-  set_numbers(parameters, "mapping", mapping, 4);
-  set_numbers(parameters, "extent", (double[]){(double)layout->width, (double)layout->height}, 2);
-  set_numbers(parameters, "strides",
-              (double[]){(double)layout->x_stride, (double)layout->y_stride, (double)layout->channel_stride,
-                         (double)first},
-              4);
+  xpu_filter_set_numbers(parameters, "area", (double[]){area->x, area->y, area->w, area->h}, 4);
+  xpu_filter_set_numbers(parameters, "mapping", mapping, 4);
+  xpu_filter_set_numbers(parameters, "extent", (double[]){(double)layout->width, (double)layout->height}, 2);
+  xpu_filter_set_numbers(parameters, "strides",
+                         (double[]){(double)layout->x_stride, (double)layout->y_stride,
+                                    (double)layout->channel_stride, (double)first},
+                         4);
   const float *mean = job->range.pixels.mean, *std = job->range.pixels.std;
-  set_numbers(parameters, "mean", (double[]){mean[0], mean[1], mean[2]}, 3);
-  set_numbers(parameters, "std", (double[]){std[0], std[1], std[2]}, 3);
+  xpu_filter_set_numbers(parameters, "mean", (double[]){mean[0], mean[1], mean[2]}, 3);
+  xpu_filter_set_numbers(parameters, "std", (double[]){std[0], std[1], std[2]}, 3);
   gst_structure_set(parameters, "activation", G_TYPE_INT, job->range.activation, "colours", G_TYPE_INT,
                     colours, "is_float", G_TYPE_BOOLEAN,
                     xpu_type_is_float(job->model->outputs[job->output].type), NULL);
@@ -200,7 +188,8 @@ static gboolean add_result(Job *job, double width, double height, GstVideoRectan
   return xpu_recipe_add_scratch_frame(job->builder->recipe, job->to, area->w, area->h, error);
 }
 
-static gboolean add_resized(Job *job, GError **error)
+/* Runs the model on the whole frame. Sets @frame to its corner and size in the output. */
+static gboolean add_resized_run(Job *job, double frame[4], GError **error)
 {
   double scale_x = (double)job->layout.width / (double)job->inputs.width,
          scale_y = (double)job->layout.height / (double)job->inputs.height;
@@ -211,14 +200,21 @@ static gboolean add_resized(Job *job, GError **error)
   const XpuPlacement *place = &feed.placement;
   GST_INFO("%s takes a frame of %dx%d resized to %dx%d", xpu_network_path(job->network), job->size.w,
            job->size.h, (int)job->inputs.width, (int)job->inputs.height);
+  memcpy(frame,
+         (double[]){place->x0 * scale_x, place->y0 * scale_y, place->xx * scale_x, place->yy * scale_y},
+         sizeof(double[4]));
+  return add_run(job, &feed, error);
+}
+
+static gboolean add_resized(Job *job, GError **error)
+{
+  double frame[4], scale_x = MAX((double)job->layout.width / (double)job->inputs.width, 1),
+                   scale_y = MAX((double)job->layout.height / (double)job->inputs.height, 1);
   GstVideoRectangle area;
-  return add_result(job, job->is_matte ? place->xx * scale_x : job->size.w * MAX(scale_x, 1),
-                    job->is_matte ? place->yy * scale_y : job->size.h * MAX(scale_y, 1), &area, error) &&
-         add_run(job, &feed, error) &&
-         add_pixels(job, &area,
-                    (double[]){place->x0 * scale_x, place->y0 * scale_y, place->xx * scale_x / area.w,
-                               place->yy * scale_y / area.h},
-                    error);
+  return add_resized_run(job, frame, error) &&
+         add_result(job, job->is_matte ? frame[2] : job->size.w * scale_x,
+                    job->is_matte ? frame[3] : job->size.h * scale_y, &area, error) &&
+         add_pixels(job, &area, (double[]){frame[0], frame[1], frame[2] / area.w, frame[3] / area.h}, error);
 }
 
 /* Along one axis, in the input's pixels. */
@@ -378,16 +374,40 @@ gboolean xpu_picture_add_filter(XpuFilterBuilder *builder, const XpuInferenceOpt
   return (reach.is_global ? compile : compile_tile)(&job, setup, error) && add_tiles(&job, &reach, error);
 }
 
+/* For an output that is scaled back to the frame. */
+static gboolean resize_small(Job *job, GError **error)
+{
+  /* A model with more inputs takes the whole frame, and makes it smaller itself. */
+  double scale = job->inputs.count > 1 ? 1 : MIN((double)MATTE_PIXELS / MAX(job->size.w, job->size.h), 1);
+  return resize_open(job, scale, MATTE_GRAIN, error);
+}
+
 gboolean xpu_picture_add_matte(XpuFilterBuilder *builder, const XpuInferenceOptions *options,
                                const char *from, const char *to, XpuInferenceSetup *setup, GError **error)
 {
   g_auto(Job) job = {.builder = builder, .options = options, .from = from, .to = to, .is_matte = TRUE};
-  if (!begin(&job, error))
-    return FALSE;
-  /* A model with more inputs takes the whole frame, and makes it smaller itself. */
-  double scale = job.inputs.count > 1 ? 1 : MIN((double)MATTE_PIXELS / MAX(job.size.w, job.size.h), 1);
-  return resize_open(&job, scale, MATTE_GRAIN, error) && compile(&job, setup, error) &&
+  return begin(&job, error) && resize_small(&job, error) && compile(&job, setup, error) &&
          add_resized(&job, error);
+}
+
+gboolean xpu_picture_add_map(XpuFilterBuilder *builder, const XpuInferenceOptions *options, const char *from,
+                             XpuPictureMap *map, XpuInferenceSetup *setup, GError **error)
+{
+  g_auto(Job) job = {.builder = builder, .options = options, .from = from, .is_map = TRUE};
+  if (!begin(&job, error) || !resize_small(&job, error))
+    return FALSE;
+  if (job.layout.channels != 1)
+    return xpu_network_fail(
+        job.network, error,
+        "gives a picture of 3 channels, and a depth map has one. Leave effect unset to see it.");
+  if (!compile(&job, setup, error))
+    return FALSE;
+  double mean = job.range.pixels.mean[0], std = job.range.pixels.std[0];
+  *map = (XpuPictureMap){.values = job.names[job.model->n_inputs + job.output],
+                         .layout = job.layout,
+                         .is_float = xpu_type_is_float(job.model->outputs[job.output].type),
+                         .range = {-mean / std, (255 - mean) / std}};
+  return add_resized_run(&job, map->frame, error);
 }
 
 /* For a model whose picture is the input that @name feeds. */

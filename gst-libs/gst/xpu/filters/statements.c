@@ -61,8 +61,7 @@ static gboolean add_buffer(const XpuStatement *statement, XpuFilterBuilder *buil
     return FALSE;
   if (size % 4)
     return xpu_fail(error, XPU_ERROR_INVALID, "a buffer's size is a multiple of 4 bytes");
-  g_ptr_array_add(builder->states, g_string_chunk_insert(builder->names, name));
-  return xpu_recipe_add_scratch_buffer(builder->recipe, name, (gint64)size, error);
+  return xpu_filter_builder_add_state(builder, name, (gint64)size, error);
 }
 
 static gboolean add_fill(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
