@@ -207,6 +207,7 @@ endforeach
 subdir('drivers')
 subdir('footage')
 subdir('formats')
+subdir('effects')
 subdir('heads')
 subdir('inputs')
 subdir('memory')

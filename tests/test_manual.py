@@ -64,6 +64,7 @@ class ManualTest(support.TestCase):
         for name, node in {
             "make": make_node("ReduceMean", ["x"], ["y"], axes=[2, 3], keepdims=0),
             "selfie": make_node("ReduceMean", ["x"], ["y"], axes=[1]),
+            "depth": make_node("ReduceMax", ["x"], ["y"], axes=[1]),
             "espcn_x3": make_node("Relu", ["x"], ["y"]),
         }.items():
             support.save_model(self.folder / f"{name}.onnx", [node], [1, 3, 32, 32])

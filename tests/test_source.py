@@ -20,7 +20,7 @@ USES = {
     LIBRARY / "codegen": {"ir"},
     LIBRARY / "vulkan": {"<vulkan", "<shaderc"},
     LIBRARY / "xrt": set(),
-    LIBRARY / "npu": {"xrt", "<glib"},
+    LIBRARY / "npu": {"xrt", "<glib", "<gio"},
     LIBRARY / "runtime": {"ir", "vulkan", "npu"},
     LIBRARY / "model": RUNTIME | {"onnx", "passes", "codegen"},
     LIBRARY / "frames": {"vulkan", "runtime", "<gst"},

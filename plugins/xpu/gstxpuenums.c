@@ -68,6 +68,7 @@ GType gst_xpu_effect_get_type(void)
       {XPU_EFFECT_BACKGROUND_BLUR, "Blur the background", "background-blur"},
       {XPU_EFFECT_BACKGROUND_REPLACE, "Put background-file in place of the background", "background-replace"},
       {XPU_EFFECT_ALPHA, "Make the background transparent", "alpha"},
+      {XPU_EFFECT_DEPTH, "Show a depth map in colours", "depth"},
       {0},
   };
   return register_once(&type, "GstXpuEffect", values);
