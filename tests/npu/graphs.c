@@ -381,7 +381,8 @@ GST_START_TEST(test_arguments_are_checked)
   g_autofree char *designs = fixture("invert", "designs.elf");
   MUST_FAIL(gst_xpu_program_new_full(device, designs, INVERT, options, &error), "a whole number of seconds");
   gst_structure_remove_field(options, "aiecc-timeout");
-  MUST_FAIL(gst_xpu_program_new_full(device, designs, INVERT, options, &error), "transfers 6144 bytes");
+  MUST_FAIL(gst_xpu_program_new_full(device, designs, "in:4,unused:4,out:4", options, &error),
+            "transfers 6144 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "z", small, &error), "buffer 2 needs 12288 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", odd, &error), "has 12288 at 2");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", plain, &error), "not made with GST_XPU_ENGINE_NPU");

@@ -103,12 +103,14 @@ static gboolean add_picture_background(XpuFilter *self, XpuFilterBuilder *builde
 static gboolean add_blurred_background(XpuFilterBuilder *builder, const char *matte, XpuSize size,
                                        GError **error)
 {
+  g_autoptr(GstStructure) weighted = gst_structure_new("shrink", "is_weighted", G_TYPE_BOOLEAN, TRUE, NULL);
   g_autoptr(GstStructure) across = gst_structure_from_string("blur, axis=<1, 0>", NULL);
   g_autoptr(GstStructure) down = gst_structure_from_string("blur, axis=<0, 1>", NULL);
   return xpu_recipe_add_scratch_frame(builder->recipe, "small", (int)xpu_div_up(size.width, 4),
                                       (int)xpu_div_up(size.height, 4), error) &&
          xpu_filter_builder_add_builtin(builder, "shrink", SHRINK_GLSL,
-                                        (const char *[]){matte, "input", "small", NULL}, NULL, error) &&
+                                        (const char *[]){matte, "input", "small", NULL},
+                                        &(XpuKernelCallOptions){weighted}, error) &&
          xpu_filter_builder_add_builtin(builder, "blur", BLUR_GLSL,
                                         (const char *[]){"small", "streaked", NULL},
                                         &(XpuKernelCallOptions){across}, error) &&

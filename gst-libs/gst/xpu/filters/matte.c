@@ -21,7 +21,7 @@ static gboolean add_blur(XpuFilterBuilder *builder, const char *from, const char
 /* What the kernels compare a matte with: see kernels/matte-snap.glsl. */
 static gboolean add_references(XpuFilterBuilder *builder, const char *alpha, XpuSize size, GError **error)
 {
-  return xpu_filter_builder_add_builtin(builder, "matte-guide", MATTE_GUIDE_GLSL,
+  return xpu_filter_builder_add_builtin(builder, "shrink", SHRINK_GLSL,
                                         (const char *[]){alpha, "input", "guide", NULL}, NULL, error) &&
          add_blur(builder, alpha, "smeared", size, 0, error) &&
          add_blur(builder, "smeared", "depth", size, 1, error);

@@ -4,7 +4,6 @@ filters_glsl = custom_target(command: embed, output: 'filters-glsl.h', input: fi
   'kernels/depth-range.glsl',
   'kernels/depth.glsl',
   'kernels/matte-colours.glsl',
-  'kernels/matte-guide.glsl',
   'kernels/matte-keep.glsl',
   'kernels/matte-snap.glsl',
   'kernels/matte-steady.glsl',
