@@ -349,6 +349,12 @@ GST_START_TEST(test_memory_of_a_run_that_never_ends_is_not_reused)
   MUST(run(graph, &error));
   assert_words(fresh, ~1U, -1);
   quarantined = PICTURE;
+
+  /* Its hardware context comes back once the driver has ended it. */
+  ck_assert_int_eq(xdnasim.contexts, 2);
+  xdnasim.fault = SIM_FAULT_NONE;
+  while (xdnasim.contexts > 1)
+    g_usleep(10000);
 }
 GST_END_TEST
 
@@ -371,6 +377,12 @@ GST_START_TEST(test_arguments_are_checked)
   g_autoptr(GstXpuBuffer) plain = new_buffer(PICTURE, FALSE, 0), to = new_buffer(PICTURE, TRUE, 0);
   g_autoptr(GstXpuBuffer) odd = MUST(gst_xpu_buffer_new_view(whole, 2, PICTURE, &error));
   g_autoptr(GstXpuGraph) graph = chain("N", whole, to);
+  g_autoptr(GstStructure) options = gst_structure_from_string("o, kernel=z, aiecc-timeout=0", NULL);
+  g_autofree char *designs = fixture("invert", "designs.elf");
+  MUST_FAIL(gst_xpu_program_new_full(device, designs, INVERT, options, &error), "a whole number of seconds");
+  gst_structure_remove_field(options, "aiecc-timeout");
+  MUST_FAIL(gst_xpu_program_new_full(device, designs, "in:4,unused:4,out:4", options, &error),
+            "transfers 6144 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "z", small, &error), "buffer 2 needs 12288 bytes");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", odd, &error), "has 12288 at 2");
   MUST_FAIL(gst_xpu_graph_set_buffer(graph, "0", plain, &error), "not made with GST_XPU_ENGINE_NPU");
