@@ -2,8 +2,8 @@
 
 #include "filters/filters-glsl.h"
 
-gboolean xpu_depth_add(XpuFilterBuilder *builder, const XpuInferenceOptions *model, XpuInferenceSetup *setup,
-                       GError **error)
+gboolean xpu_depth_effect_add(XpuFilterBuilder *builder, const XpuInferenceOptions *model,
+                              XpuInferenceSetup *setup, GError **error)
 {
   XpuPictureMap map;
   if (!xpu_picture_add_map(builder, model, "input", &map, setup, error) ||

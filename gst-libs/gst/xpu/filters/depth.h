@@ -4,5 +4,5 @@
 #include "filters/picture.h"
 
 /* From the frame "input" to "output". */
-gboolean xpu_depth_add(XpuFilterBuilder *builder, const XpuInferenceOptions *model, XpuInferenceSetup *setup,
-                       GError **error);
+gboolean xpu_depth_effect_add(XpuFilterBuilder *builder, const XpuInferenceOptions *model,
+                              XpuInferenceSetup *setup, GError **error);

@@ -150,7 +150,7 @@ static gboolean add_work(XpuFilter *self, XpuFilterBuilder *builder, GError **er
   if (self->file)
     return xpu_graph_file_add(self->file, builder, error);
   if (self->options.effect == XPU_EFFECT_DEPTH)
-    return xpu_depth_add(builder, &self->options.model, &self->setup, error);
+    return xpu_depth_effect_add(builder, &self->options.model, &self->setup, error);
   if (self->options.effect)
     return add_effect(self, builder, error);
   return xpu_filter_only_converts(self) ||
