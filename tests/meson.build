@@ -7,8 +7,8 @@ executable('bench-streams', 'bench/streams.c', dependencies: [xpu_dep, gst_deps]
 
 # The suite "versions" has the tests of metadata, caps and upstream's elements, which also run on other GStreamers.
 by_version = ['elements', 'versions']
-# A test of the suite "slow" runs only when one of its suites is named.
-add_test_setup('quick', exclude_suites: 'slow', is_default: true)
+# A test of these suites runs only when one of its suites is named.
+add_test_setup('quick', exclude_suites: ['slow', 'onnxruntime', 'openvino', 'qnn'], is_default: true)
 
 # Only the tests need it, so a plain build does without Python's onnx.
 models = custom_target(input: 'make_models.py', output: 'models', depend_files: 'support.py',
@@ -24,6 +24,7 @@ any_device = environment({
   'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins' / 'xpu',
   'GST_REGISTRY': build_dir / 'registry.bin',
   'GST_XPU_CACHE_DIR': build_dir / 'cache',
+  'GST_XPU_DISABLE': 'onnxruntime', # so that device=auto tests our own kernels
   'MESA_SHADER_CACHE_DIR': build_dir / 'mesa-cache',
   'PYTHONDONTWRITEBYTECODE': '1',
   'XPU_TEST_MODELS': models.full_path(),
@@ -159,7 +160,7 @@ test('source', python, args: [files('test_source.py'), meson.project_build_root(
 as_gpu = shared_module('as-gpu', 'as-gpu.c', dependencies: vulkan_dep)
 env = lavapipe
 env.prepend('LD_PRELOAD', as_gpu.full_path())
-env.set('GST_XPU_DISABLE', 'cooperative-matrix') # whose tiles for a GPU take lavapipe minutes to compile
+env.set('GST_XPU_DISABLE', 'onnxruntime,cooperative-matrix') # whose tiles for a GPU take lavapipe minutes to compile
 env.set('GST_XPU_TIMEOUT', '600')
 # It has its own copy of model/, which takes its times from a stand-in.
 test('background tuning', executable('background-tuning', 'check/background-tuning.c', link_whole: model_lib,
@@ -167,7 +168,7 @@ test('background tuning', executable('background-tuning', 'check/background-tuni
   dependencies: [xpu_private_dep, check_dep]), env: env, suite: 'models', timeout: common['timeout'],
   depends: common['depends'] + as_gpu)
 untuned = env
-untuned.set('GST_XPU_DISABLE', 'cooperative-matrix,tuning')
+untuned.set('GST_XPU_DISABLE', 'onnxruntime,cooperative-matrix,tuning')
 test('as a GPU', python, args: files('test_as_gpu.py'), env: untuned, suite: 'models', priority: 1,
   timeout: common['timeout'], depends: common['depends'] + as_gpu)
 env = lavapipe
@@ -205,6 +206,7 @@ foreach version : ['1.24', '1.28']
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
 subdir('drivers')
+subdir('engine')
 subdir('footage')
 subdir('formats')
 subdir('heads')

@@ -5,6 +5,8 @@
 #include "gstxpuelements.h"
 #include "gstxpuerror.h"
 
+#include "runtime/device-choice.h"
+
 #define GST_CAT_DEFAULT xpu_log_category_of(self)
 
 /* What it has between opening and stopping. */
@@ -20,8 +22,11 @@ typedef struct {
 
 /* Under the object lock, though the streaming threads may read @open without it. */
 typedef struct {
-  char *device_name;
+  char *device_name, *provider_name;
+  GstStructure *provider_options;
   Opened open;
+  XpuProvider *provider; /* set before it starts, and cleared after it stops */
+  XpuModel *awaited;     /* between the start and the first caps, or NULL */
 } GstXpuElementPrivate;
 
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE(GstXpuElement, gst_xpu_element, GST_TYPE_ELEMENT)
@@ -33,6 +38,23 @@ void gst_xpu_element_class_add_pads(gpointer klass)
   g_autoptr(GstCaps) caps = xpu_caps_for_device(NULL, FALSE);
   gst_element_class_add_pad_template(klass, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps));
   gst_element_class_add_pad_template(klass, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps));
+}
+
+void gst_xpu_element_class_add_provider(gpointer klass)
+{
+  const GstXpuProperty properties[] = {
+      {offsetof(GstXpuElementPrivate, provider_name),
+       g_param_spec_string("provider", "Provider",
+                           "An execution provider of ONNX Runtime that is to run the model, such as QNN "
+                           "(unset follows device)",
+                           NULL, GST_XPU_READY)},
+      {offsetof(GstXpuElementPrivate, provider_options),
+       g_param_spec_boxed("provider-options", "Provider options",
+                          "Options for the provider, as in \"o,threads=2\"", GST_TYPE_STRUCTURE,
+                          GST_XPU_READY)},
+      {0},
+  };
+  gst_xpu_properties_install(klass, GstXpuElement_private_offset, properties);
 }
 
 /* Leaves the old ones in @other. */
@@ -98,6 +120,7 @@ gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
 static void stop(GstXpuElement *self)
 {
   Opened old = {0};
+  g_clear_pointer(&PRIVATE(self)->awaited, xpu_model_unref);
   GST_XPU_ELEMENT_GET_CLASS(self)->stop(self);
   GST_XPU_ELEMENT_GET_CLASS(self)->set_device(self, NULL);
   swap_state(self, &old);
@@ -135,7 +158,7 @@ void gst_xpu_element_find_next_device(gpointer self)
   }
 }
 
-gboolean gst_xpu_element_settle(gpointer self, GError **error)
+static gboolean move(gpointer self, GError **error)
 {
   Opened *open = &PRIVATE(self)->open;
   gst_xpu_element_find_next_device(self);
@@ -152,16 +175,81 @@ gboolean gst_xpu_element_settle(gpointer self, GError **error)
   return GST_XPU_ELEMENT_GET_CLASS(self)->start(self, error);
 }
 
+gboolean gst_xpu_element_settle(gpointer self, GError **error)
+{
+  if (!move(self, error))
+    return FALSE;
+  g_autoptr(XpuModel) model = g_steal_pointer(&PRIVATE(self)->awaited);
+  return !model || xpu_model_wait(model, PRIVATE(self)->provider, error);
+}
+
+void gst_xpu_element_await(gpointer self, XpuModel *model)
+{
+  const XpuProvider *provider = PRIVATE(self)->provider;
+  if (provider && g_atomic_int_get(&provider->defers) && !PRIVATE(self)->awaited)
+    PRIVATE(self)->awaited = xpu_model_ref(model);
+}
+
+/* By the pad too, so that upstream finds it flushing, and takes the refused caps for no error. */
+static gboolean is_stopping(GstElement *element)
+{
+  g_autoptr(GstPad) sink = gst_element_get_static_pad(element, "sink");
+  GST_XPU_OBJECT_LOCKED(element);
+  return GST_STATE_TARGET(element) < GST_STATE_PAUSED && !gst_pad_is_active(sink);
+}
+
+static gboolean post_progress(XpuLoadStage stage, const char *text, gpointer self)
+{
+  static const GstProgressType TYPES[] = {[XPU_LOAD_BEGINS] = GST_PROGRESS_TYPE_START,
+                                          [XPU_LOAD_GOES_ON] = GST_PROGRESS_TYPE_CONTINUE,
+                                          [XPU_LOAD_ENDS] = GST_PROGRESS_TYPE_COMPLETE,
+                                          [XPU_LOAD_FAILS] = GST_PROGRESS_TYPE_ERROR,
+                                          [XPU_LOAD_IS_STOPPED] = GST_PROGRESS_TYPE_CANCELED};
+  if (text)
+    gst_element_post_message(self, gst_message_new_progress(self, TYPES[stage], "compile", text));
+  return !is_stopping(self);
+}
+
+static gboolean choose_provider(GstXpuElement *self, GError **error)
+{
+  GstXpuElementPrivate *priv = PRIVATE(self);
+  if (!g_object_class_find_property(G_OBJECT_GET_CLASS(self), "provider")) /* It runs no model. */
+    return TRUE;
+  g_autofree char *device = NULL, *name = NULL;
+  g_autoptr(GstStructure) options = NULL;
+  g_object_get(self, "device", &device, "provider", &name, "provider-options", &options, NULL);
+  if (!xpu_provider_choose(device, name, options, &priv->provider, error))
+    return FALSE;
+  if (priv->provider) {
+    priv->provider->watcher = post_progress;
+    priv->provider->watcher_data = self;
+    priv->provider->defers = TRUE;
+  }
+  return TRUE;
+}
+
+/* Models that other elements share may keep the provider. */
+static void finish(GstXpuElement *self)
+{
+  stop(self);
+  g_autoptr(XpuProvider) provider = g_steal_pointer(&PRIVATE(self)->provider);
+  if (provider)
+    provider->watcher = NULL;
+}
+
 static gboolean start(GstXpuElement *self)
 {
   g_autoptr(GError) error = NULL;
-  if (!GST_XPU_ELEMENT_GET_CLASS(self)->start(self, &error)) {
-    stop(self);
+  if (!choose_provider(self, &error) || !GST_XPU_ELEMENT_GET_CLASS(self)->start(self, &error)) {
+    finish(self);
     gst_xpu_post_error(GST_ELEMENT(self), error);
     return FALSE;
   }
+  XpuProvider *provider = PRIVATE(self)->provider;
+  if (provider)
+    g_atomic_int_set(&provider->defers, FALSE);
   g_autofree char *wanted = copy_device_name(self);
-  g_autofree char *notice = xpu_device_take_notice(PRIVATE(self)->open.device, wanted);
+  g_autofree char *notice = xpu_device_take_notice(PRIVATE(self)->open.device, wanted, provider);
   if (notice)
     GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("%s", notice), (NULL));
   return TRUE;
@@ -170,6 +258,11 @@ static gboolean start(GstXpuElement *self)
 XpuDevice *gst_xpu_element_device(gpointer self)
 {
   return PRIVATE(self)->open.device;
+}
+
+XpuProvider *gst_xpu_element_provider(gpointer self)
+{
+  return PRIVATE(self)->provider;
 }
 
 XpuStream *gst_xpu_element_stream(gpointer self)
@@ -223,7 +316,7 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
   GstStateChangeReturn result =
       GST_ELEMENT_CLASS(gst_xpu_element_parent_class)->change_state(element, transition);
   if (transition == GST_STATE_CHANGE_PAUSED_TO_READY || (starts && result == GST_STATE_CHANGE_FAILURE))
-    stop(GST_XPU_ELEMENT(element));
+    finish(GST_XPU_ELEMENT(element));
   return result;
 }
 
@@ -239,11 +332,12 @@ static void gst_xpu_element_class_init(GstXpuElementClass *klass)
   GST_ELEMENT_CLASS(klass)->change_state = change_state;
   gst_xpu_properties_install(
       klass, GstXpuElement_private_offset,
-      (GstXpuProperty[]){{offsetof(GstXpuElementPrivate, device_name),
-                          g_param_spec_string("device", "Device",
-                                              "auto, or a name that `gst-xpu-1.0 doctor` lists, such as gpu0",
-                                              "auto", GST_XPU_READY)},
-                         {0}});
+      (GstXpuProperty[]){
+          {offsetof(GstXpuElementPrivate, device_name),
+           g_param_spec_string("device", "Device",
+                               "auto, cpu, npu, or a name that `gst-xpu-1.0 doctor` lists, such as gpu0",
+                               "auto", GST_XPU_READY)},
+          {0}});
 }
 
 static void gst_xpu_element_init(GstXpuElement *self)

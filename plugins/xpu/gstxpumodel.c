@@ -40,6 +40,7 @@ void gst_xpu_model_class_add_properties(gpointer klass, gssize offset, GParamFla
       {0},
   };
   gst_xpu_properties_install(klass, offset, properties);
+  gst_xpu_element_class_add_provider(klass);
 }
 
 void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)
@@ -49,8 +50,11 @@ void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)
   g_autofree char *mean = xpu_preprocess_print(steps->mean, setup->channels),
                   *std = xpu_preprocess_print(steps->std, setup->channels);
   GstStructure *report = gst_structure_new_empty("xpu-setup");
-  gst_structure_set(report, "device", G_TYPE_STRING, xpu_device_info(setup->model->device)->name, NULL);
-  gst_structure_set(report, "precision", G_TYPE_STRING, setup->model->fp16 ? "fp16" : "fp32", NULL);
+  gst_structure_set(report, "device", G_TYPE_STRING, xpu_model_device_name(setup->model), NULL);
+  if (setup->model->session)
+    gst_structure_set(report, "provider", G_TYPE_STRING, xpu_session_provider(setup->model->session)->name,
+                      NULL);
+  gst_structure_set(report, "precision", G_TYPE_STRING, xpu_model_precision_name(setup->model), NULL);
   if (setup->decoder)
     gst_structure_set(report, "decoder", G_TYPE_STRING, setup->decoder->name, NULL);
   gst_structure_set(report, "input-size", G_TYPE_STRING, size, NULL);
@@ -62,6 +66,7 @@ void gst_xpu_model_post_setup(gpointer element, const XpuInferenceSetup *setup)
   gst_structure_set(report, "pad-value", G_TYPE_INT, steps->pad_value, NULL);
   gst_structure_set(report, "mean", G_TYPE_STRING, mean, "std", G_TYPE_STRING, std, NULL);
   xpu_stream_set_model(gst_xpu_element_stream(element), setup->model->shared->member.name);
+  gst_xpu_element_await(element, setup->model);
   if (setup->warning)
     gst_xpu_post_warning(element, "%s", setup->warning);
   gst_element_post_message(element, gst_message_new_element(element, report));

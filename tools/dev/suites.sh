@@ -14,6 +14,24 @@ install_from_conda_forge() {
   echo "$*" >"$prefix/.packages"
 }
 
+# Only the wheel's own files. Without pip or the wheel, the tests that need it are skipped and say so.
+install_wheel() {
+  local prefix=$cache/$1
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$2" ] || return 0
+  say "installing from PyPI in $prefix: $2"
+  rm -rf "$prefix"
+  in_environment python3 -m pip install --quiet --no-deps --only-binary :all: --target "$prefix" "$2" || return 0
+  echo "$2" >"$prefix/.packages"
+}
+
+# These are no part of "slow": they are large, and Qualcomm's is proprietary. To name that suite is to accept its
+# licence, which is onnxruntime_qnn/Qualcomm_LICENSE.pdf in the wheel.
+prepare_providers() {
+  if [[ " $* " =~ \ (onnxruntime|qnn)\  ]]; then install_from_conda_forge onnxruntime 'onnxruntime-cpp=1.24.2=*cpu*'; fi
+  if [[ " $* " == *" openvino "* ]]; then install_wheel onnxruntime-openvino onnxruntime-openvino==1.24.1; fi
+  if [[ " $* " == *" qnn "* ]]; then install_wheel onnxruntime-qnn onnxruntime-qnn==2.7.0; fi
+}
+
 # What our packages for users depend on by name.
 named_dependencies() {
   awk '/^[A-Z]/ { field = $1 } /^Package:/ { wanted = $2 !~ /-(dev|npu)$/ } wanted && field == "Depends:"' \
@@ -78,5 +96,6 @@ prepare_suites() {
   [ $# -gt 0 ] || return 0
   fetch_for_suites "$@"
   if is_named drivers "$@"; then prepare_drm_shims; fi
+  { flock 9 && prepare_providers "$@"; } 9>"$cache/providers.lock" >&2
   if is_named packages "$@"; then { flock 9; prepare_fresh_root & } 9>"$cache/suites.lock" >&2; fi
 }

@@ -72,8 +72,8 @@ static void report_json(const Report *report)
   const XpuModel *model = report->model;
   JsonObject *object = json_object_new();
   json_object_set_int_member(object, "version", 1);
-  json_object_set_string_member(object, "device", xpu_device_info(model->device)->name);
-  json_object_set_string_member(object, "precision", model->fp16 ? "fp16" : "fp32");
+  json_object_set_string_member(object, "device", xpu_model_device_name(model));
+  json_object_set_string_member(object, "precision", xpu_model_precision_name(model));
   json_object_set_double_member(object, "median_ms", report->timing.median_ms);
   json_object_set_double_member(object, "min_ms", report->timing.min_ms);
   json_object_set_double_member(object, "p90_ms", report->timing.p90_ms);
@@ -84,7 +84,8 @@ static void report_json(const Report *report)
   json_object_set_int_member(object, "tuned_dispatches", model->stats.n_tuned);
   json_object_set_int_member(object, "levels", model->n_levels);
   json_object_set_double_member(object, "flops", model->stats.flops);
-  json_object_set_int_member(object, "weight_bytes", model->weights->size);
+  json_object_set_int_member(object, "weight_bytes", xpu_model_weight_bytes(model));
+  add_session_facts(object, model);
   json_object_set_int_member(object, "arena_bytes", model->arena_bytes);
   json_object_set_int_member(object, "most_live_bytes", model->stats.most_live_bytes);
   if (report->kernel_ms)
@@ -100,7 +101,15 @@ static void print_cell(int width, int decimals, double value)
     g_print(" %*s", width, "-");
 }
 
-static void report_text(const Report *report)
+static void describe_session(const Report *report)
+{
+  g_autofree char *places = xpu_session_describe(report->model->session);
+  g_print("device      %s: ONNX Runtime %s\n", xpu_model_device_name(report->model), xpu_provider_version());
+  g_print("load        %.0f ms\n", report->load_ms);
+  g_print("nodes       %s\n", places);
+}
+
+static void describe_kernels(const Report *report)
 {
   const XpuModel *model = report->model;
   const XpuGpuInfo *info = xpu_device_info(model->device);
@@ -111,6 +120,12 @@ static void report_text(const Report *report)
   g_print("memory      %.1f MB of weights, %.1f MB of arena for at most %.1f MB of live tensors\n",
           (double)model->weights->size / 1e6, (double)model->arena_bytes / 1e6,
           (double)model->stats.most_live_bytes / 1e6);
+}
+
+static void report_text(const Report *report)
+{
+  const XpuModel *model = report->model;
+  (model->session ? describe_session : describe_kernels)(report);
   g_print("median      %.3f ms over %u runs (fastest %.3f, 90th percentile %.3f), %.0f GFLOP/s\n",
           report->timing.median_ms, report->timing.runs, report->timing.min_ms, report->timing.p90_ms,
           model->stats.flops / report->timing.median_ms / 1e6);
@@ -156,6 +171,7 @@ const Command BENCH_COMMAND = {
     .name = "bench",
     .summary = "Times a model on random data that is already on the device",
     .takes_model = TRUE,
+    .takes_provider = TRUE,
     .reports = TRUE,
     .shared_entries = SIZING_ENTRIES,
     .entries =

@@ -116,10 +116,45 @@ void report_setup(JsonObject *json, const XpuDescription *description, const Xpu
     report_text(json, "warning", "warning", setup->warning);
 }
 
+static const char *const VERDICTS[] = {[XPU_VERDICT_AGREES] = "agrees",
+                                       [XPU_VERDICT_TIES] = "ties",
+                                       [XPU_VERDICT_DIVERGES] = "diverges",
+                                       [XPU_VERDICT_RUNS] = "runs"};
+
+static void report_provider(JsonObject *json, const XpuComparison *comparison)
+{
+  const XpuModel *model = comparison->model;
+  const char *device = xpu_model_device_name(model);
+  if (json) {
+    set_text(json, "device", device);
+    set_text(json, "precision", xpu_model_precision_name(model));
+    set_text(json, "verdict", VERDICTS[comparison->verdict]);
+    json_object_set_double_member(json, "difference", comparison->reference ? comparison->difference : NAN);
+    add_session_facts(json, model);
+    return;
+  }
+  g_autofree char *places = model->session ? xpu_session_describe(model->session) : NULL;
+  if (places)
+    print_line("nodes", "%s", places);
+  if (comparison->verdict == XPU_VERDICT_AGREES)
+    print_line(device, "agrees with %s: the outputs differ by %.2g of their size", comparison->reference,
+               comparison->difference);
+  else if (!comparison->reference)
+    print_line(device, "runs it. It has operators that plain C lacks, so there is nothing to compare with.");
+  else if (comparison->verdict == XPU_VERDICT_RUNS)
+    print_line(
+        device,
+        "runs it. Output \"%s\" differs from that of %s by %.2g of its size, but is sorted or whole, so "
+        "near ties may explain that. Compare what --picture finds.",
+        comparison->node, comparison->reference, comparison->node_difference);
+}
+
 void report_comparison(JsonObject *json, const XpuTrial *trial, const XpuComparison *comparison)
 {
-  static const char *const VERDICTS[] = {
-      [XPU_VERDICT_AGREES] = "agrees", [XPU_VERDICT_TIES] = "ties", [XPU_VERDICT_DIVERGES] = "diverges"};
+  if (trial->provider) {
+    report_provider(json, comparison);
+    return;
+  }
   const XpuGpuInfo *device = xpu_device_info(trial->device);
   const char *precision = xpu_precision_is_half(trial->precision, &device->limits) ? "fp16" : "fp32";
   if (json) {

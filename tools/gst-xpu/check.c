@@ -124,10 +124,10 @@ static gboolean specialise(const Check *check, XpuNetwork *network, GError **err
                        : xpu_inputs_specialise(&inputs, network, error);
 }
 
-static XpuNetwork *open_again(gconstpointer data, GError **error)
+static XpuNetwork *open_again(gconstpointer data, XpuProvider *provider, GError **error)
 {
   const Check *check = data;
-  g_autoptr(XpuNetwork) network = xpu_network_open(check->options->model, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(check->options->model, provider, error);
   if (network && !check->shapes) /* whatever batch it was traced with */
     xpu_network_leave_open(network, check->description.inputs.picture, 0);
   return network && specialise(check, network, error) ? g_steal_pointer(&network) : NULL;
@@ -208,9 +208,16 @@ static gboolean describe(Check *check, XpuNetwork *network, GError **error)
 static JsonObject *run_pipeline(const Check *check, const XpuConvention *convention, GError **error)
 {
   g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-  g_strv_builder_add_many(builder, "model-file", check->options->model, "device",
-                          xpu_device_info(check->device)->name, "precision",
-                          xpu_precision_name(check->options->precision), NULL);
+  const Options *options = check->options;
+  const char *device = options->provider ? options->device : xpu_device_info(check->device)->name;
+  const char *const shared[][2] = {{"model-file", options->model},
+                                   {"device", device},
+                                   {"provider", options->provider_name},
+                                   {"provider-options", options->provider_options},
+                                   {"precision", xpu_precision_name(options->precision)}};
+  for (guint i = 0; i < G_N_ELEMENTS(shared); i++)
+    if (shared[i][1])
+      g_strv_builder_add_many(builder, shared[i][0], shared[i][1], NULL);
   if (threshold)
     g_strv_builder_add_many(builder, "threshold", threshold, NULL);
   else if (convention && check->description.setup.decoder->results == &XPU_RESULTS_CLASSES)
@@ -279,13 +286,23 @@ static gboolean save(const Check *check, GError **error)
 
 static gboolean compare(const Check *check, const XpuNetwork *network, GError **error)
 {
-  XpuTrial trial = {open_again, check, (XpuTensor **)check->inputs->pdata, check->device,
-                    check->options->precision};
+  XpuTrial trial = {open_again,
+                    check,
+                    (XpuTensor **)check->inputs->pdata,
+                    check->device,
+                    check->options->precision,
+                    check->options->provider};
   XpuComparison comparison;
-  if (!xpu_compare(&trial, &comparison, error))
+  gboolean is_compared = xpu_compare(&trial, &comparison, error);
+  g_autofree char *node = comparison.node;
+  g_autoptr(XpuModel) model = comparison.model;
+  if (!is_compared)
     return FALSE;
   report_comparison(check->json, &trial, &comparison);
-  g_autofree char *node = comparison.node;
+  if (model && comparison.verdict == XPU_VERDICT_DIVERGES)
+    return xpu_network_fail(network, error, "%s diverges from %s in output \"%s\", by %.2g of its size",
+                            xpu_model_device_name(model), comparison.reference, node,
+                            comparison.node_difference);
   const XpuGpuInfo *device = xpu_device_info(check->device);
   return comparison.verdict != XPU_VERDICT_DIVERGES ||
          xpu_network_fail(
@@ -301,7 +318,7 @@ static gboolean run(const Options *options, GError **error)
   g_auto(Check) check = {options, options->json ? json_object_new() : NULL,
                          .inputs = g_ptr_array_new_with_free_func((GDestroyNotify)xpu_tensor_unref)};
   g_autoptr(XpuNetwork) network =
-      read_settings(&check, error) ? xpu_network_open(options->model, error) : NULL;
+      read_settings(&check, error) ? xpu_network_open_for(options->model, options->provider, error) : NULL;
   if (!network)
     return FALSE;
   if (check.json)
@@ -319,6 +336,7 @@ const Command CHECK_COMMAND = {
     .name = "check",
     .summary = "Tells whether a model works, and how xpuinfer would run it",
     .takes_model = TRUE,
+    .takes_provider = TRUE,
     .reports = TRUE,
     .entries =
         (const GOptionEntry[]){

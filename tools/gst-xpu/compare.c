@@ -7,6 +7,9 @@
 #include <math.h>
 
 static const double TOLERANCES[] = {1e-3, 3e-2}; /* in fp32 and in fp16 */
+/* Of xpu_tensor_relative_error(): on the CPU, and on an NPU, which computes in 16 bits or 8. */
+static const double CPU_TOLERANCE = 0.01, PROVIDER_TOLERANCE = 0.05;
+static const double MOST_PLAY = 0.3; /* that a sensitive model gets in their place */
 
 typedef struct {
   const XpuTrial *trial;
@@ -69,7 +72,7 @@ static GPtrArray *evaluate(const Search *search, XpuNode *const *roots, guint n_
 static GPtrArray *run_on_device(const Search *search, XpuNode *const *roots, guint n_roots, GError **error)
 {
   const XpuTrial *trial = search->trial;
-  g_autoptr(XpuNetwork) network = trial->open(trial->data, error);
+  g_autoptr(XpuNetwork) network = trial->open(trial->data, NULL, error);
   if (!network)
     return NULL;
   XpuIr *ir = xpu_network_ir(network);
@@ -193,11 +196,92 @@ static gboolean compare_outputs(const Search *search, XpuNode **outputs, guint c
   return TRUE;
 }
 
+static XpuModel *load(const XpuTrial *trial, XpuProvider *provider, GError **error)
+{
+  g_autoptr(XpuNetwork) network = trial->open(trial->data, provider, error);
+  g_autoptr(XpuModel) model =
+      network ? xpu_network_compile(network, trial->device, trial->precision, error) : NULL;
+  return model && xpu_model_wait(model, provider, error) ? g_steal_pointer(&model) : NULL;
+}
+
+static GPtrArray *infer(XpuModel *model, XpuTensor *const *inputs, GError **error)
+{
+  g_autoptr(XpuWorkspace) workspace = model ? xpu_workspace_new(model, error) : NULL;
+  return workspace ? xpu_workspace_infer(workspace, inputs, error) : NULL;
+}
+
+/* With up to a grey level of noise on the first input. In a model of 8 bits, one value that rounds the other
+ * way moves many after it, so this shows how far two right results can lie apart. */
+static GPtrArray *infer_disturbed(XpuModel *model, XpuTensor *const *inputs, GError **error)
+{
+  if (!model->n_inputs)
+    return infer(model, inputs, error);
+  g_autoptr(GRand) random = g_rand_new_with_seed(0);
+  g_autofree XpuTensor **disturbed = g_memdup2(inputs, model->n_inputs * sizeof(XpuTensor *));
+  g_autoptr(XpuTensor) first = disturbed[0] = xpu_tensor_new(inputs[0]->type, &inputs[0]->shape);
+  double low = INFINITY, high = -INFINITY;
+  for (gint64 i = 0; i < first->count; i++) {
+    low = fmin(low, xpu_tensor_get(inputs[0], i));
+    high = fmax(high, xpu_tensor_get(inputs[0], i));
+  }
+  for (gint64 i = 0; i < first->count; i++) {
+    double value = xpu_tensor_get(inputs[0], i) + g_rand_double_range(random, -1, 1) * (high - low) / 255;
+    xpu_tensor_set(first, i, CLAMP(xpu_type_is_float(first->type) ? value : round(value), low, high));
+  }
+  return infer(model, disturbed, error);
+}
+
+/* Rounding to 8 bits is left out, since that moves a result by only a step. */
+static gboolean may_jump(XpuNode *output)
+{
+  g_autoptr(GPtrArray) ancestors = xpu_ir_ancestors(&output, 1);
+  gboolean found = !xpu_type_is_float(output->type);
+  for (guint i = 0; i < ancestors->len; i++) {
+    const XpuNode *node = ancestors->pdata[i];
+    found |= !node->is_constant && xpu_node_searches(node);
+  }
+  return found;
+}
+
+static gboolean compare_provider(const Search *search, XpuNode **outputs, guint count,
+                                 XpuComparison *comparison, GError **error)
+{
+  const XpuTrial *trial = search->trial;
+  gboolean is_cpu = xpu_provider_is_cpu(trial->provider);
+  comparison->model = load(trial, trial->provider, error);
+  g_autoptr(GPtrArray) got = infer(comparison->model, trial->inputs, error);
+  if (!got || (is_cpu && xpu_onnx_has_stand_ins(search->ir))) {
+    comparison->verdict = XPU_VERDICT_RUNS;
+    return got != NULL;
+  }
+  g_autoptr(XpuProvider) cpu = is_cpu ? NULL : xpu_provider_new("cpu", NULL, NULL, NULL);
+  g_autoptr(XpuModel) on_cpu = is_cpu ? xpu_model_ref(comparison->model) : load(trial, cpu, error);
+  g_autoptr(GPtrArray) steady = infer(on_cpu, trial->inputs, error);
+  g_autoptr(GPtrArray) disturbed = steady ? infer_disturbed(on_cpu, trial->inputs, error) : NULL;
+  if (!disturbed)
+    return FALSE;
+  g_autoptr(GPtrArray) wanted = is_cpu ? evaluate(search, outputs, count) : g_ptr_array_ref(steady);
+  comparison->reference = is_cpu ? "plain C" : "the CPU";
+  for (guint i = 0; i < count; i++) {
+    double amount = xpu_tensor_relative_error(got->pdata[i], wanted->pdata[i]);
+    double play = xpu_tensor_relative_error(disturbed->pdata[i], steady->pdata[i]);
+    double tolerance = fmax(is_cpu ? CPU_TOLERANCE : PROVIDER_TOLERANCE, fmin(2 * play, MOST_PLAY));
+    comparison->difference = amount <= comparison->difference ? comparison->difference : amount;
+    if (amount <= tolerance || comparison->verdict == XPU_VERDICT_DIVERGES)
+      continue;
+    comparison->verdict = may_jump(outputs[i]) ? XPU_VERDICT_RUNS : XPU_VERDICT_DIVERGES;
+    comparison->node_difference = amount;
+    g_free(comparison->node);
+    comparison->node = g_utf8_make_valid(xpu_ir_output(search->ir, i)->name, -1);
+  }
+  return TRUE;
+}
+
 gboolean xpu_compare(const XpuTrial *trial, XpuComparison *comparison, GError **error)
 {
   gboolean is_half = xpu_precision_is_half(trial->precision, &xpu_device_info(trial->device)->limits);
   *comparison = (XpuComparison){0};
-  g_autoptr(XpuNetwork) network = trial->open(trial->data, error);
+  g_autoptr(XpuNetwork) network = trial->open(trial->data, trial->provider, error);
   if (!network)
     return FALSE;
   Search search = {trial, xpu_network_ir(network), TOLERANCES[is_half]};
@@ -207,5 +291,6 @@ gboolean xpu_compare(const XpuTrial *trial, XpuComparison *comparison, GError **
   g_autofree XpuNode **outputs = g_new(XpuNode *, n_outputs);
   for (guint i = 0; i < n_outputs; i++)
     outputs[i] = xpu_ir_output(search.ir, i)->node;
-  return compare_outputs(&search, outputs, n_outputs, comparison, error);
+  return (trial->provider ? compare_provider : compare_outputs)(&search, outputs, n_outputs, comparison,
+                                                                error);
 }

@@ -150,7 +150,8 @@ gboolean examine_npu(JsonObject *report, gboolean self_tests, const char *graph_
     g_print(XPU_NPU_NAME ": %s\n", info.description);
     json_object_foreach_member(facts, print_fact, NULL);
   } else {
-    g_print("no NPU: %s\n", problem->message);
+    g_print("no NPU%s: %s\n", xpu_npu_hardware_find(&(XpuNpuHardware){0}) ? " for programs" : "",
+            problem->message);
   }
   const GError *cause = problem ? problem : failure;
   return !graph_file || !cause || xpu_fail(error, cause->code, "%s", cause->message);

@@ -9,6 +9,7 @@
 #include "model/family-check.h"
 #include "model/measure.h"
 #include "model/trial.h"
+#include "ort/library.h"
 #include "selftest.h"
 
 #include <errno.h>
@@ -90,6 +91,17 @@ static void describe_npu(JsonObject *root)
   JsonObject *object = add_object(root, "npu");
   json_object_set_string_member(object, "description", info.description);
   json_object_set_boolean_member(object, "usable", npu != NULL);
+}
+
+/* Its path is left out too. */
+static void describe_engine(JsonObject *root)
+{
+  XpuNpuHardware hardware;
+  const XpuOrt *ort = xpu_ort_load(NULL);
+  if (ort)
+    json_object_set_string_member(root, "onnxruntime_version", ort->version);
+  if (xpu_npu_hardware_find(&hardware))
+    json_object_set_string_member(root, "npu_vendor", hardware.vendor->name);
 }
 
 static void add_limits(JsonObject *object, const XpuGpuInfo *info)
@@ -238,6 +250,7 @@ gboolean write_report(const char *path, GError **error)
   if (!is_saved)
     return FALSE;
   describe_npu(root);
+  describe_engine(root);
   json_object_set_boolean_member(root, "complete", TRUE);
   if (!save(&report, error))
     return FALSE;

@@ -121,6 +121,7 @@ static gboolean run(const Options *options, GError **error)
     json_object_set_int_member(object, "version", 1);
     json_object_set_array_member(object, "devices", g_steal_pointer(&devices));
   }
+  examine_engine(object, options, self_tests, first_failure ? NULL : &first_failure);
   examine_npu(object, self_tests, graph_file, first_failure ? NULL : &first_failure);
   if (object)
     print_json(object);
@@ -134,6 +135,7 @@ static gboolean run(const Options *options, GError **error)
 const Command DOCTOR_COMMAND = {
     .name = "doctor",
     .summary = "Lists the devices, what each can do, and why one cannot be used",
+    .takes_provider = TRUE,
     .reports = TRUE,
     .entries =
         (const GOptionEntry[]){

@@ -6,8 +6,8 @@
 
 enum { EXIT_USAGE = 2 };
 
-static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND,    &RUN_COMMAND, &BENCH_COMMAND,
-                                          &TUNE_COMMAND,   &QUANTIZE_COMMAND, &TOP_COMMAND};
+static const Command *const COMMANDS[] = {&DOCTOR_COMMAND, &CHECK_COMMAND, &COMPILE_COMMAND,  &RUN_COMMAND,
+                                          &BENCH_COMMAND,  &TUNE_COMMAND,  &QUANTIZE_COMMAND, &TOP_COMMAND};
 
 static const char *operand_of(const Command *command)
 {
@@ -35,8 +35,16 @@ static gboolean parse_precision(const char *option, const char *value, gpointer 
 static gboolean run_command(const Command *command, int argc, char **argv, Options *options, GError **error)
 {
   const GOptionEntry model_entries[] = {
-      {"device", 0, 0, G_OPTION_ARG_STRING, &options->device, "auto, or a name that doctor lists", "NAME"},
+      {"device", 0, 0, G_OPTION_ARG_STRING, &options->device, "auto, cpu, npu, or a name that doctor lists",
+       "NAME"},
       {"precision", 0, 0, G_OPTION_ARG_CALLBACK, parse_precision, "auto, fp16 or fp32", "PRECISION"},
+      {0},
+  };
+  const GOptionEntry provider_entries[] = {
+      {"provider", 0, 0, G_OPTION_ARG_STRING, &options->provider_name,
+       "An execution provider of ONNX Runtime, such as QNN", "NAME"},
+      {"provider-options", 0, 0, G_OPTION_ARG_STRING, &options->provider_options,
+       "Its options, as in \"o,threads=2\"", "OPTIONS"},
       {0},
   };
   const GOptionEntry report_entries[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &options->json, "Print JSON"},
@@ -52,6 +60,8 @@ static gboolean run_command(const Command *command, int argc, char **argv, Optio
   g_option_group_add_entries(group, command->entries);
   if (command->takes_model)
     g_option_group_add_entries(group, model_entries);
+  if (command->takes_provider)
+    g_option_group_add_entries(group, provider_entries);
   if (command->reports)
     g_option_group_add_entries(group, report_entries);
   if (!g_option_context_parse(context, &argc, &argv, error))
@@ -64,7 +74,17 @@ static gboolean run_command(const Command *command, int argc, char **argv, Optio
     return FALSE;
   }
   *(command->takes_model ? &options->model : &options->address) = argv[1];
-  return command->run(options, error);
+  if (!command->takes_provider && xpu_provider_is_device(options->device)) {
+    g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s needs a Vulkan device, which %s is not",
+                command->name, options->device);
+    return FALSE;
+  }
+  if (options->json && command->takes_provider) /* Some providers print. */
+    reserve_output();
+  /* The doctor tells of a library that fails, and does not fail by it. */
+  gboolean chooses = command->takes_provider &&
+                     (command->takes_model || options->provider_name || options->provider_options);
+  return (!chooses || choose_provider(options, error)) && command->run(options, error);
 }
 
 static void print_message(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
@@ -90,6 +110,9 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     gboolean done = run_command(COMMANDS[i], argc - 1, argv + 1, &options, &error);
     g_free(options.device);
+    g_free(options.provider_name);
+    g_free(options.provider_options);
+    xpu_provider_unref(options.provider);
     if (done)
       return EXIT_SUCCESS;
     g_printerr("gst-xpu-1.0: %s\n", error->message);

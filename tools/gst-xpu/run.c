@@ -38,7 +38,7 @@ static gboolean run(const Options *options, GError **error)
     g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "run needs --input-dir and --output-dir");
     return FALSE;
   }
-  g_autoptr(XpuNetwork) network = xpu_network_open(options->model, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(options->model, options->provider, error);
   if (!network)
     return FALSE;
   guint n_inputs;
@@ -65,6 +65,7 @@ const Command RUN_COMMAND = {
     .name = "run",
     .summary = "Runs a model on tensor files, laid out as in ONNX's test data",
     .takes_model = TRUE,
+    .takes_provider = TRUE,
     .entries =
         (const GOptionEntry[]){
             {"input-dir", 0, 0, G_OPTION_ARG_FILENAME, &input_folder, "The folder with input_0.pb and so on",

@@ -26,7 +26,7 @@ XpuNetwork *open_sized(const Options *options, GError **error)
     g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "--batch cannot be negative");
     return NULL;
   }
-  g_autoptr(XpuNetwork) network = xpu_network_open(options->model, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(options->model, options->provider, error);
   if (!network)
     return NULL;
   /* A batch is made as xpuinfer makes it, so that the kernels are the same. Where that cannot be done, the

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "model/cache.h"
 #include "recipes/recipe.h"
+#include "runtime/device-choice.h"
 
 typedef struct {
   GstXpuTensorInfo info;
@@ -17,7 +18,8 @@ struct _GstXpuModel {
 G_DEFINE_BOXED_TYPE(GstXpuModel, gst_xpu_model, gst_xpu_model_ref, gst_xpu_model_unref)
 
 typedef struct {
-  const char *precision, *input_size;
+  const char *precision, *input_size, *provider;
+  const GstStructure *provider_options;
   int batch;
 } Options;
 
@@ -31,13 +33,18 @@ static gboolean read_options(const GstStructure *fields, Options *options, GErro
       options->precision = text;
     else if (text && g_str_equal(name, "input-size"))
       options->input_size = text;
+    else if (text && g_str_equal(name, "provider"))
+      options->provider = text;
+    else if (g_str_equal(name, "provider-options") &&
+             gst_structure_has_field_typed(fields, name, GST_TYPE_STRUCTURE))
+      options->provider_options = gst_value_get_structure(gst_structure_get_value(fields, name));
     else if (!g_str_equal(name, "batch") || !gst_structure_get_int(fields, name, &options->batch) ||
              options->batch < 1)
-      return xpu_fail(error, XPU_ERROR_INVALID,
-                      "the option \"%s\" is not one of precision and input-size, which are strings, and "
-                      "batch, which is a "
-                      "positive int",
-                      name);
+      return xpu_fail(
+          error, XPU_ERROR_INVALID,
+          "the option \"%s\" is not one of precision, input-size and provider, which are strings, "
+          "provider-options, which is a structure, and batch, which is a positive int",
+          name);
   }
   return TRUE;
 }
@@ -67,7 +74,11 @@ GstXpuModel *gst_xpu_model_new(GstXpuDevice *device, const char *path, const Gst
   XpuPrecision precision;
   if (!read_options(options, &chosen, error) || !xpu_precision_parse(chosen.precision, &precision, error))
     return NULL;
-  g_autoptr(XpuNetwork) network = xpu_network_open(path, error);
+  g_autoptr(XpuProvider) own = NULL;
+  if ((chosen.provider || chosen.provider_options) &&
+      !xpu_provider_choose(device->name, chosen.provider, chosen.provider_options, &own, error))
+    return NULL;
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(path, own ? own : device->provider, error);
   if (!network || !xpu_network_specialise_as_declared(network, chosen.batch, chosen.input_size, error))
     return NULL;
   self->spec = xpu_model_spec_new(xpu_device_of(device), network, precision);

@@ -25,9 +25,15 @@ enum {
 /* The element has them too. */
 void xpu_runtime_install_properties(GObjectClass *klass);
 
+struct _GstXpuDevice {
+  XpuDevice *gpu;
+  XpuProvider *provider; /* of its models, or NULL */
+  char *name;            /* that it was opened by */
+};
+
 static inline XpuDevice *xpu_device_of(GstXpuDevice *device)
 {
-  return (XpuDevice *)device;
+  return device->gpu;
 }
 
 static inline XpuUserKernel *xpu_kernel_of(GstXpuKernel *kernel)

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "infer/batch.h"
 #include "monitor/report.h"
+#include "runtime/device-choice.h"
 
 G_STATIC_ASSERT((int)GST_XPU_ERROR_DEVICE == (int)XPU_ERROR_DEVICE &&
                 (int)GST_XPU_ERROR_POISONED == (int)XPU_ERROR_POISONED);
@@ -164,21 +165,35 @@ GstXpuRuntime *gst_xpu_runtime_from_context(const GstContext *context)
 GstXpuDevice *gst_xpu_device_open(GstXpuRuntime *runtime, const char *name, GError **error)
 {
   g_return_val_if_fail(GST_IS_XPU_RUNTIME(runtime), NULL);
-  return (GstXpuDevice *)xpu_runtime_open_device(runtime->core, name, error);
+  g_autoptr(GstXpuDevice) self = g_atomic_rc_box_new0(GstXpuDevice);
+  self->name = g_strdup(name);
+  return xpu_provider_choose(name, NULL, NULL, &self->provider, error) &&
+                 (self->gpu = xpu_runtime_open_device(runtime->core, name, error))
+             ? g_steal_pointer(&self)
+             : NULL;
 }
 
 GstXpuDevice *gst_xpu_device_ref(GstXpuDevice *device)
 {
-  return (GstXpuDevice *)xpu_device_ref(xpu_device_of(device));
+  return g_atomic_rc_box_acquire(device);
+}
+
+static void device_clear(gpointer data)
+{
+  GstXpuDevice *self = data;
+  xpu_device_unref(self->gpu);
+  xpu_provider_unref(self->provider);
+  g_free(self->name);
 }
 
 void gst_xpu_device_unref(GstXpuDevice *device)
 {
-  xpu_device_unref(xpu_device_of(device));
+  if (device)
+    g_atomic_rc_box_release_full(device, device_clear);
 }
 
 const char *gst_xpu_device_get_name(GstXpuDevice *device)
 {
   g_return_val_if_fail(device != NULL, NULL);
-  return xpu_device_of(device)->member.name;
+  return device->provider ? device->provider->device : device->gpu->member.name;
 }

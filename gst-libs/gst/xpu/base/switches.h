@@ -15,6 +15,7 @@ typedef enum {
   XPU_SWITCH_FP16_ARITHMETIC = 1 << 8,
   XPU_SWITCH_CUDA = 1 << 9,
   XPU_SWITCH_UPLOAD_QUEUE = 1 << 10,
+  XPU_SWITCH_ONNXRUNTIME = 1 << 11, /* only as what device=auto takes */
 } XpuSwitch;
 
 static inline const GDebugKey *xpu_switch_names(guint *count)
@@ -31,6 +32,7 @@ static inline const GDebugKey *xpu_switch_names(guint *count)
       {"fp16-arithmetic", XPU_SWITCH_FP16_ARITHMETIC},
       {"cuda", XPU_SWITCH_CUDA},
       {"upload-queue", XPU_SWITCH_UPLOAD_QUEUE},
+      {"onnxruntime", XPU_SWITCH_ONNXRUNTIME},
   };
   *count = G_N_ELEMENTS(keys);
   return keys;

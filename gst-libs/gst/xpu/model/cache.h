@@ -20,5 +20,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuModelSpec, xpu_model_spec_free)
 
 /* The model for @batch frames. If it is not there, one caller compiles it while the others wait. That uses up
  * @network, which the spec was made from, or reads the file again if that is NULL. The caller keeps a
- * reference to the spec's entry for as long as any graph has the result. */
+ * reference to the spec's entry for as long as any graph has the result. Unless its provider defers, it waits
+ * for that to compile. */
 XpuModel *xpu_model_cache_acquire(const XpuModelSpec *spec, XpuNetwork *network, guint batch, GError **error);

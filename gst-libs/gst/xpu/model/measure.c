@@ -60,6 +60,12 @@ gboolean xpu_measure_model(XpuModel *model, XpuTiming *timing, GError **error)
 double *xpu_measure_kernels(XpuModel *model, const XpuWorkspace *warm, GError **error)
 {
   const XpuGpuInfo *info = xpu_device_info(model->device);
+  if (model->session) {
+    xpu_fail(error, XPU_ERROR_UNSUPPORTED,
+             "only a GPU's kernels can be profiled, and the model runs on \"%s\". Name the device %s.",
+             xpu_model_device_name(model), info->name);
+    return NULL;
+  }
   if (!info->has_timestamps) {
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s (%s) has no timestamps to profile with", info->name,
              info->description);

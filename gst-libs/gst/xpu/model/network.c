@@ -1,12 +1,14 @@
 #include "model/network.h"
 
 #include "ir/build.h"
+#include "model/delegate.h"
 
 struct XpuNetwork {
   char *path;
   XpuOnnx *onnx;
   XpuIr *ir;
   XpuNetworkOrigin *origin;
+  GError *hazard; /* see xpu_delegate_import() */
 };
 
 /* A file may hold any bytes as a name, and a message must be text. */
@@ -29,14 +31,33 @@ gboolean xpu_network_fail(const XpuNetwork *network, GError **error, const char 
   return FALSE;
 }
 
+static void suggest_cpu(GError **error)
+{
+  if (!error || !*error || !xpu_onnx_is_lack(*error))
+    return;
+  g_autofree char *message = (*error)->message;
+  (*error)->message = g_strconcat(message, g_str_has_suffix(message, ".") ? "" : ".",
+                                  " With device=cpu, ONNX Runtime may run it as it is.", NULL);
+}
+
 XpuNetwork *xpu_network_open(const char *path, GError **error)
 {
-  XpuOnnx *onnx = xpu_onnx_open(path, error);
+  return xpu_network_open_for(path, NULL, error);
+}
+
+XpuNetwork *xpu_network_open_for(const char *path, XpuProvider *provider, GError **error)
+{
+  XpuOnnx *onnx = xpu_onnx_read(path, error);
+  if (onnx && !provider && !xpu_onnx_check_support(onnx, error)) {
+    suggest_cpu(error);
+    g_clear_pointer(&onnx, xpu_onnx_free);
+  }
   name_file(path, error);
   if (!onnx)
     return NULL;
-  XpuNetwork network = {
-      .path = g_strdup(path), .onnx = onnx, .origin = xpu_network_origin_new(path, xpu_onnx_identity(onnx))};
+  XpuNetwork network = {.path = g_strdup(path),
+                        .onnx = onnx,
+                        .origin = xpu_network_origin_new(path, xpu_onnx_identity(onnx), provider)};
   return g_memdup2(&network, sizeof network);
 }
 
@@ -59,9 +80,9 @@ static gboolean repeat_edit(XpuNetwork *network, const XpuEdit *edit, GError **e
   return TRUE;
 }
 
-XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error)
+static XpuNetwork *reopen_for(const XpuNetworkOrigin *origin, XpuProvider *provider, GError **error)
 {
-  g_autoptr(XpuNetwork) network = xpu_network_open(origin->source.path, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(origin->source.path, provider, error);
   if (network && !g_str_equal(xpu_network_identity(network), origin->identity)) {
     xpu_fail(error, XPU_ERROR_FILE, "%s cannot be read again: its file has changed since it was loaded",
              origin->source.path);
@@ -71,6 +92,11 @@ XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error)
     if (!repeat_edit(network, &g_array_index(origin->edits, XpuEdit, i), error))
       return NULL;
   return g_steal_pointer(&network);
+}
+
+XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error)
+{
+  return reopen_for(origin, origin->provider, error);
 }
 
 /* NULL for no @values. */
@@ -87,6 +113,7 @@ void xpu_network_free(XpuNetwork *network)
   if (!network)
     return;
   xpu_ir_free(network->ir);
+  g_clear_error(&network->hazard);
   xpu_onnx_free(network->onnx);
   xpu_network_origin_free(network->origin);
   g_free(network->path);
@@ -211,7 +238,11 @@ gboolean xpu_network_specialise(XpuNetwork *network, const XpuShape *shapes, Xpu
                                 GError **error)
 {
   xpu_ir_free(network->ir);
-  network->ir = xpu_onnx_import(network->onnx, shapes, values, error);
+  g_clear_error(&network->hazard);
+  if (network->origin->provider)
+    network->ir = xpu_delegate_import(network->onnx, shapes, values, &network->hazard, error);
+  else if (!(network->ir = xpu_onnx_import(network->onnx, shapes, values, error)))
+    suggest_cpu(error);
   name_file(network->path, error);
   if (!network->ir)
     return FALSE;
@@ -304,12 +335,14 @@ void xpu_network_append_softmax(XpuNetwork *network, guint output)
 
 XpuReach xpu_network_reach(const XpuNetwork *network, guint output, gint64 width)
 {
-  return xpu_ir_reach(network->ir, output, width);
+  XpuReach reach = xpu_ir_reach(network->ir, output, width);
+  reach.is_global |= xpu_onnx_has_stand_ins(network->ir); /* which may look anywhere */
+  return reach;
 }
 
 gboolean xpu_network_batch(XpuNetwork *network, guint count, GError **error)
 {
-  gboolean batched = xpu_pass_batch(network->ir, count, error);
+  gboolean batched = network->origin->provider || xpu_pass_batch(network->ir, count, error);
   xpu_network_origin_add(network->origin, (XpuEdit){XPU_EDIT_BATCH, .number = count});
   name_file(network->path, error);
   return batched;
@@ -337,16 +370,59 @@ static void free_source(XpuModelSource *source)
   xpu_network_origin_free((XpuNetworkOrigin *)source);
 }
 
-XpuModel *xpu_network_compile(XpuNetwork *network, XpuDevice *device, XpuPrecision precision, GError **error)
+/* Passes on @model, which may be NULL. */
+static XpuModel *add_source(XpuModel *model, const XpuNetworkOrigin *origin)
 {
-  XpuModel *model = xpu_model_new(device, network->ir, &(XpuModelOptions){.precision = precision}, error);
-  name_file(network->path, error);
   if (!model)
     return NULL;
-  model->source = &xpu_network_origin_copy(network->origin)->source;
+  model->source = &xpu_network_origin_copy(origin)->source;
   model->source->compile_wide = compile_wide;
   model->source->free = free_source;
   return model;
+}
+
+/* "auto" took ONNX Runtime for its speed, which must not cost a model that Vulkan can run. */
+static XpuModel *compile_after_all(const XpuNetwork *network, XpuDevice *device, XpuPrecision precision,
+                                   const GError *refusal)
+{
+  g_autoptr(XpuNetwork) own = reopen_for(network->origin, NULL, NULL);
+  XpuModel *model = own ? xpu_network_compile(own, device, precision, NULL) : NULL;
+  g_autofree char *warning = g_strdup_printf("%s%s So it runs on %s, which is slower.", refusal->message,
+                                             g_str_has_suffix(refusal->message, ".") ? "" : ".",
+                                             xpu_device_info(device)->description);
+  if (model)
+    xpu_device_add_warning(device, warning);
+  return model;
+}
+
+static XpuModel *delegate(const XpuNetwork *network, XpuDevice *device, XpuPrecision precision,
+                          GError **error)
+{
+  g_autoptr(GError) fault = network->hazard ? g_error_copy(network->hazard) : NULL;
+  XpuModel *model =
+      fault ? NULL : xpu_delegate_model_new(device, network->onnx, network->ir, network->origin, &fault);
+  if (model)
+    return add_source(model, network->origin);
+  name_file(network->path, &fault);
+  if (network->origin->provider->is_optional && fault->code == XPU_ERROR_UNSUPPORTED)
+    model = compile_after_all(network, device, precision, fault);
+  if (!model)
+    g_propagate_error(error, g_steal_pointer(&fault));
+  return model;
+}
+
+XpuModel *xpu_network_compile(XpuNetwork *network, XpuDevice *device, XpuPrecision precision, GError **error)
+{
+  if (network->origin->provider)
+    return delegate(network, device, precision, error);
+  XpuModel *model = xpu_model_new(device, network->ir, &(XpuModelOptions){.precision = precision}, error);
+  name_file(network->path, error);
+  return add_source(model, network->origin);
+}
+
+XpuModel *xpu_network_batch_session(const XpuModel *single, guint count, GError **error)
+{
+  return add_source(xpu_delegate_model_batch(single, count, error), (const XpuNetworkOrigin *)single->source);
 }
 
 void xpu_network_trim_outputs(const XpuNetwork *network, GPtrArray *outputs)

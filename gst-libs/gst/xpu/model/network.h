@@ -10,6 +10,8 @@
 typedef struct XpuNetwork XpuNetwork;
 
 XpuNetwork *xpu_network_open(const char *path, GError **error);
+/* For ONNX Runtime to run, unless @provider is NULL. It may then have operators that our importer lacks. */
+XpuNetwork *xpu_network_open_for(const char *path, XpuProvider *provider, GError **error);
 /* Fails when its files are not what they were. */
 XpuNetwork *xpu_network_reopen(const XpuNetworkOrigin *origin, GError **error);
 void xpu_network_free(XpuNetwork *network);
@@ -73,8 +75,11 @@ void xpu_network_append_softmax(XpuNetwork *network, guint output);
 XpuReach xpu_network_reach(const XpuNetwork *network, guint output, gint64 width);
 /* As xpu_pass_batch(). */
 gboolean xpu_network_batch(XpuNetwork *network, guint count, GError **error);
+/* For a model that has a session: the same for @count frames. */
+XpuModel *xpu_network_batch_session(const XpuModel *single, guint count, GError **error);
 /* As xpu_model_plan(). */
 XpuPlan *xpu_network_plan(XpuNetwork *network, XpuDevice *device, XpuPrecision precision, GError **error);
+/* With a provider, the model's session may still be compiling: see xpu_model_wait(). */
 XpuModel *xpu_network_compile(XpuNetwork *network, XpuDevice *device, XpuPrecision precision, GError **error);
 
 /* Cuts the XpuTensor @outputs of a run to their true shapes, and removes those that only told of shapes. */

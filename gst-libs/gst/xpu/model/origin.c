@@ -7,10 +7,11 @@ static void edit_clear(gpointer data)
   g_clear_pointer(&edit->values, g_ptr_array_unref);
 }
 
-XpuNetworkOrigin *xpu_network_origin_new(const char *path, const char *identity)
+XpuNetworkOrigin *xpu_network_origin_new(const char *path, const char *identity, XpuProvider *provider)
 {
   XpuNetworkOrigin origin = {.source.path = g_canonicalize_filename(path, NULL),
                              .identity = g_strdup(identity),
+                             .provider = xpu_provider_ref(provider),
                              .edits = g_array_new(FALSE, FALSE, sizeof(XpuEdit))};
   g_array_set_clear_func(origin.edits, edit_clear);
   return g_memdup2(&origin, sizeof origin);
@@ -18,7 +19,7 @@ XpuNetworkOrigin *xpu_network_origin_new(const char *path, const char *identity)
 
 XpuNetworkOrigin *xpu_network_origin_copy(const XpuNetworkOrigin *origin)
 {
-  XpuNetworkOrigin *copy = xpu_network_origin_new(origin->source.path, origin->identity);
+  XpuNetworkOrigin *copy = xpu_network_origin_new(origin->source.path, origin->identity, origin->provider);
   for (guint i = 0; i < origin->edits->len; i++)
     xpu_network_origin_add(copy, g_array_index(origin->edits, XpuEdit, i));
   return copy;
@@ -29,6 +30,7 @@ void xpu_network_origin_free(XpuNetworkOrigin *origin)
   if (!origin)
     return;
   g_array_unref(origin->edits);
+  xpu_provider_unref(origin->provider);
   g_free(origin->identity);
   g_free(origin->source.path);
   g_free(origin);
@@ -73,6 +75,8 @@ char *xpu_network_origin_key(const XpuNetworkOrigin *origin)
 {
   g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
   g_checksum_update(sum, (const guchar *)origin->identity, -1);
+  g_autofree char *provider = origin->provider ? xpu_provider_key(origin->provider) : g_strdup("");
+  g_checksum_update(sum, (const guchar *)provider, -1);
   for (guint i = 0; i < origin->edits->len; i++) {
     const XpuEdit *edit = &g_array_index(origin->edits, XpuEdit, i);
     if (edit->kind != XPU_EDIT_LEAVE_OPEN) /* which only allows the shapes that specialising then gives */

@@ -28,10 +28,11 @@ typedef struct {
 typedef struct {
   XpuModelSource source;
   char *identity;
-  GArray *edits; /* XpuEdit, in order */
+  XpuProvider *provider; /* that it is for, or NULL for Vulkan */
+  GArray *edits;         /* XpuEdit, in order */
 } XpuNetworkOrigin;
 
-XpuNetworkOrigin *xpu_network_origin_new(const char *path, const char *identity);
+XpuNetworkOrigin *xpu_network_origin_new(const char *path, const char *identity, XpuProvider *provider);
 XpuNetworkOrigin *xpu_network_origin_copy(const XpuNetworkOrigin *origin);
 void xpu_network_origin_free(XpuNetworkOrigin *origin);
 /* The same for two origins that give the same graph, by whatever path. */

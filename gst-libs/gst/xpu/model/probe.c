@@ -9,6 +9,7 @@ enum { MAX_STEPS = 1 << 23, MAX_DEPTH = 200 };
 
 struct XpuProbe {
   const XpuNode *picture;
+  GPtrArray *inputs;
   XpuPictureAxes axes;
   double level, contrast;
   GHashTable *known; /* a node's id and an offset -> Known */
@@ -63,6 +64,7 @@ XpuTensor *xpu_probe_tensor(XpuType type, const XpuShape *shape, const XpuPrepro
 XpuProbe *xpu_probe_new(const XpuIr *ir, double level, double contrast)
 {
   XpuProbe probe = {.picture = ir->inputs->pdata[0],
+                    .inputs = ir->inputs,
                     .level = level,
                     .contrast = contrast,
                     .known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
@@ -102,6 +104,8 @@ typedef double Reader(XpuProbe *probe, const XpuNode *node, gint64 at, gint64 *p
 static double read_input(XpuProbe *probe, const XpuNode *node, gint64 at, gint64 *position)
 {
   const XpuPictureAxes *axes = &probe->axes;
+  if (node != probe->picture && !g_ptr_array_find(probe->inputs, node, NULL)) /* a stand-in */
+    return NAN;
   if (node != probe->picture || probe->contrast == 0)
     return node == probe->picture ? probe->level : 0;
   return probe->level + probe->contrast * xpu_probe_pixel(position[axes->width], position[axes->height],

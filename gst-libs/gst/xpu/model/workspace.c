@@ -23,7 +23,8 @@ XpuWorkspace *xpu_workspace_new(XpuModel *model, GError **error)
         (XpuView){NULL, size, i < n_ports ? model->inputs[i].layout.bytes : model->arena_bytes};
     size += xpu_round_up(workspace->views[i].size, alignment);
   }
-  workspace->buffer = xpu_buffer_new(model->device, size, XPU_PLACE_DEVICE, error);
+  workspace->buffer =
+      xpu_buffer_new(model->device, size, model->session ? XPU_PLACE_HOST : XPU_PLACE_DEVICE, error);
   for (guint i = 0; i <= n_ports; i++)
     workspace->views[i].buffer = workspace->buffer;
   count_bytes(workspace, 1);

@@ -116,6 +116,19 @@ static void add_model_stats(GstStructure *entry, const XpuModel *model)
   gst_structure_set(entry, "fusion", GST_TYPE_STRUCTURE, fusion, NULL);
 }
 
+static void add_session_stats(GstStructure *entry, XpuSession *session)
+{
+  const XpuProvider *provider = xpu_session_provider(session);
+  XpuSessionFacts facts;
+  xpu_entry_text(entry, "provider", provider->name);
+  if (xpu_provider_is_cpu(provider) || !xpu_session_facts(session, &facts))
+    return;
+  xpu_entry_count(entry, "load-time", (double)facts.load_ns);
+  xpu_entry_count(entry, "provider-nodes", facts.counts.on_provider);
+  xpu_entry_count(entry, "cpu-nodes", facts.counts.on_cpu);
+  xpu_entry_count(entry, "provider-parts", facts.counts.parts ? (double)facts.counts.parts : NAN);
+}
+
 void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
 {
   XpuDevice *device = shared->device;
@@ -129,7 +142,7 @@ void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
   const XpuModel *busiest = NULL; /* the batch size that was sampled last */
   for (guint i = 0; i < shared->compiled->len; i++) {
     XpuModel *loaded = shared->compiled->pdata[i], *sized = xpu_model_current(loaded);
-    bytes += loaded->weights->size + (sized != loaded ? sized->weights->size : 0);
+    bytes += xpu_model_weight_bytes(loaded) + (sized != loaded ? xpu_model_weight_bytes(sized) : 0);
     busiest = !busiest || sized->next_sample > busiest->next_sample ? sized : busiest;
   }
   g_autoptr(XpuModel) sampled = model ? xpu_model_ref((XpuModel *)busiest) : NULL;
@@ -141,13 +154,17 @@ void xpu_report_model(XpuReport *report, XpuSharedModel *shared)
     return;
 
   GstStructure *entry = xpu_entry_add(&report->models, "model", shared->member.name);
-  xpu_entry_text(entry, "device", device->member.name);
+  xpu_entry_text(entry, "device", xpu_model_device_name(model));
   add_latencies(entry, recent);
   xpu_entry_real(entry, "operations-per-second", recent[XPU_MODEL_FRAMES] * XPU_SECOND / (double)span);
   xpu_entry_real(entry, "batch-size", recent[XPU_MODEL_FRAMES] / recent[XPU_MODEL_RUNS]);
   xpu_entry_real(entry, "batch-fill", recent[XPU_MODEL_FRAMES] / recent[XPU_MODEL_CAPACITY]);
   xpu_entry_count(entry, "load-time", (double)load_ns);
   xpu_entry_count(entry, "total-bytes", (double)bytes);
+  if (model->session) {
+    add_session_stats(entry, model->session);
+    return;
+  }
   xpu_entry_real(entry, "bandwidth-utilization",
                  recent[XPU_MODEL_BYTES] * XPU_SECOND / recent[XPU_MODEL_COMPUTE_NS] / bandwidth);
   add_model_stats(entry, model);
@@ -222,6 +239,7 @@ GstStructure *xpu_report_new(XpuRuntime *runtime)
     xpu_report_device(&report, devices->pdata[i]);
   }
   xpu_report_npu(&report, devices);
+  xpu_report_providers(&report, runtime);
   for (guint i = 0; i < models->len; i++)
     xpu_report_model(&report, models->pdata[i]);
   for (guint i = 0; i < streams->len; i++)

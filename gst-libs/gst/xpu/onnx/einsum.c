@@ -145,6 +145,20 @@ static gboolean parse_result(const char *text, const Term *terms, guint n_terms,
          __builtin_popcountll(labels_of(result)) == result->rank;
 }
 
+static void note_hazards(const XpuOnnxNode *self, char *const *operands, const Term *terms)
+{
+  const Labels ellipsis = ((Labels)1 << XPU_MAX_RANK) - 1, capitals = (((Labels)1 << 26) - 1) << XPU_MAX_RANK;
+  for (guint i = 0, first = self->n_inputs; i < self->n_inputs; i++) {
+    if (labels_of(&terms[i]) & capitals)
+      xpu_onnx_node_note_hazard(self, "capital letters");
+    if (!strstr(operands[i], "..."))
+      continue;
+    first = MIN(first, i);
+    if ((labels_of(&terms[i]) ^ labels_of(&terms[first])) & ellipsis)
+      xpu_onnx_node_note_hazard(self, "ellipses of different lengths");
+  }
+}
+
 XpuNode *xpu_lower_einsum(XpuOnnxNode *self)
 {
   const Xpu__Pb__Attribute *attribute = xpu_onnx_node_attribute(self, "equation");
@@ -161,6 +175,7 @@ XpuNode *xpu_lower_einsum(XpuOnnxNode *self)
     fits = parse_operand(&equation, operands[i], self->inputs[i], &terms[i]);
   if (!fits || !parse_result(sides[1], terms, self->n_inputs, &result))
     return xpu_onnx_node_invalid(self, "has the equation \"%s\", which does not fit its inputs", text);
+  note_hazards(self, operands, terms);
   for (guint i = 1; i < self->n_inputs && !xpu_onnx_node_failed(self); i++) {
     Labels needed = labels_of(&result);
     for (guint j = i + 1; j < self->n_inputs; j++)

@@ -29,9 +29,8 @@ gint64 xpu_onnx_opset(Xpu__Pb__Opset *const *opsets, gsize count, gint64 fallbac
   return fallback;
 }
 
-static gboolean read_opset(XpuOnnx *onnx, GError **error)
+static gboolean check_opset(const XpuOnnx *onnx, GError **error)
 {
-  onnx->opset = xpu_onnx_opset(onnx->model->opsets, onnx->model->n_opsets, 0);
   if ((onnx->opset >= FIRST_OPSET && onnx->opset <= LAST_OPSET) || (onnx->model->n_opsets && !onnx->opset))
     return TRUE;
   if (!onnx->opset)
@@ -179,8 +178,10 @@ static void survey_attributes(Survey *survey, Xpu__Pb__Attribute *const *attribu
 
 static void survey_nodes(Survey *survey, Xpu__Pb__Node *const *nodes, gsize count, int depth)
 {
-  for (gsize i = 0; i < count; i++)
+  for (gsize i = 0; i < count; i++) {
+    survey->onnx->has_loop |= g_str_equal(nodes[i]->op_type, "Loop");
     survey_attributes(survey, nodes[i]->attributes, nodes[i]->n_attributes, depth);
+  }
 }
 
 static void survey_graph(Survey *survey, const Xpu__Pb__Graph *graph, int depth)
@@ -231,7 +232,7 @@ static gboolean identify(XpuOnnx *onnx, const XpuFile *file, GError **error)
                   XPU_MAX_MODEL_BYTES / XPU_GIB);
 }
 
-XpuOnnx *xpu_onnx_open(const char *path, GError **error)
+XpuOnnx *xpu_onnx_read(const char *path, GError **error)
 {
   g_auto(XpuFile) file;
   if (!xpu_file_open(&file, path, error))
@@ -244,9 +245,21 @@ XpuOnnx *xpu_onnx_open(const char *path, GError **error)
   if (!parse(onnx, &file, error) || !identify(onnx, &file, error))
     return NULL;
   read_functions(onnx);
-  if (!read_opset(onnx, error) || !check_operators(onnx, error) || !read_inputs(onnx, error))
+  onnx->opset = xpu_onnx_opset(onnx->model->opsets, onnx->model->n_opsets, 0);
+  if ((!onnx->opset && !check_opset(onnx, error)) || !read_inputs(onnx, error))
     return NULL;
   return g_steal_pointer(&onnx);
+}
+
+gboolean xpu_onnx_check_support(const XpuOnnx *onnx, GError **error)
+{
+  return check_opset(onnx, error) && check_operators(onnx, error);
+}
+
+XpuOnnx *xpu_onnx_open(const char *path, GError **error)
+{
+  g_autoptr(XpuOnnx) onnx = xpu_onnx_read(path, error);
+  return onnx && xpu_onnx_check_support(onnx, error) ? g_steal_pointer(&onnx) : NULL;
 }
 
 void xpu_onnx_free(XpuOnnx *onnx)
@@ -271,6 +284,11 @@ const XpuOnnxInput *xpu_onnx_inputs(const XpuOnnx *onnx, guint *n_inputs)
 {
   *n_inputs = onnx->inputs->len;
   return (const XpuOnnxInput *)onnx->inputs->data;
+}
+
+gboolean xpu_onnx_has_loop(const XpuOnnx *onnx)
+{
+  return onnx->has_loop;
 }
 
 void xpu_onnx_leave_open(XpuOnnx *onnx, guint input, int axis)

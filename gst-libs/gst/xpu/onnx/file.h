@@ -11,6 +11,7 @@ struct XpuOnnx {
   gint64 file_bytes;     /* with the external data */
   char *identity;
   gint64 opset;
+  gboolean has_loop;
   GArray *inputs;        /* XpuOnnxInput */
   GHashTable *functions; /* a key of domain, name and overload -> Xpu__Pb__Function */
 };
@@ -24,7 +25,6 @@ const Xpu__Pb__Function *xpu_onnx_function(const XpuOnnx *onnx, const Xpu__Pb__N
 /* Fails for a node whose operator is not supported. */
 gboolean xpu_onnx_refuse_operator(const Xpu__Pb__Node *node, GError **error);
 
-gboolean xpu_onnx_type(gint64 data_type, XpuType *type, GError **error);
 /* Records a fault in @ir. */
 XpuTensor *xpu_onnx_constant(const XpuOnnx *onnx, XpuIr *ir, const Xpu__Pb__Tensor *proto);
 /* For messages: the node's name, or else that of its first output. */

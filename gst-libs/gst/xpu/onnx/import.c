@@ -1,12 +1,16 @@
 /* Walks the file's graph, with the functions and branches in it, and has each node's operator lower it. */
 #include "base/headroom.h"
 #include "onnx/counted.h"
+#include "onnx/stand-ins.h"
 
 typedef struct {
   const XpuOnnx *onnx;
   XpuIr *ir;
   XpuTensor *const *input_values;
   gsize n_nodes;
+  /* Both are NULL when every node must be imported: */
+  XpuOnnxDelegation *delegation;
+  XpuStandIns *stand_ins;
 } Importer;
 
 typedef struct {
@@ -67,7 +71,11 @@ static Value find_output(const XpuScope *scope, const char *name)
   const Value *value = look_up(scope, name);
   if (value && value->node)
     return *value;
-  xpu_build_fail(scope->importer->ir, XPU_ERROR_INVALID, "nothing produces the output \"%s\"", name);
+  xpu_build_fail(scope->importer->ir, XPU_ERROR_INVALID,
+                 scope->importer->stand_ins && !scope->depth
+                     ? "nothing produces the output \"%s\" as a tensor of a supported type and rank"
+                     : "nothing produces the output \"%s\"",
+                 name);
   return (Value){0};
 }
 
@@ -98,6 +106,14 @@ static void import_input(const XpuScope *scope, guint index, const XpuShape *sha
   g_prefix_error(&importer->ir->error, "input \"%s\" ", input->name);
 }
 
+/* Clears the fault of something in the main graph, if the graph can do without that. */
+static gboolean is_excused(const XpuScope *scope)
+{
+  const Importer *importer = scope->importer;
+  return importer->ir->error && importer->stand_ins && !scope->depth &&
+         xpu_stand_ins_excuse(importer->stand_ins);
+}
+
 static void import_graph(const XpuScope *scope, const Xpu__Pb__Graph *graph)
 {
   XpuIr *ir = scope->importer->ir;
@@ -108,6 +124,8 @@ static void import_graph(const XpuScope *scope, const Xpu__Pb__Graph *graph)
     xpu_ir_set_scope(ir, proto->name);
     define(scope, proto->name, (Value){xpu_build_constant(ir, tensor)});
     g_prefix_error(&ir->error, "tensor \"%s\" ", proto->name);
+    if (is_excused(scope))
+      g_hash_table_remove(scope->values, proto->name);
   }
   import_nodes(scope, graph->nodes, graph->n_nodes);
 }
@@ -146,6 +164,15 @@ void xpu_onnx_node_import_graph(XpuOnnxNode *self, const char *name, const XpuCa
                           call->n_outputs);
   }
   xpu_ir_set_scope(self->ir, xpu_onnx_proto_name(self->node));
+}
+
+void xpu_onnx_node_note_hazard(const XpuOnnxNode *self, const char *what)
+{
+  XpuOnnxDelegation *delegation = self->scope->importer->delegation;
+  if (delegation && !delegation->hazard)
+    xpu_fail(&delegation->hazard, XPU_ERROR_UNSUPPORTED,
+             "node \"%s\" (%s) has %s, which ONNX Runtime cannot run", xpu_onnx_proto_name(self->node),
+             self->node->op_type, what);
 }
 
 static void import_function(XpuOnnxNode *self, const Xpu__Pb__Function *function)
@@ -270,6 +297,27 @@ static void import_node(const XpuScope *scope, const Xpu__Pb__Node *given)
   g_prefix_error(&self.ir->error, "node \"%s\" (%s) ", xpu_onnx_proto_name(given), given->op_type);
 }
 
+static void stand_in(const XpuScope *scope, const Xpu__Pb__Node *node)
+{
+  XpuIr *ir = scope->importer->ir;
+  gint64 capacity = 0;
+  for (gsize i = 0; i < node->n_inputs; i++) {
+    const Value *input = look_up(scope, node->inputs[i]);
+    for (int axis = 0; input && input->node && axis < input->node->shape.rank; axis++)
+      if (input->counts.along[axis])
+        capacity = MAX(capacity, input->node->shape.dims[axis]);
+  }
+  for (gsize i = 0; i < node->n_outputs && has_room(ir, 1); i++) {
+    Value value = {0};
+    if (*node->outputs[i])
+      value.node = xpu_stand_ins_build(scope->importer->stand_ins, node, i, capacity, &value.counts);
+    if (value.node)
+      define(scope, node->outputs[i], value);
+    else /* Whoever reads it fails, and gets a stand-in too. */
+      g_hash_table_remove(scope->values, node->outputs[i]);
+  }
+}
+
 static void import_nodes(const XpuScope *scope, Xpu__Pb__Node *const *nodes, gsize count)
 {
   Importer *importer = scope->importer;
@@ -281,8 +329,11 @@ static void import_nodes(const XpuScope *scope, Xpu__Pb__Node *const *nodes, gsi
   if (importer->n_nodes > XPU_MAX_NODES)
     xpu_build_fail(importer->ir, XPU_ERROR_UNSUPPORTED, "the graph has more than the limit of %d nodes",
                    XPU_MAX_NODES);
-  for (gsize i = 0; i < count && !importer->ir->error; i++)
+  for (gsize i = 0; i < count && !importer->ir->error; i++) {
     import_node(scope, nodes[i]);
+    if (is_excused(scope))
+      stand_in(scope, nodes[i]);
+  }
 }
 
 static void import_outputs(const XpuScope *scope, const Xpu__Pb__Graph *graph)
@@ -307,9 +358,18 @@ static void import_outputs(const XpuScope *scope, const Xpu__Pb__Graph *graph)
 
 XpuIr *xpu_onnx_import(const XpuOnnx *onnx, const XpuShape *shapes, XpuTensor *const *values, GError **error)
 {
+  return xpu_onnx_import_partly(onnx, shapes, values, NULL, error);
+}
+
+XpuIr *xpu_onnx_import_partly(const XpuOnnx *onnx, const XpuShape *shapes, XpuTensor *const *values,
+                              XpuOnnxDelegation *delegation, GError **error)
+{
   g_autoptr(XpuIr) ir = xpu_ir_new();
+  g_autoptr(XpuStandIns) stand_ins = delegation ? xpu_stand_ins_new(onnx, ir, delegation) : NULL;
   g_autoptr(GHashTable) names = new_values();
-  XpuScope scope = {.importer = &(Importer){onnx, ir, values}, .values = names, .opset = onnx->opset};
+  Importer importer = {
+      .onnx = onnx, .ir = ir, .input_values = values, .delegation = delegation, .stand_ins = stand_ins};
+  XpuScope scope = {.importer = &importer, .values = names, .opset = onnx->opset};
   ir->file_bytes = onnx->file_bytes;
   for (guint i = 0; i < onnx->inputs->len && !ir->error; i++)
     import_input(&scope, i, &shapes[i]);

@@ -60,6 +60,9 @@ static inline gboolean xpu_onnx_node_failed(const XpuOnnxNode *self)
   return self->ir->error != NULL;
 }
 
+/* For @what is valid, and would crash ONNX Runtime or fail there only when it runs. */
+void xpu_onnx_node_note_hazard(const XpuOnnxNode *self, const char *what);
+
 const Xpu__Pb__Attribute *xpu_onnx_node_attribute(const XpuOnnxNode *self, const char *name);
 gint64 xpu_onnx_node_int(const XpuOnnxNode *self, const char *name, gint64 fallback);
 float xpu_onnx_node_float(const XpuOnnxNode *self, const char *name, float fallback);

@@ -28,6 +28,11 @@ gboolean xpu_onnx_type(gint64 data_type, XpuType *type, GError **error)
                   "has ONNX's type %" G_GINT64_FORMAT ", which is not supported", data_type);
 }
 
+int xpu_onnx_data_type(XpuType type)
+{
+  return DATA_TYPES[type];
+}
+
 static gsize count_typed_data(const Xpu__Pb__Tensor *proto, XpuType type)
 {
   switch (type) {

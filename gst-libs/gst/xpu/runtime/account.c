@@ -88,6 +88,20 @@ static void account_models(XpuGraph *graph, const XpuSubmission *submission, con
   }
 }
 
+/* Those beside a session count for its model, as they would beside one of our own. */
+static void account_kernels(const XpuGraph *graph, const gint64 *times)
+{
+  const char *name = "kernels";
+  if (graph->feeds) {
+    graph->feeds->work.totals[XPU_MODEL_INPUT_NS] += (double)(times[1] - times[0]);
+    name = "input";
+  } else if (graph->reduces) {
+    graph->reduces->work.totals[XPU_MODEL_REDUCE_NS] += (double)(times[1] - times[0]);
+    name = "reduce";
+  }
+  add_span(graph->device, name, times);
+}
+
 /* Without @times, all that is known is that no model took longer than the run has been @waited for. */
 static void learn_speeds(const XpuGraph *graph, const gint64 *times, gint64 waited)
 {
@@ -129,6 +143,6 @@ gint64 xpu_graph_account(XpuGraph *graph, const XpuSubmission *submission, gint6
   device->busy_until = times[last];
   account_models(graph, submission, times, MAX(times[0] + device->clock_offset - submission->arrived, 0));
   if (!graph->n_models)
-    add_span(device, "kernels", times);
+    account_kernels(graph, times);
   return times[last] - times[0];
 }

@@ -40,7 +40,7 @@ static XpuDevice *find_or_add(XpuRuntime *runtime, XpuGpu **gpu)
 
 XpuDevice *xpu_runtime_open_device(XpuRuntime *runtime, const char *name, GError **error)
 {
-  XpuGpu *gpu = xpu_gpu_open(name ? name : "auto", error);
+  XpuGpu *gpu = xpu_gpu_open(!name || xpu_provider_is_device(name) ? "auto" : name, error);
   XpuDevice *device = gpu ? find_or_add(runtime, &gpu) : NULL;
   xpu_gpu_close(gpu);
   return device;
@@ -96,12 +96,16 @@ void xpu_device_account_npu(XpuDevice *device, const char *name, gint64 start, g
   xpu_trace_add(device->runtime->trace, span);
 }
 
-char *xpu_device_take_notice(const XpuDevice *device, const char *name)
+char *xpu_device_take_notice(const XpuDevice *device, const char *name, const XpuProvider *provider)
 {
   static int given;
   const XpuGpuInfo *info = xpu_device_info(device);
-  if (!means_auto(name) || !info->limits.is_cpu || !g_atomic_int_compare_and_exchange(&given, FALSE, TRUE))
+  if (!means_auto(name) || !info->limits.is_cpu || (provider && !provider->is_optional) ||
+      !g_atomic_int_compare_and_exchange(&given, FALSE, TRUE))
     return NULL;
+  if (provider)
+    return g_strdup(
+        "No GPU was found, so models run on the CPU, with ONNX Runtime. See `gst-xpu-1.0 doctor`.");
   return g_strdup_printf(
       "No GPU was found, so models run slowly on the CPU, with %s. See `gst-xpu-1.0 doctor`.",
       info->description);

@@ -52,7 +52,8 @@ typedef struct {
 
 /* Of XpuGpuInfo. */
 GArray *xpu_device_list(GError **error);
-/* @name is from the list, or is "auto" or NULL. Everyone in @runtime who opens a device shares it. */
+/* @name is from the list, or is "auto" or NULL. With "cpu" or "npu", the GPU is as for "auto". Everyone in
+ * @runtime who opens a device shares it. */
 XpuDevice *xpu_runtime_open_device(XpuRuntime *runtime, const char *name, GError **error);
 /* In a runtime of its own. */
 XpuDevice *xpu_device_open(const char *name, GError **error);
@@ -71,8 +72,8 @@ static inline const XpuGpuInfo *xpu_device_info(const XpuDevice *device)
 }
 
 /* What to tell the user when "auto" found only a CPU. It is given once in a process, and is NULL otherwise.
- */
-char *xpu_device_take_notice(const XpuDevice *device, const char *name);
+ * @provider is what xpu_provider_choose() gave. */
+char *xpu_device_take_notice(const XpuDevice *device, const char *name, const XpuProvider *provider);
 
 /* Leaves a warning for the user. Unless it is taken before, it becomes the notice of the next counted run. */
 void xpu_device_add_warning(XpuDevice *device, const char *warning);

@@ -36,4 +36,4 @@ struct XpuEngine {
   GDestroyNotify free_state; /* or NULL */
 };
 
-extern const XpuEngine XPU_GPU_ENGINE, XPU_NPU_ENGINE;
+extern const XpuEngine XPU_GPU_ENGINE, XPU_NPU_ENGINE, XPU_CPU_ENGINE, XPU_PROVIDER_ENGINE;

@@ -183,8 +183,22 @@ static XpuRecording *find_recording(XpuGraph *graph, XpuModel *model, const XpuV
   return recording;
 }
 
+static void add_session(XpuGraph *graph, XpuModel *model, const XpuView *views)
+{
+  gboolean is_cpu = xpu_provider_is_cpu(xpu_session_provider(model->session));
+  xpu_graph_add_task(graph, is_cpu ? &XPU_CPU_ENGINE : &XPU_PROVIDER_ENGINE, model, NULL, 0, 0);
+  for (guint i = 0; i < model->n_inputs + model->n_outputs; i++) {
+    g_assert(views[i].buffer->data);
+    add_access(graph, views[i], i >= model->n_inputs, FALSE);
+  }
+}
+
 void xpu_graph_add_model(XpuGraph *graph, XpuModel *model, const XpuView *views, gboolean timed)
 {
+  if (model->session) {
+    add_session(graph, model, views);
+    return;
+  }
   XpuWork *node = add_node(graph, XPU_WORK_MODEL);
   node->recording = find_recording(graph, model, views);
   node->recording->is_used = TRUE;

@@ -44,7 +44,8 @@ void xpu_graph_add_upload(XpuGraph *graph, XpuView to, XpuView from);
 void xpu_graph_add_copy_to_image(XpuGraph *graph, XpuBuffer *image, XpuView from, gint64 stride);
 void xpu_graph_add_fill(XpuGraph *graph, XpuView view, guint32 word);
 /* @views are the model's inputs, then its outputs, then its arena. With @timed, its kernels run one at a time
- * between timestamps, and each run sets the model's sample. */
+ * between timestamps, and each run sets the model's sample. The views of a model that has a session are host
+ * memory. */
 void xpu_graph_add_model(XpuGraph *graph, XpuModel *model, const XpuView *views, gboolean timed);
 /* Work for an @engine other than the GPU. It writes the @views whose bits are set in @written, and reads the
  * rest. */

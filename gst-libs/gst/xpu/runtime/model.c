@@ -27,9 +27,41 @@ void xpu_model_unref(XpuModel *model)
   if (model->source)
     model->source->free(model->source);
   g_mutex_clear(&model->widening);
+  xpu_session_unref(model->session);
   xpu_buffer_unref(model->weights);
   xpu_device_unref(model->device);
   g_free(model);
+}
+
+const char *xpu_model_device_name(const XpuModel *model)
+{
+  return model->session ? xpu_session_provider(model->session)->device : model->device->member.name;
+}
+
+const char *xpu_model_precision_name(const XpuModel *model)
+{
+  if (model->session)
+    return "auto";
+  return model->fp16 ? "fp16" : "fp32";
+}
+
+gint64 xpu_model_weight_bytes(const XpuModel *model)
+{
+  return model->session ? model->stats.file_bytes : model->weights->size;
+}
+
+void xpu_model_name_in_error(const XpuModel *model, GError **error)
+{
+  g_autofree char *name = g_filename_display_name(model->source ? model->source->path : "a model");
+  g_prefix_error(error, "%s: ", name);
+}
+
+gboolean xpu_model_wait(const XpuModel *model, const XpuProvider *waiter, GError **error)
+{
+  if (!model->session || xpu_session_wait(model->session, waiter, error))
+    return TRUE;
+  xpu_model_name_in_error(model, error);
+  return FALSE;
 }
 
 XpuLaunch xpu_model_launch(const XpuModel *model, guint index, const XpuView *views, XpuBuffer *alarms)

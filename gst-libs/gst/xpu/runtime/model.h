@@ -4,6 +4,7 @@
 
 #include "base/alarm.h"
 #include "ir/layout.h"
+#include "ort/session.h"
 #include "runtime/graph.h"
 
 /* An input or output. Its buffer needs layout.bytes. */
@@ -11,6 +12,11 @@ typedef struct {
   char *name;
   XpuType type;
   XpuLayout layout;
+
+  /* Of a model that has a session: */
+  XpuShape frame_shape;   /* for one frame of the batch */
+  guint shape_output;     /* see XpuOutput */
+  gboolean needs_softmax; /* over all of it, which the file does not have */
 } XpuPort;
 
 /* As a row-major tensor of float32 or int32. */
@@ -50,6 +56,7 @@ typedef struct {
   gboolean knows_savings;
   gint64 dispatches_saved, bytes_saved; /* by fusion */
   guint n_cooperative, n_tuned, n_pipelines, n_cache_misses;
+  gint64 file_bytes; /* that a session was made from */
 } XpuModelStats;
 
 typedef struct XpuSharedModel XpuSharedModel;
@@ -82,6 +89,8 @@ struct XpuModel {
   XpuBuffer *weights;
   gint64 arena_bytes;
   XpuModelStats stats;
+  XpuSession *session; /* If it has one, ONNX Runtime runs it, and it has no kernels, weights or arena. */
+  gboolean may_loop;   /* see XpuSessionCall */
 
   gboolean asked_for_fp16; /* One that would underflow is in fp32 all the same. */
 
@@ -105,6 +114,17 @@ struct XpuModel {
 XpuModel *xpu_model_ref(XpuModel *model);
 void xpu_model_unref(XpuModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuModel, xpu_model_unref)
+
+/* "gpu0", or where its session runs, such as "cpu". */
+const char *xpu_model_device_name(const XpuModel *model);
+/* "fp16" or "fp32"; or "auto" for a session, whose provider decides. */
+const char *xpu_model_precision_name(const XpuModel *model);
+/* Those of a session are ONNX Runtime's, and count as the size of its file. */
+gint64 xpu_model_weight_bytes(const XpuModel *model);
+/* Puts the model's file in front of the message. */
+void xpu_model_name_in_error(const XpuModel *model, GError **error);
+/* As xpu_session_wait(), for any model. */
+gboolean xpu_model_wait(const XpuModel *model, const XpuProvider *waiter, GError **error);
 
 /* The one that runs in its place, which is itself until it has overflowed fp16. */
 static inline XpuModel *xpu_model_current(XpuModel *model)

@@ -67,6 +67,8 @@ struct XpuGraph {
   gboolean is_segment;
   GPtrArray *segments; /* XpuGraph, of which the first n_segments are in use; or NULL */
   guint n_segments;
+  /* Of a segment for the GPU: the session's model whose input it makes, or else whose outputs it reads. */
+  XpuSharedModel *feeds, *reduces;
 
   XpuRun *run; /* the last */
   int running; /* atomic */
@@ -75,6 +77,12 @@ struct XpuGraph {
 static inline XpuWork *xpu_graph_node(const XpuGraph *graph, guint index)
 {
   return &g_array_index(graph->nodes, XpuWork, index);
+}
+
+/* The model that ONNX Runtime runs for the node, or NULL. */
+static inline XpuModel *xpu_work_session_model(const XpuWork *node)
+{
+  return node->engine == &XPU_CPU_ENGINE || node->engine == &XPU_PROVIDER_ENGINE ? node->task : NULL;
 }
 
 static inline const XpuAccess *xpu_graph_access(const XpuGraph *graph, guint index)

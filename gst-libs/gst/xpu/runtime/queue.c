@@ -593,7 +593,8 @@ static void list_run(const XpuRun *run, gboolean is_running, guint limit, GArray
 {
   for (guint i = 0; i < run->graph->nodes->len && list->len < limit; i++) {
     const XpuWork *node = xpu_graph_node(run->graph, i);
-    const XpuSharedModel *shared = node->recording ? node->recording->model->shared : NULL;
+    const XpuModel *model = node->recording ? node->recording->model : xpu_work_session_model(node);
+    const XpuSharedModel *shared = model ? model->shared : NULL;
     if (!node->kernel && !shared)
       continue;
     XpuActiveWork work = {g_strdup(shared ? shared->member.name : node->kernel->name), shared != NULL,

@@ -2,6 +2,14 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
+static void provider_use_free(gpointer data)
+{
+  xpu_tally_clear(&((XpuProviderUse *)data)->busy_ns);
+  g_free(data);
+}
+
 XpuRuntime *xpu_runtime_new(void)
 {
   XpuRuntime *runtime = g_atomic_rc_box_new0(XpuRuntime);
@@ -11,6 +19,7 @@ XpuRuntime *xpu_runtime_new(void)
   runtime->devices = g_ptr_array_new();
   runtime->models = g_ptr_array_new();
   runtime->streams = g_ptr_array_new();
+  runtime->providers = g_ptr_array_new_with_free_func(provider_use_free);
   runtime->resets = g_hash_table_new(NULL, NULL);
   return runtime;
 }
@@ -26,6 +35,7 @@ static void runtime_clear(gpointer data)
   g_ptr_array_unref(runtime->devices);
   g_ptr_array_unref(runtime->models);
   g_ptr_array_unref(runtime->streams);
+  g_ptr_array_unref(runtime->providers);
   g_hash_table_unref(runtime->resets);
   xpu_trace_free(runtime->trace);
   g_cond_clear(&runtime->model_loaded);
@@ -48,6 +58,20 @@ void xpu_runtime_count(XpuRuntime *runtime, XpuCounter counter, gint64 amount)
 {
   XPU_LOCKED(&runtime->lock);
   runtime->counters[counter] += amount;
+}
+
+XpuProviderUse *xpu_runtime_provider_use(XpuRuntime *runtime, const XpuProvider *provider)
+{
+  for (guint i = 0; i < runtime->providers->len; i++)
+    if (((XpuProviderUse *)runtime->providers->pdata[i])->device == provider->device)
+      return runtime->providers->pdata[i];
+  XpuProviderUse use = {.device = provider->device,
+                        .provider = provider->name,
+                        .hardware = provider->hardware,
+                        .driver_ns = NAN};
+  xpu_tally_init(&use.busy_ns, XPU_N_BUSY_SUMS, xpu_now());
+  g_ptr_array_add(runtime->providers, g_memdup2(&use, sizeof use));
+  return runtime->providers->pdata[runtime->providers->len - 1];
 }
 
 XpuTrace *xpu_runtime_swap_trace(XpuRuntime *runtime, XpuTrace *trace)

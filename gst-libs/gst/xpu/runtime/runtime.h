@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/lock.h"
+#include "base/tally.h"
+#include "ort/provider.h"
 #include "runtime/trace.h"
 
 typedef enum {
@@ -35,6 +37,16 @@ typedef struct {
   guint64 batch_timeout;
 } XpuSettings;
 
+enum { XPU_BUSY_BY_HOST, XPU_BUSY_BY_DRIVER, XPU_N_BUSY_SUMS };
+
+/* The work of ONNX Runtime on one device, such as "cpu". The strings are interned. */
+typedef struct {
+  const char *device, *provider;
+  XpuNpuHardware hardware;
+  XpuTally busy_ns;
+  double driver_ns; /* what the NPU's driver said last, or NaN */
+} XpuProviderUse;
+
 /* The lock guards all of this, and the statistics and reference counts of what is in the lists. It is taken
  * last, and held briefly. */
 typedef struct {
@@ -44,6 +56,7 @@ typedef struct {
   guint64 counters[XPU_N_COUNTERS];
   guint64 charged;                       /* live bytes, and those being allocated */
   GPtrArray *devices, *models, *streams; /* XpuDevice, XpuSharedModel and XpuStream, with no references */
+  GPtrArray *providers;                  /* XpuProviderUse, which stay */
   GHashTable *resets;                    /* how often the device of each name was lost */
   XpuTrace *trace;                       /* or NULL */
 } XpuRuntime;
@@ -55,6 +68,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuRuntime, xpu_runtime_unref)
 
 XpuSettings xpu_runtime_settings(XpuRuntime *runtime);
 void xpu_runtime_count(XpuRuntime *runtime, XpuCounter counter, gint64 amount);
+/* With the lock held: finds or adds it. */
+XpuProviderUse *xpu_runtime_provider_use(XpuRuntime *runtime, const XpuProvider *provider);
 /* Sets the trace, or NULL, and returns the one before. */
 XpuTrace *xpu_runtime_swap_trace(XpuRuntime *runtime, XpuTrace *trace);
 

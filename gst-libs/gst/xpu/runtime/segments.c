@@ -18,6 +18,14 @@ static gboolean can_join(const XpuGraph *segment, const XpuWork *node)
   return engine == node->engine && (!engine->can_join || engine->can_join(segment, node));
 }
 
+static XpuSharedModel *find_session_model(const XpuGraph *graph, guint segment)
+{
+  const XpuModel *model = segment < graph->n_segments
+                              ? xpu_work_session_model(xpu_graph_node(xpu_graph_segment(graph, segment), 0))
+                              : NULL;
+  return model ? model->shared : NULL;
+}
+
 gboolean xpu_graph_prepare_segments(XpuGraph *graph, GError **error)
 {
   XpuGraph *segment = NULL;
@@ -32,8 +40,11 @@ gboolean xpu_graph_prepare_segments(XpuGraph *graph, GError **error)
     xpu_graph_add_node_of(segment, graph, i);
   }
   for (guint i = 0; i < graph->n_segments; i++) {
-    const XpuEngine *engine = xpu_segment_engine(xpu_graph_segment(graph, i));
-    if (engine->prepare && !engine->prepare(xpu_graph_segment(graph, i), error))
+    segment = xpu_graph_segment(graph, i);
+    segment->feeds = find_session_model(graph, i + 1);
+    segment->reduces = i > 0 && !segment->feeds ? find_session_model(graph, i - 1) : NULL;
+    const XpuEngine *engine = xpu_segment_engine(segment);
+    if (engine->prepare && !engine->prepare(segment, error))
       return FALSE;
   }
   return graph->prepared = TRUE;

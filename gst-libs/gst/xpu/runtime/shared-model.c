@@ -114,6 +114,6 @@ gboolean xpu_shared_models_evict(XpuRuntime *runtime)
   g_autoptr(XpuModel) model = take_idlest(runtime);
   if (model)
     GST_INFO("a model of %" G_GINT64_FORMAT " bytes of weights is evicted to keep to the memory budget",
-             model->weights->size);
+             xpu_model_weight_bytes(model));
   return model != NULL;
 }
