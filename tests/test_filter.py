@@ -181,7 +181,9 @@ class FilterTest(support.TestCase):
         down = sum(w * (shifted(luma, i, 1) - shifted(luma, i, -1)) for i, w in ((-1, 1), (0, 2), (1, 1)))
         for disabled in "", "fusion":
             got = self.filtered(
-                picture, f"xpufilter graph-file={GRAPHS}/sobel.xpu params=p,gain=0.5", GST_XPU_DISABLE=disabled
+                picture,
+                f"xpufilter graph-file={GRAPHS}/sobel.xpu params=p,gain=0.5",
+                GST_XPU_DISABLE=f"onnxruntime,{disabled}",
             )
             self.assert_near(got, (np.hypot(across, down) * [0.2, 0.5, 0.3]).clip(0, 255))
         weights = {i: np.exp(-(i**2) / 2 / 1.5**2) for i in range(-4, 5)}

@@ -10,7 +10,7 @@ import support
 
 BUILD = Path(sys.argv.pop(1))
 LIBRARY = support.TOP / "gst-libs" / "gst" / "xpu"
-RUNTIME = {"ir", "vulkan", "runtime"}
+RUNTIME = {"ir", "vulkan", "ort", "runtime"}
 # What each folder may use besides itself and base/: other folders, and other libraries than GLib and libc.
 USES = {
     LIBRARY / "base": {"<gst"},
@@ -21,7 +21,8 @@ USES = {
     LIBRARY / "vulkan": {"<vulkan", "<shaderc"},
     LIBRARY / "xrt": set(),
     LIBRARY / "npu": {"xrt", "<glib"},
-    LIBRARY / "runtime": {"ir", "vulkan", "npu"},
+    LIBRARY / "ort": {"ir", "onnx", "<glib", "<gst"},
+    LIBRARY / "runtime": {"ir", "vulkan", "npu", "ort"},
     LIBRARY / "model": RUNTIME | {"onnx", "passes", "codegen"},
     LIBRARY / "frames": {"vulkan", "runtime", "<gst"},
     LIBRARY / "analytics": {"<gst"},
@@ -32,7 +33,7 @@ USES = {
     LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
-    LIBRARY / "monitor": {"vulkan", "npu", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
+    LIBRARY / "monitor": {"vulkan", "npu", "ort", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
     LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }
 ON_TOP = support.TOP / "plugins" / "xpu", support.TOP / "tools" / "gst-xpu"

@@ -75,7 +75,7 @@ class ToolTest(support.TestCase):
         self.assertEqual((report["dispatches"], report["flops"]), (1, 2 * 2 * 8 * 3 * 10 * 5))
         self.assertTrue(0 < report["min_ms"] <= report["median_ms"] and report["load_ms"] > 0)
         self.assertEqual([kernel["name"] for kernel in report["kernels"]], ['a "conv"'])
-        self.assertEqual(json.loads(self.tool(*options, GST_XPU_DISABLE="fusion").stdout)["dispatches"], 2)
+        self.assertEqual(json.loads(self.tool(*options, GST_XPU_DISABLE="onnxruntime,fusion").stdout)["dispatches"], 2)
 
     def test_wrong_usage_is_status_2(self):
         for arguments in [], ["fly"], ["run", self.model], ["bench"], ["bench", self.model, "--precision=fp8"]:

@@ -74,7 +74,7 @@ class TuneTest(support.TestCase):
                 digest = hashlib.sha256((entry.name + tile).encode()).digest()
                 entry.write_bytes(entry.read_bytes()[:MAGIC_BYTES] + digest + tile.encode())
             self.assertEqual(self.tiles(), wanted)
-            self.assertEqual(self.tiles(GST_XPU_DISABLE="tuning"), untuned)
+            self.assertEqual(self.tiles(GST_XPU_DISABLE="onnxruntime,tuning"), untuned)
             self.assert_result_is_right()
 
     def test_xpuinfer_uses_the_winners_for_a_batch(self):

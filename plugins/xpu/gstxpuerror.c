@@ -18,6 +18,8 @@ void gst_xpu_post_error(GstElement *element, const GError *error)
       [XPU_ERROR_BUDGET] = {gst_resource_error_quark, GST_RESOURCE_ERROR_NO_SPACE_LEFT},
   };
   g_assert(error->domain == XPU_ERROR);
+  if (error->code == XPU_ERROR_CANCELLED && GST_STATE_TARGET(element) < GST_STATE_PAUSED)
+    return; /* It was stopped while a model compiled. */
   int kind = error->code < (int)G_N_ELEMENTS(codes) ? error->code : XPU_ERROR_DEVICE;
   GST_WARNING_OBJECT(element, "error: %s", error->message); /* at the level of GStreamer's own */
   gst_element_message_full(element, GST_MESSAGE_ERROR, codes[kind].domain(), codes[kind].code,

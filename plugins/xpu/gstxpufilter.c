@@ -54,6 +54,7 @@ static gboolean start(GstXpuElement *element, GError **error)
   if (!gst_xpu_element_open(element, error))
     return FALSE;
   XpuFilterOptions options = copy_options(self);
+  options.model.provider = gst_xpu_element_provider(self);
   self->has_effect = options.effect != XPU_EFFECT_NONE;
   self->filter = xpu_filter_new(gst_xpu_element_device(self), &options, error);
   return self->filter != NULL;

@@ -75,6 +75,7 @@ static XpuInferenceOptions copy_options(GstXpuInfer *self)
   GST_XPU_OBJECT_LOCKED(self);
   XpuInferenceOptions options = xpu_inference_options_copy(&self->options);
   options.decoder = self->decoder ? XPU_DECODERS[self->decoder - 1] : NULL;
+  options.provider = gst_xpu_element_provider(self);
   return options;
 }
 
@@ -209,8 +210,9 @@ static gboolean start(GstXpuElement *element, GError **error)
       !xpu_inference_load(inference, gst_xpu_element_device(self), error))
     return FALSE;
   gboolean antialiases = xpu_inference_setup(inference)->preprocessing.antialiases;
-  if (graph_file && !(self->prefilter = xpu_prefilter_new(gst_xpu_element_device(self), graph_file,
-                                                          antialiases, GST_XPU_MAX_JOBS, error)))
+  if (graph_file &&
+      !(self->prefilter = xpu_prefilter_new(gst_xpu_element_device(self), gst_xpu_element_provider(self),
+                                            graph_file, antialiases, GST_XPU_MAX_JOBS, error)))
     return FALSE;
   gboolean is_nested = xpu_inference_looks_into_objects(inference);
   if (object_class && *object_class && !is_nested)

@@ -1,6 +1,7 @@
 /* Tuning in the background, on a lavapipe that passes for a GPU. The kernels really run, but the stand-in
  * below says how long they took. */
 #include "base/log.h"
+#include "disable.h"
 #include "model/cache.h"
 #include "model/measure.h"
 #include "model/trial.h"
@@ -198,7 +199,7 @@ GST_START_TEST(a_budget_or_the_switch_keeps_it_away)
   fail_unless(model->watcher != NULL);
   unload();
   fail_if(n_ended, "it began before the first run");
-  g_setenv("GST_XPU_DISABLE", "tuning", TRUE);
+  disable("tuning");
   load();
   fail_if(model->watcher);
 }

@@ -233,8 +233,8 @@ GST_START_TEST(process_may_exit_while_it_plays)
   variables = g_environ_setenv(variables, "ASAN_OPTIONS", "detect_leaks=0", TRUE);
   /* With no cache and with timestamps, a child spends seconds on measuring the device. One such is enough. */
   gboolean would_measure_again = __i__ % 2 == 0 && __i__ != 6;
-  g_autofree char *disabled =
-      g_strconcat(__i__ >= 10 ? "host-import," : "", would_measure_again ? "timestamps" : "", NULL);
+  g_autofree char *disabled = g_strconcat("onnxruntime,", __i__ >= 10 ? "host-import," : "",
+                                          would_measure_again ? "timestamps" : "", NULL);
   variables = g_environ_setenv(variables, "GST_XPU_DISABLE", disabled, TRUE);
   if (__i__ % 2 == 0) /* so that it has something to compile */
     variables = g_environ_setenv(g_environ_setenv(variables, "MESA_SHADER_CACHE_DISABLE", "true", TRUE),

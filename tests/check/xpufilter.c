@@ -1,6 +1,7 @@
 /* xpufilter as an element: memory, negotiation, metadata, state and parameters. test_filter.py checks its
  * pixels. */
 #define _GNU_SOURCE
+#include "disable.h"
 #include "elements.h"
 
 #include <gst/allocators/allocators.h>
@@ -37,7 +38,7 @@ static const struct {
 GST_START_TEST(path_is_chosen_for_each_buffer_and_imports_are_cached)
 {
   enum { LUMA = 64 * 48, SIZE = LUMA * 3 / 2 };
-  g_setenv("GST_XPU_DISABLE", MEMORIES[__i__].disabled, TRUE);
+  disable(MEMORIES[__i__].disabled);
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   GstHarness *plain = make_harness_in(NULL, "xpufilter"), *harness = make_harness_in(runtime, "xpufilter");
   int n_fds = MEMORIES[__i__].n_fds;
@@ -61,7 +62,7 @@ GST_START_TEST(path_is_chosen_for_each_buffer_and_imports_are_cached)
               gst_structure_has_field(stream, "copy-reason") == is_copied);
   free_harness(harness);
   free_harness(plain);
-  g_unsetenv("GST_XPU_DISABLE");
+  disable("");
 }
 GST_END_TEST;
 

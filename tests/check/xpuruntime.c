@@ -1,4 +1,5 @@
 /* xpuruntime: who shares a runtime, and what its messages say. */
+#include "disable.h"
 #include "elements.h"
 
 #define INFER "xpuinfer model-file=%s/mixer.onnx " ANY_DECODER
@@ -192,14 +193,14 @@ GST_END_TEST;
 
 GST_START_TEST(what_is_not_measured_is_left_out)
 {
-  g_setenv("GST_XPU_DISABLE", "timestamps", TRUE);
+  disable("timestamps");
   GstElement *pipeline = parse("xpuruntime " STREAM " ! fakesink");
   g_autoptr(GstStructure) stats = play(pipeline);
   fail_if(gst_structure_has_field(find_entry(stats, "models", "name", "mixer.onnx"), "compute-latency"));
   fail_if(gst_structure_has_field(find_entry(stats, "devices", "kind", "cpu"), "utilization") ||
           count_entries(stats, "kernels"));
   stop(pipeline);
-  g_unsetenv("GST_XPU_DISABLE");
+  disable("");
 }
 GST_END_TEST;
 

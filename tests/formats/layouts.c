@@ -1,6 +1,7 @@
 /* Each pixel format against GStreamer's own unpacking, to the last bit. The frames are noise, also in their
  * unused bits. */
 #define _GNU_SOURCE
+#include "../check/disable.h"
 #include "pictures.h"
 
 #include <drm_fourcc.h>
@@ -211,13 +212,13 @@ GST_END_TEST;
 GST_START_TEST(formats_are_read_as_textures)
 {
   static const char *const NAMES[] = {"P012_LE", "Y210", "Y410", "Y412_LE"};
-  g_setenv("GST_XPU_DISABLE", "linear-buffers", TRUE);
+  disable("linear-buffers");
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   GstHarness *harness = make_harness_in(runtime, "xpufilter");
   for (guint i = 0; i < G_N_ELEMENTS(NAMES); i++)
     convert_cropped(harness, runtime, NAMES[i], 0, "dma-buf-image");
   free_harness(harness);
-  g_unsetenv("GST_XPU_DISABLE");
+  disable("");
 }
 GST_END_TEST;
 

@@ -23,6 +23,32 @@ static const XpuLimits DEVICES[] = {
     {USUAL_LIMITS, .is_cpu = TRUE, .subgroup_size = 8, .shared_memory_bytes = 32768, .max_bindings = 16},
 };
 
+/* In place of ONNX Runtime, with every kind of answer. */
+static gboolean measure(const GPtrArray *names, XpuOnnxValue *values, gpointer data, GError **error)
+{
+  for (guint i = 0; i < names->len; i++) {
+    guint hash = g_str_hash(names->pdata[i]);
+    values[i] = (XpuOnnxValue){.is_tensor = hash % 8 != 0,
+                               .type = hash / 8 % (XPU_TYPE_BOOL + 1),
+                               .shape = {(int)(hash / 128 % 5), {1, hash / 1024 % 4, 2, 3}},
+                               .inferred.rank = -1};
+  }
+  return TRUE;
+}
+
+/* Whatever the importer makes of it, it is also written out and outlined as for ONNX Runtime. */
+static void delegate(const XpuOnnx *onnx, const XpuShape *shapes, XpuTensor *const *values)
+{
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GBytes) file =
+      xpu_onnx_export(onnx, &(XpuOnnxExport){.shapes = shapes, .constants = values}, &error);
+  fuzz_check_outcome(file != NULL, error);
+  XpuOnnxDelegation delegation = {.measure = measure};
+  if (!xpu_onnx_check_support(onnx, NULL))
+    xpu_ir_free(xpu_onnx_import_partly(onnx, shapes, values, &delegation, NULL));
+  g_clear_error(&delegation.hazard);
+}
+
 static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)
 {
   guint count;
@@ -36,7 +62,9 @@ static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)
     gboolean is_small = xpu_shape_is_valid(&shapes[i]) && xpu_shape_count(&shapes[i]) <= 4096;
     g_ptr_array_add(values, is_small ? xpu_tensor_new(inputs[i].type, &shapes[i]) : NULL);
   }
-  return xpu_onnx_import(onnx, shapes, gives_values ? (XpuTensor **)values->pdata : NULL, error);
+  XpuTensor *const *given = gives_values ? (XpuTensor **)values->pdata : NULL;
+  delegate(onnx, shapes, given);
+  return xpu_onnx_check_support(onnx, error) ? xpu_onnx_import(onnx, shapes, given, error) : NULL;
 }
 
 /* Whatever is alive at once lies apart, and inside the arena. */
@@ -57,7 +85,7 @@ static void check_arena(const XpuPlan *plan)
 /* The bits of @variant choose among the ways in which the product compiles. */
 static gboolean compile(const char *path, gsize variant, GError **error)
 {
-  g_autoptr(XpuOnnx) onnx = xpu_onnx_open(path, error);
+  g_autoptr(XpuOnnx) onnx = xpu_onnx_read(path, error);
   g_autoptr(XpuIr) ir = onnx ? import(onnx, (variant & 1) != 0, error) : NULL;
   if (!ir || ((variant & 6) == 6 && !xpu_pass_batch(ir, 3, error)))
     return FALSE;

@@ -1,5 +1,6 @@
 /* Hardware decoders that are plugged after the start, and encoders. The frames are compared with what the
  * same element makes of them in system memory. */
+#include "../check/disable.h"
 #include "../check/elements.h"
 #include "cuda-driver.h"
 #include "two-gpus.h"
@@ -27,7 +28,7 @@ static GstXpuRuntime *runtime;
 static void set_up(void)
 {
   runtime = gst_xpu_runtime_new();
-  g_setenv("GST_XPU_DISABLE", "cooperative-matrix", TRUE);
+  disable("cooperative-matrix");
   fail_unless(gst_cuda_load_library());
 }
 
@@ -310,7 +311,7 @@ GST_END_TEST;
 
 GST_START_TEST(cuda_can_be_switched_off)
 {
-  g_setenv("GST_XPU_DISABLE", __i__ ? "cooperative-matrix,cuda" : "cooperative-matrix", TRUE);
+  disable(__i__ ? "cooperative-matrix,cuda" : "cooperative-matrix");
   GstHarness *harness = make_harness_in(runtime, FILTER);
   g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(harness->srcpad, NULL), cuda = gst_caps_from_string(CUDA);
   fail_unless_equals_int(gst_caps_can_intersect(caps, cuda), !__i__);

@@ -1,4 +1,5 @@
 /* Graphs with NPU programs, through the installed API. */
+#include "../check/disable.h"
 #include "../check/stats.h"
 #include "fixtures.h"
 
@@ -140,7 +141,7 @@ GST_START_TEST(test_routes)
       {"copy", TRUE, TRUE, FALSE, TRUE, "cannot export a dma-buf", {2, 4}},
   };
   if (CASES[__i__].no_mapping)
-    g_setenv("GST_XPU_DISABLE", "host-import", TRUE);
+    disable("host-import");
   xdnasim.no_export = CASES[__i__].no_export;
   xdnasim.no_import = CASES[__i__].no_import;
   xdnasim.no_foreign_jobs = CASES[__i__].no_foreign_jobs;
@@ -165,7 +166,7 @@ GST_END_TEST
 
 GST_START_TEST(test_copies_can_be_forbidden)
 {
-  g_setenv("GST_XPU_DISABLE", "host-import", TRUE);
+  disable("host-import");
   xdnasim.no_export = xdnasim.no_foreign_jobs = TRUE;
   set_up_with_dma_bufs();
   g_object_set(runtime, "zero-copy", GST_XPU_ZERO_COPY_REQUIRE, NULL);

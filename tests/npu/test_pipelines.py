@@ -140,7 +140,7 @@ class PixelTest(TestCase):
         self.assertEqual(len(frames), 2)
 
     def test_copies_are_counted(self):
-        knobs = {"GST_XPU_DISABLE": "dma-buf,host-import"}
+        knobs = {"GST_XPU_DISABLE": "onnxruntime,dma-buf,host-import"}
         self.filter(self.graph("kernel swap.glsl input output"), **knobs)
         besides = self.counters["cpu-copied-bytes"]
         self.assert_gives(self.sandwich(FORMS[0]), self.sandwiched(), **knobs)

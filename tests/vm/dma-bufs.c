@@ -1,5 +1,6 @@
 /* Real dma-bufs, in the guest. Every pipeline has zero-copy=require, and its frames are compared with what
  * the same elements make of a copy in system memory. */
+#include "../check/disable.h"
 #include "../check/elements.h"
 
 #include <fcntl.h>
@@ -44,7 +45,7 @@ static void tear_down(void)
   for (int i = 0; i < 50 && count_dma_bufs() > dma_bufs_before; i++) /* The kernel closes files later. */
     g_usleep(100000);
   fail_unless_equals_int(count_dma_bufs(), dma_bufs_before);
-  g_unsetenv("GST_XPU_DISABLE");
+  disable("");
 }
 
 /* With its metadata, and GStreamer's usual strides. */
@@ -230,7 +231,7 @@ GST_START_TEST(camera_to_sink_with_no_copy)
   g_autoptr(GPtrArray) outputs = g_ptr_array_new_with_free_func((GDestroyNotify)gst_mini_object_unref);
   g_autoptr(GHashTable) memories = g_hash_table_new(NULL, NULL);
   Watch watch = {inputs, outputs, memories};
-  g_setenv("GST_XPU_DISABLE", as_images ? "linear-buffers,timestamps" : "timestamps", TRUE);
+  disable(as_images ? "linear-buffers,timestamps" : "timestamps");
   g_autoptr(GstStructure) stats = (strstr(line, "waylandsink") ? play_with_compositor : play)(line, &watch);
   const GstStructure *last = find_entry(stats, "streams", "name", "last");
   guint pool_size = g_hash_table_size(memories) / n_fds, imports = pool_size * (as_images ? 2 : n_fds);
@@ -283,7 +284,7 @@ GST_START_TEST(pending_fence_delays_only_its_own_stream)
   fail_unless(ioctl(vgem, DRM_IOCTL_MODE_CREATE_DUMB, &dumb) == 0);
   struct drm_prime_handle prime = {dumb.handle, DRM_RDWR};
   fail_unless(ioctl(vgem, DRM_IOCTL_PRIME_HANDLE_TO_FD, &prime) == 0);
-  g_setenv("GST_XPU_DISABLE", "timestamps", TRUE);
+  disable("timestamps");
   g_autoptr(GstAllocator) allocator = gst_dmabuf_allocator_new();
   g_autoptr(GstBuffer) fenced = gst_buffer_new(), free_frame = NULL;
   gpointer order[2];

@@ -8,7 +8,7 @@ _gst_xpu() {
     choices="--help --version $("$1" --help | awk '/^  [a-z]/ { print $1 }')"
   elif [ "$prev" = --precision ]; then
     choices='auto fp16 fp32'
-  elif [[ $prev =~ ^--(frames|goal|min-agreement|keep-float)$ ]]; then # which are not files
+  elif [[ $prev =~ ^--(frames|goal|min-agreement|keep-float|provider|provider-options)$ ]]; then # which are not files
     return
   elif [[ $prev == --*-dir ]]; then
     _filedir -d

@@ -48,7 +48,8 @@ GType gst_xpu_model_get_type(void);
  * gst_xpu_model_new:
  * @path: (type filename): the ONNX file
  * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), and, for dimensions that the model
- * leaves open, batch (an int) and input-size ("WIDTHxHEIGHT")
+ * leaves open, batch (an int) and input-size ("WIDTHxHEIGHT"); and provider and provider-options (a
+ * structure), as xpuinfer's properties
  *
  * Returns: (transfer full): the model
  */

@@ -100,7 +100,8 @@ GType gst_xpu_device_get_type(void);
 
 /**
  * gst_xpu_device_open:
- * @name: (nullable): a name that `gst-xpu-1.0 doctor` lists, or "auto" or NULL for the most capable
+ * @name: (nullable): a name that `gst-xpu-1.0 doctor` lists, or "auto" or NULL for the most capable.
+ * With "cpu" and "npu", ONNX Runtime runs the models, and the most capable GPU does the rest.
  *
  * Returns: (transfer full): the device, which everyone in @runtime shares
  */

@@ -12,6 +12,7 @@ subdir('codegen')
 subdir('vulkan')
 subdir('xrt')
 subdir('npu')
+subdir('ort')
 subdir('runtime')
 subdir('model')
 subdir('frames')
@@ -26,8 +27,8 @@ subdir('api')
 
 xpu_lib = shared_library('gstxpu-1.0',
   link_whole: [
-    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, npu_lib, runtime_lib, model_lib, frames_lib,
-    analytics_lib, decoders_lib, infer_lib, recipes_lib, filters_lib, monitor_lib, api_lib,
+    base_lib, ir_lib, onnx_lib, passes_lib, codegen_lib, vulkan_lib, npu_lib, ort_lib, runtime_lib, model_lib,
+    frames_lib, analytics_lib, decoders_lib, infer_lib, recipes_lib, filters_lib, monitor_lib, api_lib,
   ],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map', '-Wl,-Bsymbolic-functions'],
   link_depends: 'symbols.map',

@@ -42,3 +42,4 @@
 /* The disk cache */
 #define XPU_MAX_CACHE_BYTES (512 * XPU_MIB)
 #define XPU_MAX_CACHE_ENTRY_BYTES (32 * XPU_MIB)
+#define XPU_MAX_CONTEXT_BYTES (4 * XPU_GIB) /* of all the models that providers have compiled */

@@ -15,6 +15,7 @@ typedef struct {
   char *decoder_file; /* which overrules the decoder */
   char *input_size;
   XpuPrecision precision;
+  XpuProvider *provider; /* borrowed; NULL for Vulkan */
   const XpuDecoder *decoder;
   XpuResize resize;
   XpuAntialias antialias;

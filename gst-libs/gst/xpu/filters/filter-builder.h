@@ -11,9 +11,10 @@ typedef struct {
   GHashTable *builtins; /* source -> XpuUserKernel */
   GStringChunk *names;
   guint n_names;
-  GString *warnings;    /* of what was assumed about its models */
-  gboolean antialiases; /* unless a model's own options say otherwise */
-  double pixel_aspect;  /* a pixel's width over its height, in the upright picture */
+  GString *warnings;     /* of what was assumed about its models */
+  gboolean antialiases;  /* unless a model's own options say otherwise */
+  double pixel_aspect;   /* a pixel's width over its height, in the upright picture */
+  XpuProvider *provider; /* for the models of a graph file; borrowed, or NULL */
 } XpuFilterBuilder;
 
 XpuFilterBuilder *xpu_filter_builder_new(XpuDevice *device, gboolean antialiases, double pixel_aspect);

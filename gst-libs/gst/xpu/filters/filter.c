@@ -162,6 +162,7 @@ gboolean xpu_filter_set_input(XpuFilter *self, const XpuVideo *input, GstVideoIn
       before->orientation != frame.orientation || self->builder->pixel_aspect != pixel_aspect) {
     g_autoptr(XpuFilterBuilder) builder = xpu_filter_builder_new(
         self->device, xpu_antialias_resolve(self->options.model.antialias, TRUE), pixel_aspect);
+    builder->provider = self->options.model.provider;
     if (!xpu_recipe_set_frame(builder->recipe, "input", &frame, error) || !add_work(self, builder, error) ||
         !xpu_recipe_set_frame(builder->recipe, TARGET, &frame, error) ||
         !xpu_recipe_add_conversion(builder->recipe, TARGET, result, error))

@@ -85,7 +85,7 @@ static gboolean open_model(Job *job, GError **error)
 {
   const XpuInferenceOptions *options = job->options;
   job->steps = usual_steps(options);
-  job->network = xpu_network_open(options->model_file, error);
+  job->network = xpu_network_open_for(options->model_file, options->provider, error);
   if (!job->network)
     return FALSE;
   return options->input_size ? xpu_input_size_apply(job->network, options->input_size, try_size, job, error)
@@ -422,7 +422,7 @@ static gboolean choose_feed(XpuFilterBuilder *builder, const XpuNetwork *network
 gboolean xpu_picture_add_tensors(XpuFilterBuilder *builder, const XpuInferenceOptions *options,
                                  const char *const *names, GError **error)
 {
-  g_autoptr(XpuNetwork) network = xpu_network_open(options->model_file, error);
+  g_autoptr(XpuNetwork) network = xpu_network_open_for(options->model_file, options->provider, error);
   XpuFeed feed = {0};
   XpuInputs inputs;
   if (!network)

@@ -16,10 +16,10 @@ struct XpuPrefilter {
   Slot slots[];
 };
 
-XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, gboolean antialiases, guint n_jobs,
-                                GError **error)
+XpuPrefilter *xpu_prefilter_new(XpuDevice *device, XpuProvider *provider, const char *path,
+                                gboolean antialiases, guint n_jobs, GError **error)
 {
-  XpuFilterOptions options = {.graph_file = g_strdup(path)};
+  XpuFilterOptions options = {.model.provider = provider, .graph_file = g_strdup(path)};
   options.model.antialias = antialiases ? XPU_ANTIALIAS_TRUE : XPU_ANTIALIAS_FALSE;
   XpuFilter *filter = xpu_filter_new(device, &options, error);
   if (!filter)

@@ -6,8 +6,8 @@
 typedef struct XpuPrefilter XpuPrefilter;
 
 /* At most @n_jobs of its graphs are in use at once, and they end in order. */
-XpuPrefilter *xpu_prefilter_new(XpuDevice *device, const char *path, gboolean antialiases, guint n_jobs,
-                                GError **error);
+XpuPrefilter *xpu_prefilter_new(XpuDevice *device, XpuProvider *provider, const char *path,
+                                gboolean antialiases, guint n_jobs, GError **error);
 void xpu_prefilter_free(XpuPrefilter *prefilter);
 /* With none of its graphs in use. */
 gboolean xpu_prefilter_set_input(XpuPrefilter *prefilter, const XpuVideo *input, XpuOrientation orientation,

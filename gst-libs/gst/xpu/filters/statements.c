@@ -152,6 +152,7 @@ static gboolean add_model(const XpuStatement *statement, XpuFilterBuilder *build
   XpuInferenceSetup setup;
   if (!read_model_options(statement, &options, &gives_tensors, error))
     return FALSE;
+  options.provider = builder->provider;
   if (gives_tensors)
     return xpu_picture_add_tensors(builder, &options, names, error);
   if (names[2])

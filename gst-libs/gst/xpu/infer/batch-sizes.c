@@ -98,7 +98,8 @@ static guint automatic_limit(const XpuWorkspace *single)
       MIN(budget ? budget : memory, memory) / 4 / 2 / XPU_BATCHES_IN_FLIGHT / single->buffer->size;
   frames = MIN(frames, most_unsplit_frames(single->model));
   gboolean has_state = single->model->n_inputs > 1;
-  return xpu_device_info(device)->limits.is_cpu || has_state ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
+  gboolean takes_turns = xpu_device_info(device)->limits.is_cpu || single->model->session;
+  return takes_turns || has_state ? 1 : CLAMP(frames, 1, AUTOMATIC_LIMIT);
 }
 
 XpuBatchSizes *xpu_batch_sizes_new(const XpuModelSpec *spec, XpuNetwork *network, GError **error)

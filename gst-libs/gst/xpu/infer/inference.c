@@ -60,7 +60,7 @@ XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **err
   self->free_jobs = g_async_queue_new_full(job_free);
   self->precision = options->precision;
   self->was_flushed = TRUE;
-  self->network = xpu_network_open(options->model_file, error);
+  self->network = xpu_network_open_for(options->model_file, options->provider, error);
   if (!self->network || !xpu_describe_model(self->network, options, &self->description, error) ||
       !xpu_decoding_init(&self->decoding, &self->description, options->keep_labels, error))
     return NULL;

@@ -21,6 +21,8 @@ void xpu_entry_real(GstStructure *entry, const char *field, double value);
 void xpu_report_device(XpuReport *report, XpuDevice *device);
 /* Adds nothing unless one of the GPUs in @devices has opened it. */
 void xpu_report_npu(XpuReport *report, const GPtrArray *devices);
+/* The devices on which ONNX Runtime has run a model. */
+void xpu_report_providers(XpuReport *report, XpuRuntime *runtime);
 void xpu_report_model(XpuReport *report, XpuSharedModel *shared);
 void xpu_report_stream(XpuReport *report, XpuStream *stream);
 void xpu_report_active_kernels(XpuReport *report, XpuDevice *device);
