@@ -21,7 +21,7 @@ any_device = environment({
   'VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC': '1',
   'G_DEBUG': 'fatal-criticals',
   'CK_DEFAULT_TIMEOUT': '600',
-  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins' / 'xpu',
+  'GST_PLUGIN_PATH': meson.project_build_root() / 'plugins',
   'GST_REGISTRY': build_dir / 'registry.bin',
   'GST_XPU_CACHE_DIR': build_dir / 'cache',
   'GST_XPU_DISABLE': 'onnxruntime', # so that device=auto tests our own kernels
@@ -40,15 +40,16 @@ if sanitizers == 'none' # Their runtimes must be loaded first, and they find mos
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
 endif
 fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, json_dep, shaderc_dep])
+  link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, events_dep, json_dep, shaderc_dep, soup_dep])
 lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 # Most tests run a small kernel once, and lavapipe would spend far longer optimising it. Those with a video or with
 # large frames run for longer than that.
 optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
-common = {'timeout': 1200, 'depends': [plugin, tool, models, quick_jit, fork_server]}
+common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, fork_server]}
 
-graphs = static_library('graphs', 'check/graphs.c', dependencies: [xpu_private_dep, check_dep])
+graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
+  dependencies: [xpu_private_dep, check_dep])
 kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
 # compiles for it several times as fast, so it gets most of the cases.
@@ -169,6 +170,10 @@ test('background tuning', executable('background-tuning', 'check/background-tuni
   depends: common['depends'] + as_gpu)
 untuned = env
 untuned.set('GST_XPU_DISABLE', 'onnxruntime,cooperative-matrix,tuning')
+quantised = untuned
+quantised.set('PYTHONPATH', meson.current_source_dir())
+test('integer kernels', python, args: files('quantize/test_integer_kernels.py'), env: quantised, suite: 'models',
+  timeout: common['timeout'], depends: common['depends'] + as_gpu)
 test('as a GPU', python, args: files('test_as_gpu.py'), env: untuned, suite: 'models', priority: 1,
   timeout: common['timeout'], depends: common['depends'] + as_gpu)
 env = lavapipe
@@ -205,14 +210,19 @@ foreach version : ['1.24', '1.28']
   test(f'elements on GStreamer @version@', find_program('other-gstreamer'), args: [version, build_dir],
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
+subdir('cascades')
 subdir('drivers')
 subdir('engine')
 subdir('footage')
 subdir('formats')
+subdir('effects')
+subdir('gate')
 subdir('heads')
 subdir('inputs')
 subdir('memory')
+subdir('mqtt')
 subdir('multi-camera')
+subdir('events') # which takes the programs of multi-camera
 subdir('npu')
 subdir('quantize')
 subdir('vm')

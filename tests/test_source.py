@@ -20,7 +20,7 @@ USES = {
     LIBRARY / "codegen": {"ir"},
     LIBRARY / "vulkan": {"<vulkan", "<shaderc"},
     LIBRARY / "xrt": set(),
-    LIBRARY / "npu": {"xrt", "<glib"},
+    LIBRARY / "npu": {"xrt", "<glib", "<gio"},
     LIBRARY / "ort": {"ir", "onnx", "<glib", "<gst"},
     LIBRARY / "runtime": {"ir", "vulkan", "npu", "ort"},
     LIBRARY / "model": RUNTIME | {"onnx", "passes", "codegen"},
@@ -30,9 +30,11 @@ USES = {
     LIBRARY / "infer": RUNTIME | {"model", "frames", "analytics", "decoders"},
     LIBRARY / "recipes": RUNTIME | {"npu", "model", "frames", "infer", "<gst"},
     LIBRARY / "filters": {"ir", "runtime", "model", "frames", "decoders", "infer", "recipes", "<gst"},
-    LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "tracking", "<gst", "<pango"},
+    LIBRARY / "events": {"vulkan", "runtime", "frames", "analytics", "<glib", "<gst"},
+    LIBRARY / "overlay": {"vulkan", "runtime", "frames", "analytics", "events", "tracking", "<gst", "<pango"},
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
+    LIBRARY / "gate": {"runtime", "frames", "analytics"},
     LIBRARY / "monitor": {"vulkan", "npu", "ort", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
     LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }
@@ -89,9 +91,9 @@ class SourceTest(support.TestCase):
         self.assertGreater(len(list(graphlib.TopologicalSorter(calls).static_order())), 100)
 
     def test_templates_list_the_macros_that_they_need(self):
-        shared = "common", "fragment-types", "fragments", "matrix-layout"
+        shared = "common", "fragment-types", "fragments", "matrix-layout", "stage", "sums", "fill"
         follows = {"attention-matrix": "attention-staged", "attention-plain": "attention-staged"}
-        follows |= {"packed": "runs", "winograd": "runs"}
+        follows |= {"packed": "runs", "winograd": "runs", "dot": "staging", "gather": "staging"}
         for path in (LIBRARY / "codegen" / "kernels").glob("*.glsl"):
             with self.subTest(path.name):
                 known = "".join(map(glsl_code, (path.stem, follows.get(path.stem, "common"), *shared)))

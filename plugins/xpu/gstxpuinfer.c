@@ -12,6 +12,7 @@
 #include "gstxpuelements.h"
 #include "gstxpuenums.h"
 #include "gstxpuerror.h"
+#include "gstxpugate.h"
 #include "gstxpumodel.h"
 #include "gstxpuorientation.h"
 
@@ -38,6 +39,7 @@ struct _GstXpuInfer {
   XpuThresholds thresholds;
   guint interval;
   gboolean skips_when_busy;
+  float motion_threshold;
 
   GMutex lock;
   XpuInference *inference; /* for the frames from now on */
@@ -54,6 +56,7 @@ struct _GstXpuInfer {
   XpuPrefilter *prefilter;
   XpuOrientation prefilter_orientation;
   GstXpuClassCheck *class_check;
+  GstXpuGate *gate;
   gboolean is_draining;
 
   /* For the source pad's task: */
@@ -96,13 +99,6 @@ static XpuInference *read_model(GstXpuInfer *self, char **file, GError **error)
 {
   g_auto(XpuInferenceOptions) options = copy_options(self);
   *file = g_strdup(options.model_file);
-  if (options.decoder_file && *options.decoder_file && options.decoder &&
-      options.decoder != &XPU_DECODER_FILE) {
-    xpu_fail(error, XPU_ERROR_INVALID,
-             "decoder=%s and decoder-file both say how to read the model. Set only one.",
-             options.decoder->name);
-    return NULL;
-  }
   if (options.model_file && *options.model_file)
     return xpu_modelinfo_merge(&options, error) ? xpu_inference_new(&options, error) : NULL;
   xpu_fail(error, XPU_ERROR_FILE, "there is no model. Set model-file to an ONNX file.");
@@ -200,6 +196,13 @@ static void notify(GObject *object, GParamSpec *spec)
     g_thread_pool_push(self->loader, self, NULL);
 }
 
+static void warn_of_unused_crops(GstXpuInfer *self)
+{
+  g_auto(XpuInferenceOptions) options = copy_options(self);
+  if (!options.looks_into_objects && (options.cascade.fit != XPU_ROI_BOX || options.cascade.margin > 0))
+    gst_xpu_post_warning(self, "roi-fit and roi-margin have no effect without inference-region=roi-list");
+}
+
 static gboolean start(GstXpuElement *element, GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(element);
@@ -218,11 +221,13 @@ static gboolean start(GstXpuElement *element, GError **error)
   if (object_class && *object_class && !is_nested)
     gst_xpu_post_warning(self, "object-class has no effect without inference-region=roi-list. To report only "
                                "some labels, set keep-labels.");
+  warn_of_unused_crops(self);
   self->class_check = gst_xpu_class_check_new(is_nested ? object_class : NULL);
   self->last = (XpuMark){.element = gst_util_seqnum_next(),
                          .detects = xpu_inference_detects(inference),
                          .is_nested = is_nested,
                          .has_findings = TRUE};
+  self->gate = gst_xpu_gate_new(GST_XPU_ASYNC(self), &self->motion_threshold, &self->last);
   self->is_draining = self->has_warned_of_limit = self->has_warned_of_nan = FALSE;
   gst_xpu_async_note_cost(GST_XPU_ASYNC(self), xpu_inference_lone_time(inference));
   install(self, inference, file);
@@ -247,6 +252,7 @@ static void stop(GstXpuElement *element)
   g_clear_pointer(&self->inference, xpu_inference_unref);
   g_clear_pointer(&self->prefilter, xpu_prefilter_free);
   g_clear_pointer(&self->class_check, gst_xpu_class_check_free);
+  g_clear_pointer(&self->gate, gst_xpu_gate_free);
   g_clear_pointer(&self->loaded_file, g_free);
   gst_xpu_orientation_clear(&self->orientation);
   self->is_negotiated = FALSE;
@@ -355,7 +361,11 @@ static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
   *frame = xpu_metadata_make_writable(*frame);
   XpuGeometry geometry = xpu_results_settle(frame, self->video.info.width, self->video.info.height);
   xpu_geometry_set(*frame, &geometry);
-  if (self->since_inferred && self->since_inferred < interval) {
+  gboolean is_between = self->since_inferred && self->since_inferred < interval;
+  if (!self->since_inferred)
+    gst_xpu_gate_reset(self->gate);
+  gst_xpu_gate_see(self->gate, &self->video, *frame, is_between);
+  if (is_between) {
     self->since_inferred++;
     *reason = XPU_SKIP_INTERVAL;
     return TRUE;
@@ -364,7 +374,8 @@ static gboolean skips(GstXpuAsync *base, GstBuffer **frame, XpuSkip *reason)
   if (*reason == XPU_SKIP_LATE || (when_busy && xpu_inference_is_busy(inference)))
     return TRUE;
   self->since_inferred = 1;
-  return FALSE;
+  *reason = XPU_SKIP_STILL;
+  return gst_xpu_gate_skips(self->gate, &self->video, *frame);
 }
 
 /* @frame is writable. */
@@ -380,10 +391,12 @@ static void pass_skipped(GstXpuAsync *base, GstBuffer **frame, XpuSkip reason)
   GstXpuInfer *self = GST_XPU_INFER(base);
   g_autoptr(XpuInference) inference = get_inference(self);
   XpuMark mark = self->last;
-  mark.coverage = reason == XPU_SKIP_INTERVAL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
+  mark.coverage =
+      reason == XPU_SKIP_INTERVAL || reason == XPU_SKIP_STILL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
   mark.n_objects = 0;
   *frame = xpu_metadata_make_writable(*frame);
   xpu_inference_attach_blank(inference, *frame);
+  gst_xpu_gate_repeat_boxes(self->gate, *frame, &mark);
   add_mark(self, *frame, mark);
 }
 
@@ -391,7 +404,8 @@ static GstFlowReturn start_job(GstXpuAsync *base, GstBuffer *frame, gint64 arriv
                                GError **error)
 {
   GstXpuInfer *self = GST_XPU_INFER(base);
-  if (!gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
+  if (!gst_xpu_gate_check(self->gate, error) ||
+      !gst_xpu_class_check_frame(self->class_check, GST_ELEMENT(self), gst_xpu_async_sink(base), frame,
                                  error))
     return GST_FLOW_ERROR;
   XpuOrientation orientation = gst_xpu_orientation_get(&self->orientation);
@@ -464,6 +478,7 @@ static gboolean finish_job(GstXpuAsync *base, gpointer job, GstBuffer **frame, G
   GST_LOG_OBJECT(self, "found %u objects at %" GST_TIME_FORMAT "%s", self->last.n_objects,
                  GST_TIME_ARGS(GST_BUFFER_PTS(*frame)),
                  report.coverage == XPU_COVERAGE_FULL ? "" : ", which may not be all");
+  gst_xpu_gate_remember_boxes(self->gate, *frame, &self->last);
   add_mark(self, *frame, self->last);
   report_doubt(self, report.coverage);
   return TRUE;
@@ -512,6 +527,11 @@ static void install_properties(GstXpuInferClass *klass)
       {offsetof(GstXpuInfer, interval),
        g_param_spec_uint("inference-interval", "Inference interval",
                          "Run the model on one frame in this many", 1, G_MAXUINT, 1, GST_XPU_PLAYING)},
+      {offsetof(GstXpuInfer, motion_threshold),
+       g_param_spec_float(
+           "motion-threshold", "Motion threshold",
+           "The fraction of the picture that must change before the model runs again (0 is off)", 0, 1, 0,
+           GST_XPU_PLAYING)},
       {offsetof(GstXpuInfer, skips_when_busy),
        g_param_spec_boolean("skip-when-busy", "Skip when busy",
                             "Pass a frame on with no result, rather than wait for the device", FALSE,
@@ -533,6 +553,18 @@ static void install_properties(GstXpuInferClass *klass)
                          "With roi-list: a tracked object is looked into once in this many frames, and keeps "
                          "its answer between",
                          1, G_MAXUINT, 1, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.fit),
+       g_param_spec_enum("roi-fit", "ROI fit", "With roi-list: the shape that is cut out for each object",
+                         gst_xpu_roi_fit_get_type(), XPU_ROI_BOX, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.cascade.margin),
+       g_param_spec_float("roi-margin", "ROI margin",
+                          "With roi-list: the fraction of that shape's size that is added on each side", 0, 4,
+                          0, GST_XPU_READY)},
+      {offsetof(GstXpuInfer, options.tiles),
+       g_param_spec_string(
+           "tiles", "Tiles",
+           "COLUMNSxROWS: also look at the frame in so many overlapping tiles, for small objects", NULL,
+           GST_XPU_READY)},
       {0},
   };
   gst_xpu_model_class_add_properties(klass, offsetof(GstXpuInfer, options), GST_XPU_PLAYING);

@@ -27,9 +27,9 @@ def corners_of(found):
 
 
 class OrientedTest(detectors.TestCase):
-    def detector(self):
+    def detector(self, boxes=BOXES):
         rows = np.zeros((1, 7, CELLS.shape[2]))
-        rows[0, :, 5:9] = np.transpose(BOXES)
+        rows[0, :, 5 : 5 + len(boxes)] = np.transpose(boxes)
         return self.infer(self.g.table(rows), metadata={"task": "obb"})
 
     def assert_corners(self, objects, wanted, tolerance=1.0):
@@ -48,6 +48,13 @@ class OrientedTest(detectors.TestCase):
             self.assertEqual([found["track"] for found in frame["objects"]], [1, 2, 3])
             self.assertEqual([found["angle"] for found in frame["objects"]], [0.6, -0.6, 1])
             self.assert_corners(frame["objects"], [corners(*box) for box in KEPT])
+
+    @support.from_1_26
+    def test_dropped_box_drops_no_other(self):
+        """Two ships side by side, and a stray box between them that overlaps each."""
+        ships = [[64, 60 + 4 * i, 80, 10, 0.9 - i / 10, 0, 0.1] for i in range(3)]
+        (frame,) = self.frames(f"{self.source(BLACK)} ! {self.detector(ships)}")
+        self.assert_corners(frame["objects"], [corners(*box) for box in ships[::2]])
 
     @support.from_1_26
     def test_sine_in_the_graph_shows_the_angle(self):
@@ -77,13 +84,14 @@ class OrientedTest(detectors.TestCase):
             self.assertLess(np.prod(found["box"][2:]), 1.5 * 2 * box[2] * box[3])
 
     @support.from_1_26
-    def test_cascade_looks_into_the_upright_box_round_one(self):
+    def test_cascade_looks_into_the_turned_box(self):
         detector = self.detector()
         line = f"{self.source(BLACK)} ! {detector} max-detections=1 ! {detector} inference-region=roi-list"
         outer, *inner = self.frames(line)[0]["objects"]
-        low, high = corners_of(outer).min(0), corners_of(outer).max(0)
-        scale = (high - low).max() / SIZE
-        self.assert_corners(inner[:2], [(corners(*box) - SIZE / 2) * scale + (low + high) / 2 for box in KEPT[:2]], 1.5)
+        c, s = np.cos(outer["angle"]), np.sin(outer["angle"])
+        to_frame = np.array([[c, s], [-s, c]]) * outer["box"][2] / SIZE
+        wanted = [(corners(*box) - SIZE / 2) @ to_frame + corners_of(outer).mean(0) for box in KEPT[:2]]
+        self.assert_corners(inner[:2], wanted, 1.5)
 
     @support.from_1_26
     def test_overlay_draws_and_hides_the_turned_box(self):

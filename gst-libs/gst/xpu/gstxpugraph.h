@@ -47,9 +47,9 @@ GType gst_xpu_model_get_type(void);
 /**
  * gst_xpu_model_new:
  * @path: (type filename): the ONNX file
- * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), and, for dimensions that the model
- * leaves open, batch (an int) and input-size ("WIDTHxHEIGHT"); and provider and provider-options (a
- * structure), as xpuinfer's properties
+ * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), batch (an int) for a model that leaves
+ * it open, and input-size ("WIDTHxHEIGHT") for one that leaves it open or was traced with another; and
+ * provider and provider-options (a structure), as xpuinfer's properties
  *
  * Returns: (transfer full): the model
  */
@@ -120,6 +120,20 @@ GType gst_xpu_program_get_type(void);
  */
 GstXpuProgram *gst_xpu_program_new(GstXpuDevice *device, const char *path, const char *instructions,
                                    const char *buffers, GError **error);
+
+/**
+ * gst_xpu_program_new_full:
+ * @path: (type filename): as for gst_xpu_program_new()
+ * @buffers: as for gst_xpu_program_new()
+ * @options: (nullable): any of the strings instructions, kernel (of several in the file) and aiecc-options,
+ * and the int aiecc-timeout, in seconds
+ *
+ * The thread's current GCancellable, if it has one, stops aiecc.
+ *
+ * Returns: (transfer full): the program
+ */
+GstXpuProgram *gst_xpu_program_new_full(GstXpuDevice *device, const char *path, const char *buffers,
+                                        const GstStructure *options, GError **error);
 GstXpuProgram *gst_xpu_program_ref(GstXpuProgram *program);
 void gst_xpu_program_unref(GstXpuProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstXpuProgram, gst_xpu_program_unref)

@@ -1,6 +1,7 @@
 #include "api/private.h"
 #include "base/error.h"
 #include "model/cache.h"
+#include "model/input-size.h"
 #include "recipes/recipe.h"
 #include "runtime/device-choice.h"
 
@@ -79,7 +80,7 @@ GstXpuModel *gst_xpu_model_new(GstXpuDevice *device, const char *path, const Gst
       !xpu_provider_choose(device->name, chosen.provider, chosen.provider_options, &own, error))
     return NULL;
   g_autoptr(XpuNetwork) network = xpu_network_open_for(path, own ? own : device->provider, error);
-  if (!network || !xpu_network_specialise_as_declared(network, chosen.batch, chosen.input_size, error))
+  if (!network || !xpu_input_size_specialise(network, chosen.batch, chosen.input_size, error))
     return NULL;
   self->spec = xpu_model_spec_new(xpu_device_of(device), network, precision);
   g_autoptr(XpuModel) model = xpu_model_cache_acquire(self->spec, network, 1, error);

@@ -61,8 +61,7 @@ static gboolean add_buffer(const XpuStatement *statement, XpuFilterBuilder *buil
     return FALSE;
   if (size % 4)
     return xpu_fail(error, XPU_ERROR_INVALID, "a buffer's size is a multiple of 4 bytes");
-  g_ptr_array_add(builder->states, g_string_chunk_insert(builder->names, name));
-  return xpu_recipe_add_scratch_buffer(builder->recipe, name, (gint64)size, error);
+  return xpu_filter_builder_add_state(builder, name, (gint64)size, error);
 }
 
 static gboolean add_fill(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
@@ -168,13 +167,12 @@ static gboolean add_model(const XpuStatement *statement, XpuFilterBuilder *build
 static gpointer load_program(const XpuStatement *statement, XpuDevice *device, GError **error)
 {
   g_autoptr(GstStructure) given = gst_structure_copy(statement->options);
-  g_autofree char *instructions = take(given, "instructions"), *buffers = take(given, "buffers");
-  g_autofree char *path = instructions ? xpu_file_in(statement->folder, instructions) : NULL;
-  if (!buffers || gst_structure_n_fields(given)) {
+  g_autofree char *buffers = take(given, "buffers");
+  if (!buffers) {
     xpu_fail(error, XPU_ERROR_INVALID, "the form is: %s %s", statement->kind->keyword, statement->kind->form);
     return NULL;
   }
-  return xpu_program_new(device, statement->path, path, buffers, statement->folder, error);
+  return xpu_program_new(device, statement->path, given, buffers, statement->folder, error);
 }
 
 static gboolean add_program(const XpuStatement *statement, XpuFilterBuilder *builder, GError **error)
@@ -186,7 +184,7 @@ const XpuStatementKind XPU_STATEMENT_KINDS[] = {
     {"kernel", "FILE NAME... [PARAMETER=VALUE...]", TRUE, TRUE, 1, XPU_MAX_BINDINGS, add_kernel, load_kernel,
      (GDestroyNotify)xpu_user_kernel_unref},
     {"model", "FILE FROM TO [OPTION=VALUE...]", TRUE, TRUE, 2, G_MAXUINT, add_model},
-    {"npu", "FILE NAME... [instructions=FILE] buffers=ROLE:SIZE,...", TRUE, TRUE, 1, G_MAXUINT, add_program,
+    {"npu", "FILE NAME... buffers=ROLE:SIZE,... [OPTION=VALUE...]", TRUE, TRUE, 1, G_MAXUINT, add_program,
      load_program, (GDestroyNotify)xpu_program_unref},
     {"frame", "NAME SIZE", FALSE, FALSE, 2, 2, add_frame},
     {"buffer", "NAME BYTES", FALSE, FALSE, 2, 2, add_buffer},
