@@ -10,7 +10,7 @@ import support
 
 BUILD = Path(sys.argv.pop(1))
 LIBRARY = support.TOP / "gst-libs" / "gst" / "xpu"
-RUNTIME = {"ir", "vulkan", "runtime"}
+RUNTIME = {"ir", "vulkan", "ort", "runtime"}
 # What each folder may use besides itself and base/: other folders, and other libraries than GLib and libc.
 USES = {
     LIBRARY / "base": {"<gst"},
@@ -21,7 +21,8 @@ USES = {
     LIBRARY / "vulkan": {"<vulkan", "<shaderc"},
     LIBRARY / "xrt": set(),
     LIBRARY / "npu": {"xrt", "<glib", "<gio"},
-    LIBRARY / "runtime": {"ir", "vulkan", "npu"},
+    LIBRARY / "ort": {"ir", "onnx", "<glib", "<gst"},
+    LIBRARY / "runtime": {"ir", "vulkan", "npu", "ort"},
     LIBRARY / "model": RUNTIME | {"onnx", "passes", "codegen"},
     LIBRARY / "frames": {"vulkan", "runtime", "<gst"},
     LIBRARY / "analytics": {"<gst"},
@@ -34,7 +35,7 @@ USES = {
     LIBRARY / "tracking": set(),
     LIBRARY / "pacing": set(),
     LIBRARY / "gate": {"runtime", "frames", "analytics"},
-    LIBRARY / "monitor": {"vulkan", "npu", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
+    LIBRARY / "monitor": {"vulkan", "npu", "ort", "runtime", "model", "<gst", "<json-glib", "<libsoup"},
     LIBRARY / "api": RUNTIME | {"model", "frames", "analytics", "infer", "recipes", "monitor", "<gst"},
 }
 ON_TOP = support.TOP / "plugins" / "xpu", support.TOP / "tools" / "gst-xpu"

@@ -79,7 +79,7 @@ XpuInference *xpu_inference_new(const XpuInferenceOptions *options, GError **err
   self->was_flushed = TRUE;
   if (!xpu_tiling_parse(options->tiles, &self->tiles, error))
     return NULL;
-  self->network = xpu_network_open(options->model_file, error);
+  self->network = xpu_network_open_for(options->model_file, options->provider, error);
   if (!self->network || !xpu_describe_model(self->network, options, &self->description, error) ||
       !xpu_decoding_init(&self->decoding, &self->description, options->keep_labels, error) ||
       !check_regions(self, options, error))
