@@ -42,8 +42,8 @@ static double measured(double value)
  */
 static double floor_ms(const XpuModelKernel *kernel, const XpuPeaks *peaks)
 {
-  double seconds =
-      MAX(kernel->flops / peaks->flops_per_second, (double)kernel->bytes / peaks->bytes_per_second);
+  double rate = kernel->in_bytes ? peaks->int8_per_second : peaks->flops_per_second;
+  double seconds = MAX(kernel->flops / rate, (double)kernel->bytes / peaks->bytes_per_second);
   return isfinite(seconds) ? MAX(seconds * 1e3, peaks->dispatch_ms) : NAN;
 }
 

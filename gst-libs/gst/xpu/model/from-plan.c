@@ -166,6 +166,7 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
       .is_tuned = kernel->is_tuned,
       .alarm = -1,
       .flops = shader->flops,
+      .in_bytes = step->anchor && xpu_plan_value(build->plan, step->anchor)->multiplies_bytes,
       .bytes = xpu_step_traffic_bytes(step, shader),
   };
   memcpy(kernel->grid, shader->grid, sizeof kernel->grid);
@@ -184,6 +185,7 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
   GST_DEBUG("kernel %u at level %d, \"%s\": %s%s", index, kernel->level, kernel->name, kernel->variant,
             kernel->is_tuned ? ", from the tuning cache" : "");
   model->stats.flops += kernel->flops;
+  model->stats.int8_operations += kernel->in_bytes ? kernel->flops : 0;
   model->stats.traffic_bytes += kernel->bytes;
   model->stats.n_cooperative += kernel->cooperative;
   model->stats.n_tuned += kernel->is_tuned;

@@ -19,7 +19,17 @@ static const gint64 LONG_ENOUGH = 4 * XPU_MILLISECOND;
 /* A GPU that was idle is slow at first. */
 static const gint64 GPU_PATIENCE = 250 * XPU_MILLISECOND, CPU_PATIENCE = 30 * XPU_MILLISECOND;
 
-typedef enum { FLOATS, HALVES, MATRICES, COPIES } Kind;
+typedef enum { FLOATS, HALVES, MATRICES, DOTS, BYTE_MATRICES, COPIES } Kind;
+
+static gboolean is_on_matrices(Kind kind)
+{
+  return kind == MATRICES || kind == BYTE_MATRICES;
+}
+
+static int depth_of(const XpuLimits *limits, Kind kind)
+{
+  return kind == BYTE_MATRICES ? limits->byte_fragment_k : limits->fragment_k;
+}
 
 typedef struct {
   XpuDevice *device;
@@ -45,17 +55,18 @@ static XpuKernel *compile(XpuDevice *device, Kind kind, GError **error)
                                                 {"CHAINS", CHAINS},
                                                 {"TURNS", TURNS},
                                                 {"HALVES", kind == HALVES},
-                                                {"MATRICES", kind == MATRICES},
+                                                {"MATRICES", is_on_matrices(kind)},
+                                                {"BYTES", kind == DOTS || kind == BYTE_MATRICES},
                                                 {"COPIES", kind == COPIES},
                                                 {"FM", limits->fragment_m},
                                                 {"FN", limits->fragment_n},
-                                                {"FK", limits->fragment_k},
+                                                {"FK", depth_of(limits, kind)},
                                                 {0}});
   g_string_append(source, PEAK_GLSL);
   XpuGpuProgram program = {.source = source->str,
                            .n_bindings = 2,
                            .parameter_bytes = sizeof(guint32),
-                           .subgroup_size = kind == MATRICES ? limits->matrix_subgroup_size : 0};
+                           .subgroup_size = is_on_matrices(kind) ? limits->matrix_subgroup_size : 0};
   return xpu_kernel_new(device, "peak", &program, 1 << 1, error);
 }
 
@@ -100,14 +111,15 @@ static gint64 patience_for(XpuDevice *device)
 static double count_flops(const Trial *trial, Kind kind)
 {
   const XpuLimits *limits = &xpu_device_info(trial->device)->limits;
-  double products = kind == MATRICES ? (double)limits->fragment_m * limits->fragment_n * limits->fragment_k /
-                                           limits->matrix_subgroup_size
-                                     : 2;
+  double products = kind == DOTS ? 4 : 2;
+  if (is_on_matrices(kind))
+    products = (double)limits->fragment_m * limits->fragment_n * depth_of(limits, kind) /
+               limits->matrix_subgroup_size;
   return 2 * products * CHAINS * TURNS * THREADS * trial->workgroups * trial->steps;
 }
 
-/* Raises the peak to what this @kind of arithmetic reaches. */
-static gboolean measure_arithmetic(XpuDevice *device, Kind kind, XpuPeaks *peaks, GError **error)
+/* Raises *@peak to what this @kind of arithmetic reaches. */
+static gboolean measure_arithmetic(XpuDevice *device, Kind kind, double *peak, GError **error)
 {
   g_auto(Trial) trial = {.device = device,
                          .kernel = compile(device, kind, error),
@@ -124,7 +136,7 @@ static gboolean measure_arithmetic(XpuDevice *device, Kind kind, XpuPeaks *peaks
   }
   if (!time || !run_trial(&trial, patience_for(device), &seconds, error))
     return FALSE;
-  peaks->flops_per_second = MAX(peaks->flops_per_second, count_flops(&trial, kind) / seconds);
+  *peak = MAX(*peak, count_flops(&trial, kind) / seconds);
   return TRUE;
 }
 
@@ -168,10 +180,14 @@ gboolean xpu_measure_peaks(XpuDevice *device, gboolean fp16, XpuPeaks *peaks, GE
 {
   const XpuLimits *limits = &xpu_device_info(device)->limits;
   Kind kind = fp16 && limits->fp16_arithmetic ? HALVES : FLOATS;
+  XpuFamily bytes = xpu_limits_bytes(limits, fp16);
   *peaks = (XpuPeaks){0};
-  return measure_arithmetic(device, kind, peaks, error) &&
+  return measure_arithmetic(device, kind, &peaks->flops_per_second, error) &&
+         (bytes == XPU_FAMILY_PLAIN ||
+          measure_arithmetic(device, bytes == XPU_FAMILY_DOT ? DOTS : BYTE_MATRICES, &peaks->int8_per_second,
+                             error)) &&
          (!fp16 || !limits->fragment_m || limits->is_cpu ||
-          measure_arithmetic(device, MATRICES, peaks, error)) &&
+          measure_arithmetic(device, MATRICES, &peaks->flops_per_second, error)) &&
          measure_copies(device, peaks, error) && measure_dispatch(device, peaks, error);
 }
 
@@ -184,8 +200,9 @@ static gboolean load_peaks(XpuDevice *device, gboolean fp16, gboolean may_measur
 {
   const XpuGpuInfo *info = xpu_device_info(device);
   /* A CPU device is as fast as the cores that the process may use. */
-  g_autofree char *setup = g_strdup_printf("%d %d %u", fp16, info->limits.fragment_m,
-                                           info->limits.is_cpu ? g_get_num_processors() : 0);
+  g_autofree char *setup =
+      g_strdup_printf("%d %d %d %u", fp16, info->limits.fragment_m, xpu_limits_bytes(&info->limits, fp16),
+                      info->limits.is_cpu ? g_get_num_processors() : 0);
   g_autofree char *key =
       xpu_cache_key("peaks", XPU_VERSION, PEAK_GLSL, xpu_gpu_identity(device->gpu), setup, NULL);
   g_autoptr(GBytes) stored = xpu_cache_load(key);

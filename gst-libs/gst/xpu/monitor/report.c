@@ -34,11 +34,11 @@ static double peak_bandwidth(const XpuPeaks peaks[2])
 static void add_efficiency(GstStructure *entry, const double *recent, const XpuPeaks peaks[2])
 {
   double seconds = recent[XPU_DEVICE_MODEL_NS] / XPU_SECOND, flops = 0, seconds_at_peak = 0;
-  for (int fp16 = 0; fp16 < 2; fp16++) {
-    flops += recent[XPU_DEVICE_FLOPS + fp16];
-    seconds_at_peak += recent[XPU_DEVICE_FLOPS + fp16] > 0
-                           ? recent[XPU_DEVICE_FLOPS + fp16] / peaks[fp16].flops_per_second
-                           : 0;
+  const double rates[] = {peaks[0].flops_per_second, peaks[1].flops_per_second,
+                          MAX(peaks[0].int8_per_second, peaks[1].int8_per_second)};
+  for (guint i = 0; i < G_N_ELEMENTS(rates); i++) {
+    flops += recent[XPU_DEVICE_FLOPS + i];
+    seconds_at_peak += recent[XPU_DEVICE_FLOPS + i] > 0 ? recent[XPU_DEVICE_FLOPS + i] / rates[i] : 0;
   }
   double peak =
       flops > 0 ? flops / seconds_at_peak : MAX(peaks[0].flops_per_second, peaks[1].flops_per_second);

@@ -31,7 +31,8 @@ static void account_model(XpuGraph *graph, const XpuModel *model, guint index, c
   double duration = (double)(times[2] - times[1]);
   device->work.totals[XPU_DEVICE_MODEL_NS] += duration;
   device->work.totals[XPU_DEVICE_MODEL_BYTES] += (double)model->stats.traffic_bytes;
-  device->work.totals[XPU_DEVICE_FLOPS + model->fp16] += model->stats.flops;
+  device->work.totals[XPU_DEVICE_FLOPS + model->fp16] += model->stats.flops - model->stats.int8_operations;
+  device->work.totals[XPU_DEVICE_INT8_OPERATIONS] += model->stats.int8_operations;
   add_span(device, "input", times);
   add_span(device, model->shared ? model->shared->member.name : "model", times + 1);
   if (is_last)

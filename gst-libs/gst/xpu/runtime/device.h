@@ -11,7 +11,8 @@ typedef struct XpuQueue XpuQueue;
 /* The most that any kernel can reach on a device. */
 typedef struct {
   double flops_per_second, bytes_per_second;
-  double dispatch_ms; /* of a kernel that does next to nothing, with its barrier */
+  double int8_per_second; /* operations; 0 with no integer kernels */
+  double dispatch_ms;     /* of a kernel that does next to nothing, with its barrier */
 } XpuPeaks;
 
 enum {
@@ -20,6 +21,7 @@ enum {
   XPU_DEVICE_MODEL_BYTES,
   XPU_DEVICE_FLOPS, /* in fp32 */
   XPU_DEVICE_HALF_FLOPS,
+  XPU_DEVICE_INT8_OPERATIONS,
   XPU_N_DEVICE_SUMS
 };
 

@@ -43,6 +43,7 @@ typedef struct {
   gboolean is_gemm, is_tuned;
   gint64 alarm; /* the offset of its XpuAlarm, or -1 */
   double flops;
+  gboolean in_bytes; /* so those are operations on int8 */
   gint64 bytes;      /* that it must read and write at least once */
   gint64 sampled_ns; /* in the last timed run, or 0; under the runtime's lock */
 } XpuModelKernel;
@@ -50,6 +51,7 @@ typedef struct {
 /* What the compiler knows of one run, for the statistics. */
 typedef struct {
   double flops;
+  double int8_operations; /* which are among those */
   gint64 traffic_bytes;
   gint64 parameter_tensors, parameter_elements;
   gint64 most_live_bytes; /* in the arena */

@@ -1,7 +1,7 @@
 // What the cooperative-matrix kernels share. Each subgroup sums TM x TN fragments of FM x FN. The workgroup's
 // subgroups lie WM along the rows, WN along the columns, and WK along the sum.
 //
-// Generated: M, N, TM, TN, WM, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS. hold() loads what the epilogue needs,
+// Generated: M, N, TM, TN, WM, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS, COLUMN_TABLES. hold() loads what the epilogue needs,
 // as a struct Held; store() runs the epilogue and writes 8 results. It follows sums.glsl and stage.glsl.
 
 #if ROLLS_STEPS
