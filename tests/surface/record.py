@@ -22,4 +22,5 @@ def write(build, folder):
 
 if __name__ == "__main__":
     os.environ["VK_LOADER_DRIVERS_SELECT"] = "*lvp*"  # as in the tests: a GPU's sensors would add fields
+    os.environ["GST_XPU_DISABLE"] = "onnxruntime"  # which has fewer statistics
     write(Path(sys.argv[1]), HERE)
