@@ -10,6 +10,7 @@ static const XpuCanvas CANVAS = {.width = 1000, .height = 700, .pixel_aspect = 1
 static guint lay_out(XpuSize tiles, XpuTileResults *views)
 {
   views[0].box = (GstVideoRectangle){0, 0, CANVAS.width, CANVAS.height};
+  views[0].shown_area = 400 * 280;
   for (int i = 0; i < tiles.width * tiles.height; i++)
     views[1 + i].box = xpu_tiling_box(tiles, &CANVAS, i);
   return 1 + tiles.width * tiles.height;
@@ -125,6 +126,70 @@ GST_START_TEST(neighbours_stay_apart_and_scraps_go)
 }
 GST_END_TEST;
 
+/* The views are as above, and the model is shown the whole frame at 0.4 of its size. */
+GST_START_TEST(parts_and_second_labels_go_and_small_objects_stay)
+{
+  typedef struct {
+    guint view;
+    GQuark label;
+    float confidence;
+    GstVideoRectangle box;
+    gboolean stays;
+  } Seen;
+  const GstVideoRectangle large = {100, 100, 700, 400}, wheel = {150, 150, 130, 90}, car = {600, 50, 200, 90},
+                          far = {200, 200, 30, 60}, cut = {450, 150, 106, 200};
+  const struct {
+    const char *what;
+    Seen seen[4];
+  } CASES[] = {
+      {"a part", {{0, 1, 0.9F, large, TRUE}, {1, 1, 0.5F, wheel}}},
+      {"a part that both tiles have",
+       {{0, 1, 0.9F, large, TRUE}, {1, 1, 0.5F, {455, 150, 90, 200}}, {2, 1, 0.5F, {455, 150, 90, 200}}}},
+      {"a cut part with another label", {{0, 1, 0.9F, large, TRUE}, {1, 2, 0.5F, cut}}},
+      {"a small one before it", {{0, 1, 0.9F, large, TRUE}, {1, 1, 0.5F, far, TRUE}}},
+      {"a surer one before it", {{0, 1, 0.6F, large, TRUE}, {1, 1, 0.8F, wheel, TRUE}}},
+      {"another kind before it", {{0, 1, 0.9F, large, TRUE}, {1, 2, 0.5F, wheel, TRUE}}},
+      {"one that the whole frame has too",
+       {{0, 1, 0.9F, large, TRUE}, {0, 1, 0.3F, wheel, TRUE}, {1, 1, 0.5F, wheel}}},
+      {"two in a tile that has all of both",
+       {{0, 1, 0.9F, {100, 100, 400, 400}, TRUE}, {1, 1, 0.5F, wheel, TRUE}}},
+      {"a tile's second label", {{0, 1, 0.9F, car, TRUE}, {2, 1, 0.5F, car}, {2, 2, 0.8F, car}}},
+      {"the whole frame's wrong label", {{0, 1, 0.4F, far}, {1, 2, 0.8F, far, TRUE}}},
+      {"two labels in the whole frame",
+       {{0, 1, 0.9F, car, TRUE}, {0, 2, 0.5F, car, TRUE}, {2, 1, 0.9F, car}}},
+      {"two labels of a small one", {{0, 1, 0.9F, far, TRUE}, {1, 1, 0.9F, far}, {1, 2, 0.5F, far, TRUE}}},
+  };
+  for (guint i = 0; i < G_N_ELEMENTS(CASES); i++) {
+    g_autoptr(GArray) findings = xpu_findings_new();
+    const Seen *seen = CASES[i].seen, *end = seen + G_N_ELEMENTS(CASES[i].seen);
+    XpuTileResults views[3];
+    guint count = 0;
+    lay_out((XpuSize){2, 1}, views);
+    for (guint view = 0; view < 3; view++) {
+      for (const Seen *one = seen; one < end; one++) {
+        XpuFinding *found = one->view == view ? see(findings, &one->box, &views[view].box) : NULL;
+        if (found) {
+          found->label = one->label;
+          found->confidence = one->confidence;
+        }
+      }
+      views[view].end = findings->len;
+    }
+    xpu_tiling_merge(findings, views, 3, FALSE);
+    for (const Seen *one = seen; one < end; one++) {
+      gboolean is_there = FALSE;
+      for (guint j = 0; j < findings->len; j++) {
+        const XpuFinding *found = &g_array_index(findings, XpuFinding, j);
+        is_there |= found->label == one->label && is_object(found, &one->box);
+      }
+      fail_unless(is_there || !one->stays, "%s", CASES[i].what);
+      count += one->stays;
+    }
+    fail_unless(findings->len == count, "%s", CASES[i].what);
+  }
+}
+GST_END_TEST;
+
 GST_START_TEST(columns_count_along_the_upright_picture)
 {
   XpuCanvas sideways = {.width = 100, .height = 180, .orientation = XPU_SIDEWAYS};
@@ -140,6 +205,7 @@ static Suite *tiling_suite(void)
   suite_add_tcase(suite, cases);
   tcase_add_test(cases, objects_of_any_size_come_out_once_and_whole);
   tcase_add_test(cases, neighbours_stay_apart_and_scraps_go);
+  tcase_add_test(cases, parts_and_second_labels_go_and_small_objects_stay);
   tcase_add_test(cases, columns_count_along_the_upright_picture);
   return suite;
 }

@@ -2,6 +2,8 @@
 
 #include "infer/reading-order.h"
 
+#include <math.h>
+
 static void add_upright(GArray *rois, const XpuCanvas *canvas, GstVideoRectangle box)
 {
   g_array_append_vals(rois, &(XpuRoi){.crop = xpu_crop_upright(canvas, &box), .object = XPU_NO_ENTRY}, 1);
@@ -90,7 +92,10 @@ GArray *xpu_rois_read(const XpuRoiResults *self, XpuCoverage *coverage)
         xpu_decoding_kind(decoding)->read(decoding, g_bytes_get_data(results, NULL), &origin, findings);
     if (decoding->description->head.finds_lines)
       xpu_sort_for_reading(findings, first, self->canvas);
-    tiles[i] = (XpuTileResults){.box = roi->crop.box, .end = findings->len};
+    const XpuPlacement *shown = &answer.placement;
+    tiles[i] = (XpuTileResults){.box = roi->crop.box,
+                                .shown_area = fabs(shown->xx * shown->yy - shown->xy * shown->yx),
+                                .end = findings->len};
     *coverage = MAX(*coverage, own);
     has_looked = TRUE;
   }

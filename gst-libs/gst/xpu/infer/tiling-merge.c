@@ -13,6 +13,13 @@ static const double SAME_IOU = 0.3;
 /* A cut box that no other view confirms is a scrap of a larger object, if this much of it is in that. Of one
  * with another label, it must be the same part. */
 static const double SCRAP_COVER = 0.7, SCRAP_IOU = 0.6;
+/* Boxes with different labels are of one object from this IoU on. A rider and a bicycle stay below it. */
+static const double RELABELLED_IOU = 0.75;
+/* A box with this much in a larger object may be a part of that. */
+static const double PART_COVER = 0.8;
+/* In pixels of the input, as the whole frame is shown. The model needs no tile to find a box of this area,
+ * which is where COCO's small objects end. */
+static const double PLAIN_AREA = 32 * 32;
 /* Two lines of text are one if they share this much of the smaller. Neighbours overlap by their margins. */
 static const double SAME_LINE_COVER = 0.5;
 /* A box that ends this near a border, in pixels and as a part of the tile, may go on beyond it. */
@@ -29,8 +36,10 @@ struct Sighting {
   const GstVideoRectangle *window; /* that view's box */
   GstVideoRectangle bounds;
   gboolean is_cut, is_scrap;
+  gboolean is_plain;         /* large enough to be found in the whole frame */
   Sighting *leader, *next;   /* of its group, which starts with the leader */
   guint64 views[VIEW_WORDS]; /* for a leader: a bit for each that the group has */
+  float confidence;          /* and the best of the group */
 };
 
 typedef struct {
@@ -77,8 +86,11 @@ static GArray *list_sightings(GArray *findings, const XpuTileResults *views, gui
       Sighting sighting = {.finding = finding,
                            .view = view,
                            .window = &views[view].box,
+                           .confidence = finding->confidence,
                            .bounds = xpu_oriented_bounds(&finding->box, finding->angle)};
       sighting.is_cut = touches_border(&sighting.bounds, sighting.window, &views[WHOLE_FRAME].box);
+      sighting.is_plain = area_of(&finding->box) * views[WHOLE_FRAME].shown_area >=
+                          PLAIN_AREA * area_of(&views[WHOLE_FRAME].box);
       sighting.views[view / 64] = G_GUINT64_CONSTANT(1) << view % 64;
       g_array_append_val(sightings, sighting);
     }
@@ -154,6 +166,7 @@ static void unite(Sighting *a, Sighting *b)
     return;
   for (int i = 0; i < VIEW_WORDS; i++)
     leader->views[i] |= first->views[i];
+  leader->confidence = MAX(leader->confidence, first->confidence);
   for (Sighting *member = first; member; member = member->next) {
     member->leader = leader;
     last = member;
@@ -162,19 +175,45 @@ static void unite(Sighting *a, Sighting *b)
   leader->next = first;
 }
 
+static gboolean goes_beyond(const Sighting *object, const GstVideoRectangle *tile)
+{
+  GstVideoRectangle seen = intersect(&object->bounds, tile);
+  return area_of(&seen) < (1 - BEYOND_PART) * area_of(&object->bounds);
+}
+
 /* A model may end a box short of the border that cuts its object. */
 static void note_cut(Sighting *own, const Sighting *other)
 {
-  GstVideoRectangle seen = intersect(&other->bounds, own->window);
-  own->is_cut |= own->view != WHOLE_FRAME && area_of(&seen) < (1 - BEYOND_PART) * area_of(&other->bounds);
+  own->is_cut |= own->view != WHOLE_FRAME && goes_beyond(other, own->window);
+}
+
+static gboolean is_alone(const Sighting *sighting)
+{
+  return sighting->leader == sighting && !sighting->next;
 }
 
 static void note_scrap(Sighting *own, const Sighting *other, double cover, double iou)
 {
-  gboolean is_alone = own->leader == own && !own->next;
-  if (!is_alone || !own->is_cut || area_of(&other->finding->box) <= area_of(&own->finding->box))
+  if (!is_alone(own) || !own->is_cut || area_of(&other->finding->box) <= area_of(&own->finding->box))
     return;
   own->is_scrap |= own->finding->label == other->finding->label ? cover >= SCRAP_COVER : iou >= SCRAP_IOU;
+}
+
+/* A tile that sees little of a large object takes a part for another object, and views may differ on a label.
+ * The surer one stays. What is too small for the whole frame is never taken for a part: finding that is the
+ * tiles' job. */
+static void note_mistake(Sighting *own, const Sighting *other, double cover, double iou)
+{
+  if (other->is_cut || own->leader->confidence >= other->leader->confidence)
+    return;
+  gboolean whole_frame_has_it = (own->leader->views[0] >> WHOLE_FRAME & 1) != 0;
+  gboolean is_denied = other->view == WHOLE_FRAME && own->is_plain && !whole_frame_has_it;
+  gboolean has_same_label = own->finding->label == other->finding->label;
+  gboolean has_same_box =
+      iou >= RELABELLED_IOU && RELABELLED_IOU * area_of(&own->finding->box) <= area_of(&other->finding->box);
+  gboolean is_inside = cover >= PART_COVER && goes_beyond(other, own->window);
+  own->is_scrap |= !has_same_label && has_same_box && (is_denied || !share_a_view(own, other));
+  own->is_scrap |= is_denied && is_inside && (has_same_label || (own->is_cut && is_alone(own)));
 }
 
 static void group_objects(const Pair *pairs, guint count)
@@ -192,6 +231,8 @@ static void group_objects(const Pair *pairs, guint count)
   for (const Pair *pair = pairs; pair < pairs + count; pair++) {
     note_scrap(pair->a, pair->b, pair->cover_a, pair->iou);
     note_scrap(pair->b, pair->a, pair->cover_b, pair->iou);
+    note_mistake(pair->a, pair->b, pair->cover_a, pair->iou);
+    note_mistake(pair->b, pair->a, pair->cover_b, pair->iou);
   }
 }
 
@@ -285,15 +326,19 @@ static void join_masks(const Sighting *group, XpuFinding *best)
   best->mask = whole;
 }
 
+static gboolean is_all_scraps(const Sighting *group)
+{
+  while (group && group->is_scrap)
+    group = group->next;
+  return !group;
+}
+
 /* Moves the group's one finding to @merged. */
 static void settle(const Sighting *group, GArray *merged)
 {
   const Sighting *best = group;
-  float confidence = group->finding->confidence;
-  for (const Sighting *member = group->next; member; member = member->next) {
+  for (const Sighting *member = group->next; member; member = member->next)
     best = is_better(member, best) ? member : best;
-    confidence = MAX(confidence, member->finding->confidence);
-  }
   XpuFinding *object = best->finding;
   if (best->is_cut && group->next) {
     object->box = join_boxes(group, object->angle);
@@ -301,7 +346,7 @@ static void settle(const Sighting *group, GArray *merged)
     if (object->mask.pixels)
       join_masks(group, object);
   }
-  object->confidence = confidence;
+  object->confidence = group->confidence;
   g_array_append_vals(merged, object, 1);
   *object = (XpuFinding){0};
 }
@@ -323,7 +368,7 @@ void xpu_tiling_merge(GArray *findings, const XpuTileResults *views, guint n_vie
     (are_lines ? group_lines : group_objects)((Pair *)pairs->data, pairs->len);
   for (guint i = 0; i < sightings->len; i++) {
     const Sighting *sighting = &g_array_index(sightings, Sighting, i);
-    if (sighting->leader == sighting && !sighting->is_scrap)
+    if (sighting->leader == sighting && !is_all_scraps(sighting))
       settle(sighting, merged);
   }
   g_array_sort(merged, best_first);

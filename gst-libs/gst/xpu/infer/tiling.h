@@ -14,6 +14,7 @@ GstVideoRectangle xpu_tiling_box(XpuSize tiles, const XpuCanvas *canvas, guint i
 /* One look at the frame, and where its objects end among all the findings. */
 typedef struct {
   GstVideoRectangle box;
+  double shown_area; /* that the box has in the model's input, in its pixels */
   guint end;
 } XpuTileResults;
 
