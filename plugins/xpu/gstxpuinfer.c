@@ -393,7 +393,8 @@ static void pass_skipped(GstXpuAsync *base, GstBuffer **frame, XpuSkip reason)
       reason == XPU_SKIP_INTERVAL || reason == XPU_SKIP_STILL ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_SKIPPED;
   mark.n_objects = 0;
   *frame = xpu_metadata_make_writable(*frame);
-  xpu_inference_attach_blank(inference, *frame);
+  XpuThresholds thresholds = get_thresholds(self);
+  xpu_inference_pass_skipped(inference, &thresholds, *frame);
   gst_xpu_gate_repeat_boxes(self->gate, *frame, &mark);
   add_mark(self, *frame, mark);
 }

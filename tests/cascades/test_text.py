@@ -85,6 +85,38 @@ class TextTest(staging.TestCase):
         first, second, third, fourth = drawn["xputrack min-hits=1"]
         self.assertTrue((first != second).any() and (second == third).all() and (third == fourth).all())
 
+    def read_plate(self, sightings, settings="", shrinks=0):
+        """A sighting is a left edge, a text, and how far its shades are off. The first pixel tells the finder."""
+        pictures = np.zeros((len(sightings), SIDE, SIDE, 3))
+        for picture, (left, text, blur) in zip(pictures, sightings, strict=True):
+            plate = write(text)
+            picture[64:72, left : left + plate.shape[1], 0] = plate + blur * (plate > 0)
+            picture[0, 0, 1:] = left, left + plate.shape[1]
+        pictures[1:, 0, 0, 0] = shrinks
+        nodes = [
+            make_node("MaxPool", ["x"], ["most"], kernel_shape=[1, 1], strides=[SIDE, SIDE]),
+            make_node("Flatten", ["most"], ["corner"]),
+            make_node("MatMul", ["corner", "ends"], ["moves"]),
+            make_node("Add", ["moves", "rows"], ["y"]),
+        ]
+        rows = np.float32([[[0, 64, 0, 72, 0.9, 0], [0] * 6]])
+        ends = np.float32([[0, 1, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0]])
+        finder = self.finder([[0] * 6])
+        self.model("finder", nodes, [1, 3, SIDE, SIDE], {"rows": rows, "ends": ends})
+        reader = f"{self.reader()} {self.alphabet(SYMBOLS)} inference-region=roi-list {settings}"
+        frames = self.frames(f"{self.source(*pictures)} ! {finder} ! xputrack min-hits=1 ! {reader}")
+        return [frame["objects"][0].get("text") for frame in frames]
+
+    def test_plate_that_the_edge_cuts_does_not_displace_its_whole_reading(self):
+        passage = [(0, "#語a", 0), (20, "a#語a", 4), (42, "a#語a", 4), (62, "a#語a", 4), (80, "a#語", 0)]
+        self.assertEqual(self.read_plate(passage), ["#語a"] + ["a#語a"] * 4)
+
+    def test_track_keeps_its_reading_on_frames_that_the_reader_skips(self):
+        self.assertEqual(self.read_plate([(20, "a#", 0)] * 3, "inference-interval=3"), ["a#"] * 3)
+
+    def test_track_keeps_its_reading_when_it_gets_too_small_to_read(self):
+        self.assertEqual(self.read_plate([(20, "a#", 0)] * 2, "min-object-size=8", shrinks=2), ["a#"] * 2)
+
     def line_finder(self, last="Sigmoid"):
         nodes = [make_node("ReduceMean", ["x"], ["grey"], axes=[1]), make_node(last, ["grey"], ["y"])]
         return f"{self.model('lines', nodes, [1, 3, SIDE, SIDE])} decoder=text-boxes mean=128 std=20"

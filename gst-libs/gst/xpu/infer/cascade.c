@@ -2,6 +2,9 @@
 
 #include "analytics/objects.h"
 #include "base/error.h"
+#include "base/lock.h"
+
+#include <math.h>
 
 /* A track's best answer outlasts its last sighting by so many frames, since a tracker may find it again. */
 enum { KEPT_FRAMES = 900 };
@@ -19,6 +22,7 @@ struct XpuCascade {
   double input_aspect;
   gboolean keeps_best;
   guint64 frame;
+  GMutex lock;        /* for the tracks */
   GHashTable *tracks; /* a set of Track, by id */
 };
 
@@ -57,7 +61,9 @@ XpuCascade *xpu_cascade_new(const XpuCascadeOptions *options, double input_aspec
   cascade.options.object_class = NULL;
   for (char **label = cascade.labels; *label; label++)
     g_strstrip(*label);
-  return g_memdup2(&cascade, sizeof cascade);
+  XpuCascade *self = g_memdup2(&cascade, sizeof cascade);
+  g_mutex_init(&self->lock);
+  return self;
 }
 
 void xpu_cascade_free(XpuCascade *cascade)
@@ -66,11 +72,13 @@ void xpu_cascade_free(XpuCascade *cascade)
     return;
   g_strfreev(cascade->labels);
   g_hash_table_unref(cascade->tracks);
+  g_mutex_clear(&cascade->lock);
   g_free(cascade);
 }
 
 void xpu_cascade_forget(XpuCascade *cascade)
 {
+  XPU_LOCKED(&cascade->lock);
   g_hash_table_remove_all(cascade->tracks);
 }
 
@@ -83,6 +91,17 @@ static gboolean is_wanted(const XpuCascade *cascade, const XpuObject *object, co
   gint64 width = MIN((gint64)bounds.x + bounds.w, canvas->width) - MAX(bounds.x, 0);
   gint64 height = MIN((gint64)bounds.y + bounds.h, canvas->height) - MAX(bounds.y, 0);
   return MIN(MIN(width, height), MIN(object->box.w, object->box.h)) >= MAX(cascade->options.min_size, 1);
+}
+
+/* A detector may end a box a little short of the edge. */
+static gboolean is_cut(const XpuObject *object, const XpuCanvas *canvas)
+{
+  GstVideoRectangle bounds = xpu_oriented_bounds(&object->box, object->angle);
+  gboolean runs_down = object->angle == 0 ? (canvas->orientation & XPU_SIDEWAYS) != 0
+                                          : fabsf(sinf(object->angle)) > fabsf(cosf(object->angle));
+  gint64 start = runs_down ? bounds.y : bounds.x, end = start + (runs_down ? bounds.h : bounds.w);
+  int near = 1 + MIN(object->box.w, object->box.h) / 8;
+  return start < near || end > (runs_down ? canvas->height : canvas->width) - near;
 }
 
 /* A box that is predicted, or repeated in a still scene, has no keypoints, and then *@points is NULL. */
@@ -121,6 +140,28 @@ static void follow_track(XpuCascade *cascade, guint64 id, gboolean can_look, Xpu
   roi->answer = g_atomic_rc_box_acquire(track->answer);
 }
 
+static void recall(const XpuCascade *cascade, const XpuObject *object, GArray *rois)
+{
+  Track *track =
+      cascade->keeps_best && object->has_track ? g_hash_table_lookup(cascade->tracks, &object->track) : NULL;
+  if (!track)
+    return;
+  track->end = MAX(track->end, cascade->frame + KEPT_FRAMES);
+  XpuRoi roi = {
+      .object = object->entry.id, .answer = g_atomic_rc_box_acquire(track->answer), .is_known = TRUE};
+  g_array_append_val(rois, roi);
+}
+
+void xpu_cascade_recall(XpuCascade *cascade, GstBuffer *frame, GArray *rois)
+{
+  if (!cascade->keeps_best)
+    return;
+  g_auto(XpuObjects) objects = xpu_objects_read(frame, XPU_READ_PARTS);
+  XPU_LOCKED(&cascade->lock);
+  for (guint i = 0; i < objects.count; i++)
+    recall(cascade, &objects.items[i], rois);
+}
+
 static gboolean is_over(gpointer track, gpointer same, gpointer cascade)
 {
   return ((Track *)track)->end <= ((XpuCascade *)cascade)->frame;
@@ -135,14 +176,17 @@ gboolean xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, const XpuCanvas
   g_auto(XpuObjects) objects =
       xpu_objects_read(frame, keeps_answers || aligns ? XPU_READ_PARTS : XPU_READ_BOXES);
   XpuDetectors absent = aligns ? xpu_marks_absent_detectors(frame) : 0;
+  XPU_LOCKED(&cascade->lock);
   cascade->frame++;
   g_hash_table_foreach_remove(cascade->tracks, is_over, cascade);
   for (guint i = 0; i < objects.count; i++) {
     const XpuObject *object = &objects.items[i];
     const XpuKeypoint *points = NULL;
-    XpuRoi roi = {.object = object->entry.id};
-    if (!is_wanted(cascade, object, canvas))
+    XpuRoi roi = {.object = object->entry.id, .is_cut = is_cut(object, canvas)};
+    if (!is_wanted(cascade, object, canvas)) {
+      recall(cascade, object, rois);
       continue;
+    }
     if (aligns && !find_face(&objects, object, absent, &points, error))
       return FALSE;
     gboolean has_crop = points

@@ -1,5 +1,5 @@
 /* Which of a frame's objects a second model looks into, and which keep the answer that their track got
- * before. For one thread. */
+ * before. For one thread, apart from xpu_cascade_recall(). */
 #pragma once
 
 #include "infer/crops.h"
@@ -9,6 +9,7 @@
 typedef struct {
   GBytes *results;
   XpuPlacement placement;
+  gboolean is_cut; /* as its ROI was */
 } XpuAnswer;
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
   guint object;      /* its id in the analytics metadata */
   XpuAnswer *answer; /* of its track, if that is kept */
   gboolean is_known; /* by the time that the frames before have been finished */
+  gboolean is_cut;   /* by the frame's edge, at either end of its width, so a line may lack symbols */
   XpuPieces pieces;  /* for the caller: a request for each, unless it is known */
 } XpuRoi;
 
@@ -32,3 +34,6 @@ GArray *xpu_rois_new(void);
 /* Adds the ROIs, or regions of interest, of the next frame. Fails for an object that cannot be fitted. */
 gboolean xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, const XpuCanvas *canvas, GArray *rois,
                           GError **error);
+/* For a frame that is skipped: adds a known ROI for each object whose track has a best answer. From the
+ * thread that finishes jobs. */
+void xpu_cascade_recall(XpuCascade *cascade, GstBuffer *frame, GArray *rois);

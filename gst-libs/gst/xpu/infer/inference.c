@@ -231,10 +231,18 @@ gboolean xpu_inference_gives_label(const XpuInference *self, const char *label)
          g_ascii_string_to_unsigned(label, 10, labels->len, G_MAXUINT, &number, NULL);
 }
 
-void xpu_inference_attach_blank(const XpuInference *self, GstBuffer *frame)
+void xpu_inference_pass_skipped(const XpuInference *self, const XpuThresholds *thresholds, GstBuffer *frame)
 {
   if (self->description.tensors)
     xpu_tensor_group_attach_blank(self->description.tensors, self->description.setup.model, frame);
+  if (!self->cascade)
+    return;
+  g_autoptr(GArray) rois = xpu_rois_new();
+  xpu_cascade_recall(self->cascade, frame, rois);
+  XpuRoiResults known = {.decoding = &self->decoding, .thresholds = *thresholds, .rois = rois};
+  g_autoptr(GArray) findings = xpu_rois_read(&known, &(XpuCoverage){0});
+  if (findings)
+    xpu_findings_attach(findings, frame);
 }
 
 void xpu_inference_extend_caps(const XpuInference *self, GstCaps *caps)

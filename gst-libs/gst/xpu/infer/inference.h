@@ -28,8 +28,10 @@ gboolean xpu_inference_looks_into_objects(const XpuInference *inference);
 /* Of GQuark. NULL when it gives tensors, and then the next may not be asked. */
 const GArray *xpu_inference_labels(const XpuInference *inference);
 gboolean xpu_inference_gives_label(const XpuInference *inference, const char *label);
-/* For a writable frame that is skipped: see xpu_tensor_group_attach_blank(). */
-void xpu_inference_attach_blank(const XpuInference *inference, GstBuffer *frame);
+/* For a writable frame that is skipped, in its turn among the jobs: attaches the best answers of its tracks,
+ * or what xpu_tensor_group_attach_blank() does. */
+void xpu_inference_pass_skipped(const XpuInference *inference, const XpuThresholds *thresholds,
+                                GstBuffer *frame);
 
 /* Adds what its frames will carry to writable @caps. */
 void xpu_inference_extend_caps(const XpuInference *inference, GstCaps *caps);

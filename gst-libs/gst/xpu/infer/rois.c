@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+/* What is left of a line at the frame's edge may be read as surely as all of it. So it counts for this much.
+ */
+static const float CUT_WEIGHT = 0.75F;
+
 static void add_upright(GArray *rois, const XpuCanvas *canvas, GstVideoRectangle box)
 {
   g_array_append_vals(rois, &(XpuRoi){.crop = xpu_crop_upright(canvas, &box), .object = XPU_NO_ENTRY}, 1);
@@ -31,12 +35,16 @@ static GBytes *take_results(const XpuDecoding *decoding, const XpuRoi *roi, XpuR
   return roi->answer ? g_bytes_new(results, bytes) : g_bytes_new_static(results, bytes);
 }
 
+static float rate(const XpuResultKind *kind, const XpuAnswer *answer)
+{
+  return kind->confidence(g_bytes_get_data(answer->results, NULL)) * (answer->is_cut ? CUT_WEIGHT : 1);
+}
+
 static gboolean replaces(const XpuResultKind *kind, const XpuAnswer *fresh, const XpuAnswer *old)
 {
   if (!kind->confidence || !old->results)
     return TRUE;
-  float least = kind->confidence(g_bytes_get_data(old->results, NULL));
-  return least == 0 || kind->confidence(g_bytes_get_data(fresh->results, NULL)) > least;
+  return rate(kind, old) == 0 || rate(kind, fresh) > rate(kind, old);
 }
 
 /* The caller frees its results. It has none if the frame that was to give them was flushed. */
@@ -44,7 +52,9 @@ static XpuAnswer find_answer(const XpuDecoding *decoding, const XpuRoi *roi, Xpu
 {
   XpuAnswer own = {0}, *kept = roi->answer;
   if (!roi->is_known)
-    own = (XpuAnswer){.results = take_results(decoding, roi, requests), .placement = requests[0]->placement};
+    own = (XpuAnswer){.results = take_results(decoding, roi, requests),
+                      .placement = requests[0]->placement,
+                      .is_cut = roi->is_cut};
   if (!kept)
     return own;
   if (own.results && replaces(xpu_decoding_kind(decoding), &own, kept)) {
