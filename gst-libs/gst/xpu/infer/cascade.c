@@ -40,6 +40,7 @@ static void track_free(gpointer track)
 static void roi_clear(gpointer data)
 {
   XpuRoi *roi = data;
+  g_bytes_unref(roi->first_reading);
   if (roi->answer)
     g_atomic_rc_box_release_full(roi->answer, answer_clear);
 }
@@ -176,13 +177,16 @@ gboolean xpu_cascade_find(XpuCascade *cascade, GstBuffer *frame, const XpuCanvas
   g_auto(XpuObjects) objects =
       xpu_objects_read(frame, keeps_answers || aligns ? XPU_READ_PARTS : XPU_READ_BOXES);
   XpuDetectors absent = aligns ? xpu_marks_absent_detectors(frame) : 0;
+  GQuark line_label = g_quark_from_static_string("text");
   XPU_LOCKED(&cascade->lock);
   cascade->frame++;
   g_hash_table_foreach_remove(cascade->tracks, is_over, cascade);
   for (guint i = 0; i < objects.count; i++) {
     const XpuObject *object = &objects.items[i];
     const XpuKeypoint *points = NULL;
-    XpuRoi roi = {.object = object->entry.id, .is_cut = is_cut(object, canvas)};
+    XpuRoi roi = {.object = object->entry.id,
+                  .is_cut = is_cut(object, canvas),
+                  .may_be_inverted = object->label == line_label};
     if (!is_wanted(cascade, object, canvas)) {
       recall(cascade, object, rois);
       continue;

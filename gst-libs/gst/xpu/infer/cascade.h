@@ -14,11 +14,13 @@ typedef struct {
 
 typedef struct {
   XpuCrop crop;
-  guint object;      /* its id in the analytics metadata */
-  XpuAnswer *answer; /* of its track, if that is kept */
-  gboolean is_known; /* by the time that the frames before have been finished */
-  gboolean is_cut;   /* by the frame's edge, at either end of its width, so a line may lack symbols */
-  XpuPieces pieces;  /* for the caller: a request for each, unless it is known */
+  guint object;             /* its id in the analytics metadata */
+  XpuAnswer *answer;        /* of its track, if that is kept */
+  gboolean is_known;        /* by the time that the frames before have been finished */
+  gboolean is_cut;          /* by the frame's edge, at either end of its width, so a line may lack symbols */
+  gboolean may_be_inverted; /* a line whose direction its finder has guessed */
+  GBytes *first_reading;    /* once its requests are turned round for a second one */
+  XpuPieces pieces;         /* for the caller: a request for each, unless it is known */
 } XpuRoi;
 
 typedef struct XpuCascade XpuCascade;

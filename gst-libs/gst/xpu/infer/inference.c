@@ -474,21 +474,43 @@ static void add_to_report(XpuJobReport *report, gint64 device_time, char *notice
       added && earlier ? g_strjoin(" ", earlier, added, NULL) : g_strdup(added ? added : earlier);
 }
 
+/* Waits for all, even when one fails. */
+static gboolean wait_for(XpuInference *self, XpuRequest *const *requests, guint count, XpuJobReport *report,
+                         GError **error)
+{
+  const XpuResultKind *kind = xpu_decoding_kind(&self->decoding);
+  gboolean finished = TRUE;
+  for (guint i = 0; i < count; i++) {
+    XpuRequest *request = requests[i];
+    finished = xpu_client_wait(request, finished ? error : NULL) && finished;
+    finished = finished && (!kind->weigh || kind->weigh(&self->decoding, request->results->data, error));
+    add_to_report(report, request->device_time, g_steal_pointer(&request->notice));
+  }
+  return finished;
+}
+
+static gboolean read_inverted_lines(XpuJob *job, XpuJobReport *report, GError **error)
+{
+  XpuInference *self = job->inference;
+  g_autoptr(GPtrArray) turned =
+      xpu_rois_turn_unread(&self->decoding, job->rois, (XpuRequest **)job->requests->pdata);
+  if (!turned->len)
+    return TRUE;
+  xpu_client_enqueue(self->client, (XpuRequest **)turned->pdata, turned->len);
+  return wait_for(self, (XpuRequest **)turned->pdata, turned->len, report, error);
+}
+
 gboolean xpu_job_finish(XpuJob *job, GstBuffer *frame, XpuJobReport *report, GError **error)
 {
-  XpuDecoding *decoding = &job->inference->decoding;
-  const XpuResultKind *kind = xpu_decoding_kind(decoding);
   g_autoptr(XpuRun) prefilter = g_steal_pointer(&job->prefilter);
-  gboolean is_enqueued = !prefilter || xpu_run_wait(prefilter, error), finished = is_enqueued;
+  gboolean is_enqueued = !prefilter || xpu_run_wait(prefilter, error);
   *report = (XpuJobReport){.coverage = XPU_COVERAGE_FULL};
   if (prefilter)
     add_to_report(report, xpu_run_device_time(prefilter), xpu_run_take_notice(prefilter));
-  for (guint i = 0; is_enqueued && i < job->n_requests; i++) {
-    XpuRequest *request = job->requests->pdata[i];
-    finished = xpu_client_wait(request, finished ? error : NULL) && finished;
-    finished = finished && (!kind->weigh || kind->weigh(decoding, request->results->data, error));
-    add_to_report(report, request->device_time, g_steal_pointer(&request->notice));
-  }
+  gboolean finished =
+      is_enqueued &&
+      wait_for(job->inference, (XpuRequest **)job->requests->pdata, job->n_requests, report, error) &&
+      (!frame || read_inverted_lines(job, report, error));
   if (finished && frame)
     attach_results(job, frame, report);
   release(job);

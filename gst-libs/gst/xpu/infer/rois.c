@@ -8,6 +8,10 @@
  */
 static const float CUT_WEIGHT = 0.75F;
 
+/* A line below the first confidence is read upside down too, and is taken to be so from the second on. The
+ * gap keeps a blurred "NO" from becoming "ON". */
+static const float UNREAD = 0.75F, SURE = 0.9F;
+
 static void add_upright(GArray *rois, const XpuCanvas *canvas, GstVideoRectangle box)
 {
   g_array_append_vals(rois, &(XpuRoi){.crop = xpu_crop_upright(canvas, &box), .object = XPU_NO_ENTRY}, 1);
@@ -35,16 +39,57 @@ static GBytes *take_results(const XpuDecoding *decoding, const XpuRoi *roi, XpuR
   return roi->answer ? g_bytes_new(results, bytes) : g_bytes_new_static(results, bytes);
 }
 
-static float rate(const XpuResultKind *kind, const XpuAnswer *answer)
+static float confidence_of(const XpuDecoding *decoding, GBytes *results)
 {
-  return kind->confidence(g_bytes_get_data(answer->results, NULL)) * (answer->is_cut ? CUT_WEIGHT : 1);
+  return xpu_decoding_kind(decoding)->confidence(g_bytes_get_data(results, NULL));
 }
 
-static gboolean replaces(const XpuResultKind *kind, const XpuAnswer *fresh, const XpuAnswer *old)
+static void turn_round(const XpuDecoding *decoding, const XpuRoi *roi, XpuRequest *const *requests,
+                       GPtrArray *turned)
 {
-  if (!kind->confidence || !old->results)
+  static const XpuAffine HALF_TURN = {.xx = -1, .x0 = 1, .yy = -1, .y0 = 1};
+  XpuCrop crop = roi->crop;
+  crop.from_box = xpu_affine_join(&roi->crop.from_box, &HALF_TURN);
+  for (guint i = 0; i < roi->pieces.count; i++) {
+    requests[i]->placement =
+        xpu_crop_place(&crop, &roi->pieces, i, &decoding->description->setup, &requests[i]->edges);
+    g_ptr_array_add(turned, requests[i]);
+  }
+}
+
+GPtrArray *xpu_rois_turn_unread(const XpuDecoding *decoding, GArray *rois, XpuRequest *const *requests)
+{
+  GPtrArray *turned = g_ptr_array_new();
+  for (guint i = 0, n_used = 0; xpu_decoding_kind(decoding)->join_pieces && i < rois->len; i++) {
+    XpuRoi *roi = &g_array_index(rois, XpuRoi, i);
+    if (roi->is_known)
+      continue;
+    g_autoptr(GBytes) reading = roi->may_be_inverted ? take_results(decoding, roi, requests + n_used) : NULL;
+    if (reading && confidence_of(decoding, reading) < UNREAD) {
+      roi->first_reading = g_steal_pointer(&reading);
+      turn_round(decoding, roi, requests + n_used, turned);
+    }
+    n_used += roi->pieces.count;
+  }
+  return turned;
+}
+
+static GBytes *choose_results(const XpuDecoding *decoding, const XpuRoi *roi, XpuRequest *const *requests)
+{
+  g_autoptr(GBytes) last = take_results(decoding, roi, requests);
+  return g_bytes_ref(roi->first_reading && confidence_of(decoding, last) < SURE ? roi->first_reading : last);
+}
+
+static float rate(const XpuDecoding *decoding, const XpuAnswer *answer)
+{
+  return confidence_of(decoding, answer->results) * (answer->is_cut ? CUT_WEIGHT : 1);
+}
+
+static gboolean replaces(const XpuDecoding *decoding, const XpuAnswer *fresh, const XpuAnswer *old)
+{
+  if (!xpu_decoding_kind(decoding)->confidence || !old->results)
     return TRUE;
-  return rate(kind, old) == 0 || rate(kind, fresh) > rate(kind, old);
+  return rate(decoding, old) == 0 || rate(decoding, fresh) > rate(decoding, old);
 }
 
 /* The caller frees its results. It has none if the frame that was to give them was flushed. */
@@ -52,12 +97,12 @@ static XpuAnswer find_answer(const XpuDecoding *decoding, const XpuRoi *roi, Xpu
 {
   XpuAnswer own = {0}, *kept = roi->answer;
   if (!roi->is_known)
-    own = (XpuAnswer){.results = take_results(decoding, roi, requests),
+    own = (XpuAnswer){.results = choose_results(decoding, roi, requests),
                       .placement = requests[0]->placement,
                       .is_cut = roi->is_cut};
   if (!kept)
     return own;
-  if (own.results && replaces(xpu_decoding_kind(decoding), &own, kept)) {
+  if (own.results && replaces(decoding, &own, kept)) {
     g_bytes_unref(kept->results);
     *kept = own;
   } else {

@@ -17,5 +17,8 @@ typedef struct {
   gboolean are_tiles;
 } XpuRoiResults;
 
+/* Turns round the requests of lines that could not be read, since those may be upside down. Returns them, to
+ * be run again before xpu_rois_read(). */
+GPtrArray *xpu_rois_turn_unread(const XpuDecoding *decoding, GArray *rois, XpuRequest *const *requests);
 /* Also updates the tracks' answers, so frames must come in order. NULL when nothing was looked into. */
 GArray *xpu_rois_read(const XpuRoiResults *results, XpuCoverage *coverage);
