@@ -153,7 +153,7 @@ GST_START_TEST(parts_and_second_labels_go_and_small_objects_stay)
        {{0, 1, 0.9F, large, TRUE}, {0, 1, 0.3F, wheel, TRUE}, {1, 1, 0.5F, wheel}}},
       {"two in a tile that has all of both",
        {{0, 1, 0.9F, {100, 100, 400, 400}, TRUE}, {1, 1, 0.5F, wheel, TRUE}}},
-      {"a tile's second label", {{0, 1, 0.9F, car, TRUE}, {2, 1, 0.5F, car}, {2, 2, 0.8F, car}}},
+      {"a tile's second label", {{0, 1, 0.7F, car, TRUE}, {2, 1, 0.5F, car}, {2, 2, 0.8F, car}}},
       {"the whole frame's wrong label", {{0, 1, 0.4F, far}, {1, 2, 0.8F, far, TRUE}}},
       {"two labels in the whole frame",
        {{0, 1, 0.9F, car, TRUE}, {0, 2, 0.5F, car, TRUE}, {2, 1, 0.9F, car}}},

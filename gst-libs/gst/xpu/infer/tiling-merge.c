@@ -200,20 +200,22 @@ static void note_scrap(Sighting *own, const Sighting *other, double cover, doubl
 }
 
 /* A tile that sees little of a large object takes a part for another object, and views may differ on a label.
- * The surer one stays. What is too small for the whole frame is never taken for a part: finding that is the
- * tiles' job. */
+ * The whole frame overrules a tile only on what is plain to it, since finding what is smaller is the tiles'
+ * job. */
 static void note_mistake(Sighting *own, const Sighting *other, double cover, double iou)
 {
-  if (other->is_cut || own->leader->confidence >= other->leader->confidence)
+  if (other->is_cut)
     return;
+  gboolean is_less_sure = own->leader->confidence < other->leader->confidence;
   gboolean whole_frame_has_it = (own->leader->views[0] >> WHOLE_FRAME & 1) != 0;
   gboolean is_denied = other->view == WHOLE_FRAME && own->is_plain && !whole_frame_has_it;
   gboolean has_same_label = own->finding->label == other->finding->label;
   gboolean has_same_box =
       iou >= RELABELLED_IOU && RELABELLED_IOU * area_of(&own->finding->box) <= area_of(&other->finding->box);
   gboolean is_inside = cover >= PART_COVER && goes_beyond(other, own->window);
-  own->is_scrap |= !has_same_label && has_same_box && (is_denied || !share_a_view(own, other));
-  own->is_scrap |= is_denied && is_inside && (has_same_label || (own->is_cut && is_alone(own)));
+  own->is_scrap |= !has_same_label && has_same_box && (share_a_view(own, other) ? is_denied : is_less_sure);
+  own->is_scrap |=
+      is_denied && is_less_sure && is_inside && (has_same_label || (own->is_cut && is_alone(own)));
 }
 
 static void group_objects(const Pair *pairs, guint count)
