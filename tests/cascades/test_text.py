@@ -19,7 +19,7 @@ def write(text, gaps=1):
 
 
 class TextTest(staging.TestCase):
-    def reader(self, order=(0, 2, 1), last="Identity", shades=(0, 1, 2, 3, 4, 5), rows=slice(3, 5), **settings):
+    def reader(self, order=(0, 2, 1), last="Identity", shades=(0, 1, 2, 3, 4, 5), row=3, **settings):
         """The score of a symbol falls with the distance of a step's middle from its shade."""
         nodes = [
             make_node("Conv", ["x", "middle", "shades"], ["misses"], strides=[HEIGHT, STEP]),
@@ -30,7 +30,7 @@ class TextTest(staging.TestCase):
             make_node(last, ["logits"], ["y"]),
         ]
         middle = np.zeros((6, 3, HEIGHT, STEP), "f")
-        middle[:, 0, rows, 1:3] = 0.25
+        middle[:, 0, row : row + 2, 1:3] = 0.25
         constants = {"middle": middle, "shades": -SHADE * np.float32(shades), "fall": np.float32(-0.1), "rows": [2]}
         return f"{self.model('reader', nodes, [1, 3, HEIGHT, WIDTH], constants, **settings)} {READER}"
 
@@ -126,7 +126,7 @@ class TextTest(staging.TestCase):
             line[:4] += blur * (line[:4] > 0)
             line[4:] += 19 * (line[4:] > 0)
             picture[64:72, 8:120] = np.rot90(line, turns)
-        reader = f"{self.reader(rows=slice(1, 3))} {self.alphabet(SYMBOLS)} inference-region=roi-list threshold=0.6"
+        reader = f"{self.reader(row=1)} {self.alphabet(SYMBOLS)} inference-region=roi-list threshold=0.6"
         finder = f"{self.finder([[8, 64, 120, 72, 0.9, 0], [8, 64, 120, 72, 0.8, 1]])} labels-file={self.folder}/kinds"
         (self.folder / "kinds").write_text("text\nplate\n")
         frames = self.frames(f"{self.source(*pictures)} ! {finder} ! {reader}")

@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* What is left of a line at the frame's edge may be read as surely as all of it. So it counts for this much.
- */
+/* What is left of a line at the frame's edge may be read as surely as all of it, so it counts less. */
 static const float CUT_WEIGHT = 0.75F;
 
 /* A line below the first confidence is read upside down too, and is taken to be so from the second on. The
