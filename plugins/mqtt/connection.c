@@ -12,6 +12,8 @@
 GST_DEBUG_CATEGORY(xpu_mqtt_debug);
 #define GST_CAT_DEFAULT xpu_mqtt_debug
 
+#define NEEDS_VERSION_5 "It must speak MQTT 5, and 3.1.1 is not enough."
+
 enum { QOS = 1, KEEP_ALIVE_SECONDS = 20, HANDSHAKE_SECONDS = 10, HANDSHAKE_POLL_MS = 50, POLL_MS = 1000 };
 
 struct XpuConnection {
@@ -65,7 +67,7 @@ static gboolean fail_for_refusal(const XpuConnection *self, GError **error)
   if (reason == MQTT_RC_NOT_AUTHORIZED || reason == MQTT_RC_BAD_USERNAME_OR_PASSWORD)
     advice = " Check the username and the password.";
   else if (reason == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION)
-    advice = " It must speak MQTT 5.";
+    advice = " " NEEDS_VERSION_5;
   return xpu_fail(error, is_passing ? XPU_ERROR_BUSY : XPU_ERROR_INVALID,
                   "the broker %s refuses the connection: %s.%s", self->broker->name,
                   mosquitto_reason_string(reason), advice);
@@ -96,6 +98,16 @@ static gboolean check(const XpuConnection *self, int result, GError **error)
       return xpu_fail(error, XPU_ERROR_INVALID, "TLS with the broker %s failed (%s). %s", self->broker->name,
                       self->complaint, TLS_FAULTS[i].advice);
   const char *cause = mosquitto_strerror(result);
+  const char *ports = self->broker->uses_tls ? "" : " A port for TLS needs mqtts://.";
+  /* An older broker's refusal is too short for MQTT 5, so the library does not tell its reason. */
+  if (!self->is_accepted && (result == MOSQ_ERR_PROTOCOL || result == MOSQ_ERR_MALFORMED_PACKET))
+    return xpu_fail(error, XPU_ERROR_INVALID,
+                    "the broker %s answers in another protocol. " NEEDS_VERSION_5 "%s", self->broker->name,
+                    ports);
+  /* Some do that instead, but so does a proxy whose broker is away. */
+  if (!self->is_accepted && result == MOSQ_ERR_CONN_LOST)
+    return xpu_fail(error, XPU_ERROR_BUSY, "the broker %s hangs up without an answer. " NEEDS_VERSION_5 "%s",
+                    self->broker->name, ports);
   return xpu_fail(error, XPU_ERROR_BUSY, "the broker %s %s: %s%s", self->broker->name,
                   self->is_accepted ? "is lost" : "cannot be reached", cause,
                   g_str_has_suffix(cause, ".") ? "" : ".");

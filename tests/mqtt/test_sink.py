@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 
@@ -272,6 +273,8 @@ class SettingsTest(support.TestCase):
         self.assert_outcome(uri, f"ca-file={other}", "is not trusted")
         self.assert_outcome(uri, f"ca-file={own_key}", "must be PEM")
         self.assert_outcome(uri, "tls-verify=false", None)
+        plain = Pipeline(self, uri.replace("mqtts:", "mqtt:"))
+        self.assertIn("A port for TLS needs mqtts://", wait_until(plain.told))
         self.assert_outcome(start(other, other_key), f"ca-file={other}", "is for another host")
         uri = start(own, own_key, f"require_certificate true\ncafile {other}")
         self.assert_outcome(uri, f"ca-file={own} cert-file={other} key-file={other_key}", None)
@@ -279,6 +282,18 @@ class SettingsTest(support.TestCase):
         line = f"{ONE_LINE} uri={uri} topic={TOPIC} cert-file={other} key-file={other_key}"
         done = support.run("gst-launch-1.0", *line.split(), SSL_CERT_FILE=str(own))  # as the system's authorities
         self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_broker_that_speaks_only_3_1_1_is_named_as_the_cause(self):
+        """Mosquitto 2.0 cannot be made to refuse MQTT 5, so this gives the two answers of an older broker."""
+        unacceptable_version, hanging_up = bytes([0x20, 2, 0, 1]), b""
+        for answer, kind in (unacceptable_version, "error"), (hanging_up, "warning"):
+            with self.subTest(kind), socket.create_server(("127.0.0.1", 0)) as server:
+                running = Pipeline(self, f"mqtt://127.0.0.1:{server.getsockname()[1]}")
+                with server.accept()[0] as client:
+                    client.recv(4096)
+                    client.sendall(answer)
+                self.assertRegex(wait_until(running.told), rf"\A{kind}: the broker .* must speak MQTT 5")
+                running.stop()
 
     def test_bad_settings_are_refused_at_the_start(self):
         uri = Broker(self, start=False).uri
