@@ -241,22 +241,15 @@ static XpuRemoved note_removed(const XpuObject *object, const XpuPicture *pictur
 }
 
 /* Returns an XpuRemoved for each, or NULL if there are none. */
-static GArray *remove_ignored(GstXpuEvents *self, GstBuffer *frame, const XpuObjects *objects,
-                              const XpuPicture *picture)
+static GArray *remove_ignored(GstBuffer *frame, const XpuObjects *objects, const XpuPicture *picture,
+                              const XpuRemoval *ignored)
 {
-  if (!xpu_watcher_has_ignored_areas(self->watcher))
+  if (!ignored->causes)
     return NULL;
-  g_autofree guint8 *is_removed = g_malloc0(objects->count + 1);
-  XpuPosition position;
-  for (guint i = 0; i < objects->count; i++)
-    is_removed[i] = xpu_object_locate(&objects->items[i], picture, &position) &&
-                    xpu_watcher_ignores(self->watcher, objects->items[i].label, &position);
-  if (!memchr(is_removed, TRUE, objects->count))
-    return NULL;
-  xpu_objects_remove(frame, objects, is_removed);
+  xpu_removal_apply(ignored, frame, objects);
   GArray *removed = g_array_new(FALSE, FALSE, sizeof(XpuRemoved));
   for (guint i = 0; i < objects->count; i++)
-    if (is_removed[i])
+    if (xpu_removal_cause(ignored, &objects->items[i]))
       g_array_append_vals(removed, (XpuRemoved[]){note_removed(&objects->items[i], picture)}, 1);
   return removed;
 }
@@ -279,7 +272,8 @@ static gboolean watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *pi
 
   g_auto(XpuObjects) objects = xpu_objects_read(frame, XPU_READ_BOXES);
   XpuDetectors absent = xpu_marks_absent_detectors(frame);
-  xpu_sightings_read(self->sightings, &objects, absent, picture, self->watcher);
+  g_auto(XpuRemoval) ignored = xpu_sightings_find_ignored(&objects, picture, self->watcher);
+  xpu_sightings_read(self->sightings, &objects, absent, picture, self->watcher, &ignored);
   xpu_watcher_step(self->watcher, &settings,
                    &(XpuWatcherFrame){.time = self->running_time,
                                       .picture = xpu_orientation_turn_size(
@@ -297,7 +291,7 @@ static gboolean watch(GstXpuEvents *self, GstBuffer *frame, const XpuPicture *pi
   g_autoptr(XpuJournalEntry) entry = publish(self);
   if (self->snapshots)
     gst_xpu_snapshots_prune(self->snapshots, self->watcher);
-  g_autoptr(GArray) removed = remove_ignored(self, frame, &objects, picture);
+  g_autoptr(GArray) removed = remove_ignored(frame, &objects, picture, &ignored);
   xpu_bulletin_add(frame, &(XpuBulletin){.journal = self->journal,
                                          .serial = xpu_journal_last_serial(self->journal),
                                          .entry = entry,
@@ -315,6 +309,13 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
   *output = g_steal_pointer(&base->queued_buf);
   if (!*output)
     return GST_FLOW_OK;
+  /* The base class lets these through to an element that passes buffers on. */
+  if (!gst_pad_has_current_caps(base->sinkpad)) {
+    GST_ELEMENT_ERROR(self, CORE, NEGOTIATION,
+                      ("a buffer has come with no caps, so the picture's size is not known."), (NULL));
+    gst_clear_buffer(output);
+    return GST_FLOW_NOT_NEGOTIATED;
+  }
   *output = xpu_objects_make_removable(*output);
   XpuGeometry geometry = xpu_results_settle(output, self->size.width, self->size.height);
   XpuPicture picture = {.size = {MAX(geometry.visible.w, 1), MAX(geometry.visible.h, 1)},

@@ -184,8 +184,7 @@ static void consider(GstXpuSnapshots *self, XpuSize visible, const GArray *sight
     gboolean is_last_resort = sighting->state == XPU_SIGHTING_PREDICTED && is_needed &&
                               !xpu_crops_find(self->crops, subject->track);
     if ((sighting->state == XPU_SIGHTING_DETECTED || is_last_resort) &&
-        (is_needed || xpu_watcher_wants(watcher, subject->label)) &&
-        !xpu_watcher_ignores(watcher, subject->label, &sighting->position))
+        (is_needed || xpu_watcher_wants(watcher, subject->label)) && !sighting->ignored_in)
       xpu_crops_consider(self->crops, subject, visible, is_needed);
   }
 }

@@ -99,6 +99,12 @@ class SnapshotTest(feeding.TestCase):
         error = self.pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR).parse_error()[0]
         self.assertIn("pictures: snapshots cannot be written there: Not a directory", error.message)
 
+    def test_buffers_without_caps_are_an_error(self):
+        (self.folder / "a.zones").write_text(f"[zones]\nversion=1\n{ALL}")
+        line = f"fakesrc num-buffers=1 ! xpuevents zones-file={self.folder}/a.zones snapshot-dir={self.folder}"
+        done = support.run("gst-launch-1.0", "-f", *f"{line} ! fakesink".split())
+        self.assertIn("a buffer has come with no caps", done.stderr)
+
     def test_none_is_taken_of_what_the_pipeline_hides(self):
         branch = "! tee name=t t. ! queue ! xpuoverlay style=blur name=hider ! fakesink async=false t. ! queue"
         for place in {"after": "! xpuoverlay style=blur name=hider"}, {"before": branch}:

@@ -402,6 +402,25 @@ GST_START_TEST(nothing_happens_in_an_ignored_area)
 }
 GST_END_TEST;
 
+/* As a face in a person, whose feet are in the street. */
+GST_START_TEST(what_is_within_an_ignored_object_gives_no_events)
+{
+  static const struct {
+    int y;
+    const char *events;
+  } STEPS[] = {{90, ""}, {103, "#2 zone-enter all 1"}, {97, ""}, {103, ""}, {90, "#2 zone-exit all 0"}};
+  start(STREET "labels=person\n[zone all]\npoints=0,0;1,0;1,1;0,1\nlabels=face\n", "");
+  for (guint i = 0; i < G_N_ELEMENTS(STEPS); i++) {
+    GArray *findings = xpu_findings_new();
+    add_thing(findings, &(Thing){1, 100, STEPS[i].y});
+    add_thing(findings, &(Thing){2, 100, STEPS[i].y - 20, "face"});
+    g_array_index(findings, XpuFinding, 1).parent = 0;
+    push_findings(make_black(), findings, XPU_COVERAGE_FULL);
+    expect(STEPS[i].events);
+  }
+}
+GST_END_TEST;
+
 GST_START_TEST(counts_are_in_the_statistics)
 {
   start(PORCH "[line a \"b\" \\c]\npoints=0.5,0;0.5,1\n" STREET, "");
@@ -520,6 +539,7 @@ static Suite *xpuevents_suite(void)
   tcase_add_test(cases, objects_with_no_tracks_get_one_warning);
   tcase_add_test(cases, ignored_objects_are_removed_with_their_parts);
   tcase_add_test(cases, nothing_happens_in_an_ignored_area);
+  tcase_add_test(cases, what_is_within_an_ignored_object_gives_no_events);
   tcase_add_test(cases, counts_are_in_the_statistics);
   tcase_add_test(cases, the_overlay_draws_zones_lines_and_counts);
   tcase_add_test(cases, an_ignored_object_is_still_hidden);

@@ -16,13 +16,15 @@ GstBuffer *xpu_objects_make_removable(GstBuffer *frame)
   return xpu_metadata_make_writable(frame);
 }
 
-/* Sets the place of each entry that goes with the one of this @id to GONE. */
-static void doom(GstAnalyticsRelationMeta *meta, guint id, guint *places)
+void xpu_removal_add(XpuRemoval *removal, const XpuObject *object)
 {
+  GstAnalyticsRelationMeta *meta = object->entry.meta;
   g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(guint));
   GstAnalyticsMtd part;
-  places[id] = GONE;
-  g_array_append_val(open, id);
+  if (!removal->causes)
+    removal->causes = g_new0(const XpuObject *, gst_analytics_relation_get_length(meta));
+  removal->causes[object->entry.id] = object;
+  g_array_append_val(open, object->entry.id);
   for (guint i = 0; i < open->len; i++) {
     guint owner = g_array_index(open, guint, i);
     for (gpointer state = NULL; gst_analytics_relation_meta_get_direct_related(
@@ -31,9 +33,9 @@ static void doom(GstAnalyticsRelationMeta *meta, guint id, guint *places)
       gboolean is_peer =
           type == gst_analytics_od_mtd_get_mtd_type() &&
           !(gst_analytics_relation_meta_get_relation(meta, owner, part.id) & GST_ANALYTICS_REL_TYPE_CONTAIN);
-      if (places[part.id] == GONE || is_peer || type == gst_analytics_tracking_mtd_get_mtd_type())
+      if (removal->causes[part.id] || is_peer || type == gst_analytics_tracking_mtd_get_mtd_type())
         continue;
-      places[part.id] = GONE;
+      removal->causes[part.id] = object;
       g_array_append_val(open, part.id);
     }
   }
@@ -54,7 +56,7 @@ static guint copy_entry(GstBuffer *frame, GstAnalyticsRelationMeta *to, GstAnaly
   return copy.id;
 }
 
-static void replace_meta(GstBuffer *frame, GstAnalyticsRelationMeta *old, guint *places)
+static void replace_meta(GstBuffer *frame, GstAnalyticsRelationMeta *old, const XpuRemoval *removal)
 {
   g_autoptr(GstBuffer) spare =
       gst_buffer_new(); /* An entry that is copied within a buffer takes no reference. */
@@ -62,12 +64,12 @@ static void replace_meta(GstBuffer *frame, GstAnalyticsRelationMeta *old, guint 
   GstAnalyticsRelationMeta *meta = (GstAnalyticsRelationMeta *)gst_buffer_add_meta(
       frame, GST_ANALYTICS_RELATION_META_INFO,
       &(GstAnalyticsRelationMetaInitParams){length, length * BYTES_FOR_AN_ENTRY});
+  g_autofree guint *places = g_new0(guint, length); /* each entry's new id */
   GstAnalyticsMtd entry;
   GST_META_FLAG_UNSET((GstMeta *)meta, GST_META_FLAG_POOLED);
   for (gpointer state = NULL;
        gst_analytics_relation_meta_iterate(old, &state, GST_ANALYTICS_MTD_TYPE_ANY, &entry);)
-    if (places[entry.id] != GONE)
-      places[entry.id] = copy_entry(frame, meta, &entry, spare);
+    places[entry.id] = removal->causes[entry.id] ? GONE : copy_entry(frame, meta, &entry, spare);
   for (guint id = 0; id < length; id++)
     for (gpointer state = NULL; places[id] != GONE && gst_analytics_relation_meta_get_direct_related(
                                                           old, id, GST_ANALYTICS_REL_TYPE_ANY,
@@ -79,13 +81,14 @@ static void replace_meta(GstBuffer *frame, GstAnalyticsRelationMeta *old, guint 
 }
 
 /* The marks and the geometry count objects, and would take the change for a loss. */
-static void recount(GstBuffer *frame, const guint8 *is_removed, guint count)
+static void recount(GstBuffer *frame, const XpuObjects *objects, const XpuRemoval *removal)
 {
+  guint count = objects->count;
   g_autofree guint *kept = g_new0(guint, count + 1); /* before each */
   XpuGeometry *geometry = xpu_geometry_get(frame);
   XpuMark mark;
   for (guint i = 0; i < count; i++)
-    kept[i + 1] = kept[i] + !is_removed[i];
+    kept[i + 1] = kept[i] + !xpu_removal_cause(removal, &objects->items[i]);
   for (gpointer state = NULL; xpu_marks_next(frame, &state, &mark);) {
     guint first = kept[MIN(mark.first_object, count)];
     xpu_marks_set_objects(state, first,
@@ -95,14 +98,8 @@ static void recount(GstBuffer *frame, const guint8 *is_removed, guint count)
     geometry->n_objects = kept[MIN(geometry->n_objects, count)];
 }
 
-void xpu_objects_remove(GstBuffer *frame, const XpuObjects *objects, guint8 *is_removed)
+void xpu_removal_apply(const XpuRemoval *removal, GstBuffer *frame, const XpuObjects *objects)
 {
-  g_autofree guint *places = g_new0(guint, gst_analytics_relation_get_length(objects->meta) + 1);
-  for (guint i = 0; i < objects->count; i++)
-    if (is_removed[i])
-      doom(objects->meta, objects->items[i].entry.id, places);
-  for (guint i = 0; i < objects->count; i++)
-    is_removed[i] = places[objects->items[i].entry.id] == GONE;
-  replace_meta(frame, objects->meta, places);
-  recount(frame, is_removed, objects->count);
+  replace_meta(frame, objects->meta, removal);
+  recount(frame, objects, removal);
 }

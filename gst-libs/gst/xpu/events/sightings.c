@@ -17,7 +17,16 @@ typedef struct {
   int *firsts, *nexts;
 } Grid;
 
-gboolean xpu_object_locate(const XpuObject *object, const XpuPicture *picture, XpuPosition *position)
+/* What is known of the frame at hand. */
+typedef struct {
+  XpuDetectors absent;
+  const XpuPicture *picture;
+  const XpuWatcher *watcher;
+  const XpuRemoval *ignored;
+} Scene;
+
+/* FALSE for an object that has no part in the picture. */
+static gboolean locate(const XpuObject *object, const XpuPicture *picture, XpuPosition *position)
 {
   /* A box that the picture's edge cuts off is in a zone which reaches to that edge. */
   static const double INSET = 1e-9;
@@ -37,6 +46,21 @@ gboolean xpu_object_locate(const XpuObject *object, const XpuPicture *picture, X
                                         [XPU_ANCHOR_CENTRE] = {x, (box[1] + box[3]) / 2 / upright.height}},
                             .size = sqrt((box[2] - box[0]) * (box[3] - box[1]))};
   return TRUE;
+}
+
+XpuRemoval xpu_sightings_find_ignored(const XpuObjects *objects, const XpuPicture *picture,
+                                      const XpuWatcher *watcher)
+{
+  XpuRemoval removal = {0};
+  XpuPosition position;
+  if (!xpu_watcher_has_ignored_areas(watcher))
+    return removal;
+  for (guint i = 0; i < objects->count; i++) {
+    const XpuObject *object = &objects->items[i];
+    if (locate(object, picture, &position) && xpu_watcher_find_ignoring(watcher, object->label, &position))
+      xpu_removal_add(&removal, object);
+  }
+  return removal;
 }
 
 static void find_cell(const Grid *grid, const GstVideoRectangle *box, int *column, int *row)
@@ -86,17 +110,22 @@ static int join_lists(const Grid *grid)
   return first;
 }
 
-static void describe(XpuSighting *sighting, const XpuObject *object, XpuDetectors absent,
-                     const XpuPicture *picture)
+static void describe(XpuSighting *sighting, const XpuObject *object, const Scene *scene)
 {
-  if (!xpu_object_locate(object, picture, &sighting->position))
+  if (!locate(object, scene->picture, &sighting->position))
     return;
-  sighting->state = object->detector & absent ? XPU_SIGHTING_PREDICTED : XPU_SIGHTING_DETECTED;
+  sighting->state = object->detector & scene->absent ? XPU_SIGHTING_PREDICTED : XPU_SIGHTING_DETECTED;
   sighting->subject = (XpuSubject){.track = sighting->subject.track,
                                    .label = object->label,
                                    .confidence = object->confidence,
                                    .box = object->box,
                                    .angle = object->angle};
+  const XpuObject *cause = xpu_removal_cause(scene->ignored, object);
+  XpuPosition position;
+  if (!cause || !locate(cause, scene->picture, &position))
+    return;
+  sighting->ignored_in = xpu_watcher_find_ignoring(scene->watcher, cause->label, &position);
+  sighting->ignored_at = position.anchors[sighting->ignored_in->anchor];
 }
 
 /* A track whose object was not where it had been. */
@@ -105,8 +134,9 @@ typedef struct {
 } Stray;
 
 void xpu_sightings_read(GArray *sightings, const XpuObjects *objects, XpuDetectors absent,
-                        const XpuPicture *picture, const XpuWatcher *watcher)
+                        const XpuPicture *picture, const XpuWatcher *watcher, const XpuRemoval *ignored)
 {
+  Scene scene = {.absent = absent, .picture = picture, .watcher = watcher, .ignored = ignored};
   g_array_set_size(sightings, 0);
   if (!objects->meta)
     return;
@@ -133,7 +163,7 @@ void xpu_sightings_read(GArray *sightings, const XpuObjects *objects, XpuDetecto
       if (found == NONE)
         g_array_append_vals(strays, &(Stray){sightings->len, entry.id}, 1);
       else
-        describe(&sighting, &objects->items[found], absent, picture);
+        describe(&sighting, &objects->items[found], &scene);
     } else {
       sighting.state = XPU_SIGHTING_ENDED;
     }
@@ -145,7 +175,6 @@ void xpu_sightings_read(GArray *sightings, const XpuObjects *objects, XpuDetecto
     const Stray *stray = &g_array_index(strays, Stray, i);
     int found = take_from_list(&grid, &rest, stray->entry);
     if (found != NONE)
-      describe(&g_array_index(sightings, XpuSighting, stray->sighting), &objects->items[found], absent,
-               picture);
+      describe(&g_array_index(sightings, XpuSighting, stray->sighting), &objects->items[found], &scene);
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analytics/objects.h"
+#include "events/removal.h"
 #include "events/watcher.h"
 
 /* What is visible of a frame, as it is stored. */
@@ -10,10 +11,11 @@ typedef struct {
   XpuOrientation orientation;
 } XpuPicture;
 
-/* FALSE for an object that has no part in the picture. */
-gboolean xpu_object_locate(const XpuObject *object, const XpuPicture *picture, XpuPosition *position);
+/* The objects that are in the @watcher's ignored areas. */
+XpuRemoval xpu_sightings_find_ignored(const XpuObjects *objects, const XpuPicture *picture,
+                                      const XpuWatcher *watcher);
 
 /* Fills @sightings with an XpuSighting for each of the frame's tracks. The objects of the @absent detectors
- * are predictions. The @watcher only tells where to look first. */
+ * are predictions. */
 void xpu_sightings_read(GArray *sightings, const XpuObjects *objects, XpuDetectors absent,
-                        const XpuPicture *picture, const XpuWatcher *watcher);
+                        const XpuPicture *picture, const XpuWatcher *watcher, const XpuRemoval *ignored);

@@ -104,7 +104,8 @@ gboolean xpu_watcher_wants(const XpuWatcher *watcher, GQuark label)
   return FALSE;
 }
 
-static const XpuRegion *find_ignoring(const XpuWatcher *watcher, GQuark label, const XpuPosition *position)
+const XpuRegion *xpu_watcher_find_ignoring(const XpuWatcher *watcher, GQuark label,
+                                           const XpuPosition *position)
 {
   for (guint i = 0; i < watcher->ignored->len; i++) {
     guint index = g_array_index(watcher->ignored, guint, i);
@@ -118,11 +119,6 @@ static const XpuRegion *find_ignoring(const XpuWatcher *watcher, GQuark label, c
 gboolean xpu_watcher_has_ignored_areas(const XpuWatcher *watcher)
 {
   return watcher->ignored->len > 0;
-}
-
-gboolean xpu_watcher_ignores(const XpuWatcher *watcher, GQuark label, const XpuPosition *position)
-{
-  return find_ignoring(watcher, label, position) != NULL;
 }
 
 /* Counts the event too. */
@@ -189,7 +185,7 @@ static void move(const Turn *turn, const XpuSighting *sighting)
 {
   const XpuWatcher *watcher = turn->watcher;
   const XpuRegion *regions = (XpuRegion *)watcher->zones->regions->data;
-  const XpuRegion *ignoring = find_ignoring(watcher, sighting->subject.label, &sighting->position);
+  const XpuRegion *ignoring = sighting->ignored_in;
   guint n_regions = watcher->zones->regions->len;
   Track *track = turn->track;
   XpuPosition before = track->position;
@@ -197,7 +193,8 @@ static void move(const Turn *turn, const XpuSighting *sighting)
   track->position = sighting->position;
   track->is_ignored = ignoring != NULL;
   const XpuPoint *anchors = track->position.anchors;
-  gboolean is_gone = ignoring && is_clear_of(turn, ignoring);
+  gboolean is_gone =
+      ignoring && xpu_region_distance(ignoring, sighting->ignored_at, turn->picture) >= turn->margin;
   for (guint i = 0; i < n_regions; i++)
     if (track->visits[i].is_inside &&
         (is_gone ||

@@ -26,6 +26,10 @@ typedef struct {
   XpuSightingState state;
   XpuSubject subject; /* Only its track is set unless it has an object. */
   XpuPosition position;
+  /* If it is ignored: the area, and the point that lies in it. That is of the object which it lies within, if
+   * it is ignored for that one's sake. */
+  const XpuRegion *ignored_in;
+  XpuPoint ignored_at;
 } XpuSighting;
 
 typedef struct {
@@ -63,7 +67,8 @@ const XpuRegionCounts *xpu_watcher_counts(const XpuWatcher *watcher);
 /* The box that a track last had, also a predicted one. NULL when the track is not known. */
 const GstVideoRectangle *xpu_watcher_last_box(const XpuWatcher *watcher, guint64 track);
 gboolean xpu_watcher_has_ignored_areas(const XpuWatcher *watcher);
-/* Whether such an object is in an ignored area. */
-gboolean xpu_watcher_ignores(const XpuWatcher *watcher, GQuark label, const XpuPosition *position);
+/* The ignored area that such an object is in, or NULL. */
+const XpuRegion *xpu_watcher_find_ignoring(const XpuWatcher *watcher, GQuark label,
+                                           const XpuPosition *position);
 /* Whether any zone or line is for objects with this label. */
 gboolean xpu_watcher_wants(const XpuWatcher *watcher, GQuark label);
