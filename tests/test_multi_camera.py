@@ -62,7 +62,7 @@ class MultiCameraTest(cameras.TestCase):
     @needs_server
     def test_cameras_fail_end_join_and_leave_alone(self):
         (_, steady_port), (server, port) = self.serve(), self.serve()
-        steady, odd = f"steady rtsp://127.0.0.1:{steady_port}/white", 'a"b!\\é'
+        steady, odd = f"steady rtsp://127.0.0.1:{steady_port}/late", 'a"b!\\é'
         kept = ["# cameras", "", steady, f"  flaky\trtsp://127.0.0.1:{port}/white\r"]
         absent = f"rtsp://user:secret@127.0.0.1:{steady_port}/absent?key=secret"
         self.write_list(*kept, f"clip {self.make_clip()}", absent, "typo nosuch://x")

@@ -118,6 +118,19 @@ static int select_stream(GstElement *source, GstStreamCollection *streams, GstSt
   return 0;
 }
 
+static gboolean is_video(GstElement *rtsp, guint number, GstCaps *caps, gpointer unused)
+{
+  return g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "media"), "video") == 0;
+}
+
+/* The decoder learns of RTSP's streams one by one, and gives up if it has to refuse the first. So a camera's
+ * sound, which may come before its picture, is not asked for. */
+static void ask_only_for_video(GstElement *decoder, GstElement *source, gpointer unused)
+{
+  if (g_str_equal(GST_OBJECT_NAME(gst_element_get_factory(source)), "rtspsrc"))
+    g_signal_connect(source, "select-stream", G_CALLBACK(is_video), NULL);
+}
+
 static void link_source(GstElement *source, GstPad *pad, Camera *self)
 {
   if (!g_str_has_prefix(GST_PAD_NAME(pad), "video") || gst_pad_is_linked(self->input))
@@ -147,6 +160,7 @@ static GstElement *connect_source(Camera *self)
   g_mutex_unlock(&self->lock);
   GstElement *source = add_element(self, "uridecodebin3");
   g_object_set(source, "uri", self->uri, NULL);
+  g_signal_connect(source, "source-setup", G_CALLBACK(ask_only_for_video), NULL);
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), NULL);
   g_signal_connect(source, "pad-added", G_CALLBACK(link_source), self);
   if (gst_element_set_state(source, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)
