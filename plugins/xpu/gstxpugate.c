@@ -7,6 +7,8 @@
 #include "gate/stillness.h"
 #include "gate/thumbnail.h"
 
+#include <math.h>
+
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_INFER)
 
 struct GstXpuGate {
@@ -51,9 +53,19 @@ void gst_xpu_gate_reset(GstXpuGate *self)
   g_clear_error(&self->failure);
 }
 
-static void mark_as_still(const GstXpuGate *self, GstBuffer *frame, GstClockTime since)
+static void mark_as_still(const GstXpuGate *self, GstBuffer *frame, GstClockTime since, double change)
 {
-  xpu_stillness_add(frame, self->id, self->time - MIN(since, self->time));
+  xpu_stillness_add(frame, self->id, self->time - MIN(since, self->time), change);
+}
+
+/* As xpu_stillness_add() wants it. Something smaller than a few of the thumbnail's pixels may move unseen. */
+static double measure_change(const GstXpuGate *self, GstBuffer *frame)
+{
+  enum { UNSEEN_PIXELS = 2 };
+  const XpuGeometry *geometry = xpu_geometry_get(frame);
+  const XpuAffine *map = &geometry->from_original;
+  double part = self->gate.change + (double)UNSEEN_PIXELS / self->gate.reference.count;
+  return part * geometry->visible.w * geometry->visible.h / fabs(map->xx * map->yy - map->xy * map->yx);
 }
 
 void gst_xpu_gate_see(GstXpuGate *self, const XpuVideo *video, GstBuffer *frame, gboolean is_between)
@@ -66,7 +78,7 @@ void gst_xpu_gate_see(GstXpuGate *self, const XpuVideo *video, GstBuffer *frame,
   if (self->threshold == 0)
     xpu_gate_reset(&self->gate);
   if (is_between && self->gate.is_closed)
-    mark_as_still(self, frame, self->gate.time);
+    mark_as_still(self, frame, self->gate.time, INFINITY);
 }
 
 gboolean gst_xpu_gate_skips(GstXpuGate *self, const XpuVideo *video, GstBuffer *frame)
@@ -80,12 +92,12 @@ gboolean gst_xpu_gate_skips(GstXpuGate *self, const XpuVideo *video, GstBuffer *
                                                     gst_xpu_element_stream(self->element), &self->failure);
   if (!picture)
     return FALSE;
-  GST_LOG_OBJECT(self->element, "%.4f of the picture has changed at %" GST_TIME_FORMAT,
-                 xpu_thumbnail_change(&self->gate.reference, picture), GST_TIME_ARGS(GST_BUFFER_PTS(frame)));
   GstClockTime since = self->gate.time;
   XpuGateVerdict verdict = xpu_gate_judge(&self->gate, self->time, picture, self->threshold);
+  GST_LOG_OBJECT(self->element, "%.4f of the picture has changed at %" GST_TIME_FORMAT, self->gate.change,
+                 GST_TIME_ARGS(GST_BUFFER_PTS(frame)));
   if (verdict != XPU_GATE_CHANGED)
-    mark_as_still(self, frame, since);
+    mark_as_still(self, frame, since, verdict == XPU_GATE_STILL ? measure_change(self, frame) : INFINITY);
   return verdict == XPU_GATE_STILL;
 }
 

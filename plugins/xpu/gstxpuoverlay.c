@@ -5,6 +5,7 @@
 #include "gstxputransform.h"
 
 #include "analytics/timeline.h"
+#include "gate/stillness.h"
 #include "overlay/annotate.h"
 #include "overlay/hider.h"
 #include "overlay/painter.h"
@@ -76,6 +77,18 @@ static void reset(GstXpuTransform *self)
   xpu_hider_reset(GST_XPU_OVERLAY(self)->hider);
 }
 
+/* Of the first xpuinfer alone, so that the serials are all one element's. */
+static XpuHiderRest find_rest(GstBuffer *buffer)
+{
+  XpuMark mark;
+  if (!xpu_marks_next(buffer, &(gpointer){NULL}, &mark))
+    return (XpuHiderRest){0};
+  GstClockTime duration = xpu_stillness_get(buffer, mark.element);
+  return (XpuHiderRest){.serial = mark.serial,
+                        .duration = GST_CLOCK_TIME_IS_VALID(duration) ? duration : 0,
+                        .change = xpu_stillness_get_change(buffer, mark.element)};
+}
+
 static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometry *geometry)
 {
   GstXpuOverlay *self = GST_XPU_OVERLAY(base);
@@ -98,6 +111,7 @@ static void see_frame(GstXpuTransform *base, GstBuffer *buffer, const XpuGeometr
   XpuHiderFrame frame = {.buffer = buffer,
                          .geometry = *geometry,
                          .time = time,
+                         .rest = find_rest(buffer),
                          .lacks_mark =
                              !has_mark && gst_xpu_detectors_exist(gst_xpu_async_sink(GST_XPU_ASYNC(self)))};
   self->hidden = xpu_hider_look(self->hider, &settings, &frame);

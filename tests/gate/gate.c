@@ -139,6 +139,37 @@ GST_START_TEST(noise_and_dusk_are_no_motion_and_the_track_goes_on)
 }
 GST_END_TEST;
 
+/* The overlay must change the pixels at the centre of the box. Takes the @frame. */
+static void expect_hidden(GstHarness *overlay, GstBuffer *frame, gboolean hides_corner)
+{
+  g_autoptr(GstBuffer) hidden = gst_harness_push_and_pull(overlay, gst_buffer_ref(frame));
+  g_auto(XpuObjects) objects = xpu_objects_read(frame, XPU_READ_BOXES);
+  const GstVideoRectangle *box = &objects.items->box;
+  gsize centre = (box->y + box->h / 2) * WIDTH + box->x + box->w / 2, corner = WIDTH * HEIGHT - 8;
+  guint8 before[8];
+  gst_buffer_extract(frame, centre, before, sizeof before);
+  fail_unless(gst_buffer_memcmp(hidden, centre, before, sizeof before));
+  gst_buffer_extract(frame, corner, before, sizeof before);
+  fail_unless_equals_int(gst_buffer_memcmp(hidden, corner, before, sizeof before) != 0, hides_corner);
+  gst_buffer_unref(frame);
+}
+
+GST_START_TEST(hidden_area_grows_only_if_the_object_can_have_moved)
+{
+  g_auto(Camera) camera = start_camera(NULL, "", GST_SECOND / 2);
+  g_object_set(camera.harness->element, "motion-threshold", 0.2, NULL);
+  GstHarness *overlay =
+      gst_harness_new_parse("xpuoverlay style=blur ! capsfilter caps=video/x-raw,format=NV12");
+  set_format(overlay, GST_VIDEO_FORMAT_NV12, WIDTH, HEIGHT, "");
+  for (int i = 0; i < 9; i++)
+    expect_hidden(overlay, shoot(&camera, 1, 0), FALSE);
+  /* Too little for the model to run, but as much as the object would change by leaving. */
+  expect_hidden(overlay, shoot(&camera, 1, 60), TRUE);
+  expect_hidden(overlay, shoot(&camera, 1, 0), FALSE);
+  free_harness(overlay);
+}
+GST_END_TEST;
+
 GST_START_TEST(repeated_box_is_no_face_that_lacks_its_keypoints)
 {
   GstHarness *harness = make_harness("colours", "decoder=embedding inference-region=roi-list roi-fit=face");
@@ -168,6 +199,7 @@ static Suite *gate_suite(void)
   tcase_add_test(cases, model_runs_for_a_change_and_every_three_seconds);
   tcase_add_test(cases, frames_just_after_a_change_are_not_judged);
   tcase_add_test(cases, noise_and_dusk_are_no_motion_and_the_track_goes_on);
+  tcase_add_test(cases, hidden_area_grows_only_if_the_object_can_have_moved);
   tcase_add_test(cases, repeated_box_is_no_face_that_lacks_its_keypoints);
   tcase_add_test(cases, bad_frame_is_one_error);
   return suite;

@@ -70,7 +70,8 @@ gboolean xpu_gate_is_open(const XpuGate *gate, guint64 time)
  */
 XpuGateVerdict xpu_gate_judge(XpuGate *gate, guint64 time, const XpuThumbnail *picture, double threshold)
 {
-  gboolean is_still = xpu_thumbnail_change(&gate->reference, picture) < threshold;
+  gate->change = xpu_thumbnail_change(&gate->reference, picture);
+  gboolean is_still = gate->change < threshold;
   if (is_still && gate->is_closed && time >= gate->time && time - gate->time < REFRESH_TIME)
     return XPU_GATE_STILL;
   gate->reference = *picture;

@@ -17,6 +17,7 @@ typedef struct {
   XpuThumbnail reference; /* of a frame that the model saw */
   guint64 time;           /* of that frame */
   gboolean is_closed;     /* That was the last which it saw, and was like the reference before it. */
+  double change;          /* in the last frame that was judged */
 } XpuGate;
 
 typedef enum {

@@ -11,6 +11,11 @@
 static const double UNFORESEEN_SPEED = 4;
 /* An object may be so many times larger or smaller than when it was last seen. */
 static const double MOST_GROWTH = 2;
+/* An object counts as at rest while the part of the picture that has changed is at most this much of its
+ * box. It would have to be all but invisible to go far with so little trace. */
+static const double MOST_CHANGE_AT_REST = 1.0 / 8;
+/* In its sizes, for a change as large as its box. A solid box would change as much in moving 0.5. */
+static const double MOVEMENT_FOR_CHANGE = 4;
 /* However long the interval is, one miss does not end the hiding. */
 enum { LEAST_MISSES = 2 };
 
@@ -24,7 +29,10 @@ typedef struct {
   guint64 track;
   double speed; /* in its sizes a second, between its last two detections */
   guint64 age;
-  guint misses; /* inferences since */
+  guint misses;   /* inferences since */
+  guint64 travel; /* the part of its age in which it may have moved */
+  gboolean has_rested;
+  guint64 rest_serial, travel_before_rest; /* of the last XpuHiderRest */
 } Sighting;
 
 /* The last inference of one xpuinfer that came here whole. */
@@ -85,9 +93,10 @@ static double size_of(const XpuBox *box)
 }
 
 /* Where it can have got to. */
-static XpuBox reach_of(const Sighting *sighting, guint64 age)
+static XpuBox reach_of(const Sighting *sighting, guint64 time)
 {
-  double distance = (UNFORESEEN_SPEED + sighting->speed) * size_of(&sighting->box) * (double)age / GST_SECOND;
+  double distance =
+      (UNFORESEEN_SPEED + sighting->speed) * size_of(&sighting->box) * (double)time / GST_SECOND;
   return widen(sighting->box, distance, distance);
 }
 
@@ -109,17 +118,39 @@ static void advance(XpuHider *hider, const XpuHiderFrame *frame)
     XpuAffine back = xpu_affine_invert(&hider->from_original),
               change = xpu_affine_join(&back, &from_original);
     guint64 elapsed = frame->time > hider->time ? frame->time - hider->time : hider->time - frame->time;
+    elapsed = MAX(elapsed, GST_MSECOND); /* Timestamps that stand still must not hide it for ever. */
     for (guint i = 0; i < hider->sightings->len; i++) {
       Sighting *sighting = sighting_at(hider, i);
       sighting->box = move_box(&change, sighting->box);
       sighting->is_anywhere |= geometry->is_broken != hider->was_broken;
-      sighting->age += MAX(elapsed, GST_MSECOND); /* Timestamps that stand still must not hide it for ever. */
+      sighting->age += elapsed;
+      sighting->travel += elapsed;
     }
   }
   hider->has_begun = TRUE;
   hider->was_broken = geometry->is_broken;
   hider->time = frame->time;
   hider->from_original = from_original;
+}
+
+/* Takes back the time for which the picture shows that an object has stayed where it was. */
+static void allow_for_rest(XpuHider *hider, const XpuHiderFrame *frame)
+{
+  const XpuHiderRest *rest = &frame->rest;
+  const XpuAffine *map = &frame->geometry.from_original;
+  double changed_pixels = rest->change * fabs(map->xx * map->yy - map->xy * map->yx);
+  for (guint i = 0; rest->duration && !frame->geometry.is_broken && i < hider->sightings->len; i++) {
+    Sighting *sighting = sighting_at(hider, i);
+    double part = changed_pixels / (sighting->box.width * sighting->box.height);
+    if (sighting->is_anywhere || !(part <= MOST_CHANGE_AT_REST))
+      continue;
+    if (!sighting->has_rested || sighting->rest_serial != rest->serial)
+      sighting->travel_before_rest = sighting->travel - MIN(rest->duration, sighting->travel);
+    sighting->has_rested = TRUE;
+    sighting->rest_serial = rest->serial;
+    guint64 unseen = (guint64)(part * MOVEMENT_FOR_CHANGE / UNFORESEEN_SPEED * GST_SECOND);
+    sighting->travel = MIN(sighting->travel, sighting->travel_before_rest + unseen);
+  }
 }
 
 static Inference *find_inference(XpuHider *hider, guint element)
@@ -207,7 +238,7 @@ static GHashTable *list_open_tracks(const XpuObjects *objects)
 
 /* Replaces the sightings by the @found ones, and those of the others that must still be hidden. */
 static void update(XpuHider *hider, const XpuHiding *settings, const XpuObjects *objects, GArray *found,
-                   XpuDetectors absent)
+                   XpuDetectors absent, const XpuHiderRest *rest)
 {
   g_autofree int *matches = match(hider, found);
   g_autoptr(GHashTable) open_tracks = list_open_tracks(objects);
@@ -227,7 +258,10 @@ static void update(XpuHider *hider, const XpuHiding *settings, const XpuObjects 
                                 (old.has_track && g_hash_table_contains(open_tracks, &old.track)));
     gboolean is_superseded = old.is_anywhere && !is_missed && found->len &&
                              g_array_index(found, Sighting, found->len - 1).is_anywhere;
-    if ((!is_missed || is_held) && !is_superseded)
+    /* The detector has missed it in this very picture, and would do so again. */
+    gboolean is_missed_at_rest = old.misses >= LEAST_MISSES && old.has_rested && rest->duration &&
+                                 isfinite(rest->change) && old.rest_serial == rest->serial;
+    if ((!(is_missed || is_missed_at_rest) || is_held) && !is_superseded)
       *sighting_at(hider, kept++) = old;
   }
   g_array_set_size(hider->sightings, kept);
@@ -283,6 +317,7 @@ XpuHidden xpu_hider_look(XpuHider *hider, const XpuHiding *settings, const XpuHi
   gboolean is_origin_unknown =
       !xpu_geometry_get(frame->buffer) && (geometry->visible.x || geometry->visible.y);
   advance(hider, frame);
+  allow_for_rest(hider, frame);
   g_array_set_size(hider->areas, 0);
   g_autoptr(GArray) all = list_objects(&objects, frame);
   for (guint i = 0; i < all->len; i++) {
@@ -301,14 +336,14 @@ XpuHidden xpu_hider_look(XpuHider *hider, const XpuHiding *settings, const XpuHi
   }
   if (lost)
     g_array_append_vals(found, &(Sighting){.is_anywhere = TRUE, .detector = lost}, 1);
-  update(hider, settings, &objects, found, absent);
+  update(hider, settings, &objects, found, absent, &frame->rest);
 
   gboolean has_loss = frame->lacks_mark;
   for (guint i = 0; i < hider->sightings->len; i++) {
     const Sighting *sighting = sighting_at(hider, i);
     has_loss |= sighting->is_anywhere;
     if (!sighting->is_anywhere)
-      add_area(hider, settings, geometry, reach_of(sighting, sighting->age), &sighting->box);
+      add_area(hider, settings, geometry, reach_of(sighting, sighting->travel), &sighting->box);
   }
   hider->hides_all = settings->fails_closed && (has_loss || !is_vouched);
   if (hider->hides_all)

@@ -14,11 +14,19 @@ typedef struct {
   gboolean fails_closed; /* or else no frame is hidden whole */
 } XpuHiding;
 
+/* The frame looks like an earlier one, which a detector saw. Zero says nothing. */
+typedef struct {
+  guint64 serial;   /* of that inference */
+  guint64 duration; /* since then */
+  double change;    /* the most that differs, as an area in the unit square of the geometry's original */
+} XpuHiderRest;
+
 typedef struct {
   GstBuffer *buffer; /* which is settled */
   XpuGeometry geometry;
   guint64 time;
   gboolean lacks_mark; /* There is an xpuinfer upstream, of which the frame shows no trace. */
+  XpuHiderRest rest;
 } XpuHiderFrame;
 
 typedef enum {
