@@ -1,8 +1,10 @@
 /* motion-threshold, from the comparison of two thumbnails to what comes out of xpuinfer. */
 #include "elements.h"
 
+#include "analytics/geometry.h"
 #include "analytics/objects.h"
 #include "gate/gate.h"
+#include "gate/stillness.h"
 
 #include <math.h>
 
@@ -170,6 +172,35 @@ GST_START_TEST(hidden_area_grows_only_if_the_object_can_have_moved)
 }
 GST_END_TEST;
 
+/* It is seen once and missed twice, and then the picture is still. */
+GST_START_TEST(object_that_has_left_is_hidden_only_for_the_hold_time)
+{
+  enum { LAST_INFERRED = 2, STEP = GST_SECOND / 4 };
+  GstHarness *overlay =
+      gst_harness_new_parse("xpuoverlay style=blur ! capsfilter caps=video/x-raw,format=NV12");
+  GstVideoInfo info = set_format(overlay, GST_VIDEO_FORMAT_NV12, WIDTH, HEIGHT, "");
+  g_autoptr(GstBuffer) noise = make_noise(info.size, 1);
+  g_autofree guint8 *bytes = g_malloc(info.size);
+  gst_buffer_extract(noise, 0, bytes, info.size);
+  xpu_stillness_register();
+  for (GstClockTime i = 0; i < 7; i++) {
+    GstBuffer *frame = gst_buffer_copy_deep(noise);
+    GST_BUFFER_PTS(frame) = i * STEP;
+    if (i == 0)
+      gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(frame), 1, 10, 10, 40, 40,
+                                             1, &(GstAnalyticsODMtd){0});
+    XpuGeometry geometry = xpu_geometry_fresh(frame, WIDTH, HEIGHT);
+    xpu_geometry_set(frame, &geometry);
+    frame = add_mark(frame, i > LAST_INFERRED ? XPU_COVERAGE_BETWEEN : XPU_COVERAGE_FULL, i == 0);
+    if (i > LAST_INFERRED)
+      xpu_stillness_add(frame, first_mark(frame).element, (i - LAST_INFERRED) * STEP, 0);
+    g_autoptr(GstBuffer) shown = gst_harness_push_and_pull(overlay, frame);
+    fail_unless_equals_int(gst_buffer_memcmp(shown, 0, bytes, info.size) != 0, i * STEP <= GST_SECOND);
+  }
+  free_harness(overlay);
+}
+GST_END_TEST;
+
 GST_START_TEST(repeated_box_is_no_face_that_lacks_its_keypoints)
 {
   GstHarness *harness = make_harness("colours", "decoder=embedding inference-region=roi-list roi-fit=face");
@@ -200,6 +231,7 @@ static Suite *gate_suite(void)
   tcase_add_test(cases, frames_just_after_a_change_are_not_judged);
   tcase_add_test(cases, noise_and_dusk_are_no_motion_and_the_track_goes_on);
   tcase_add_test(cases, hidden_area_grows_only_if_the_object_can_have_moved);
+  tcase_add_test(cases, object_that_has_left_is_hidden_only_for_the_hold_time);
   tcase_add_test(cases, repeated_box_is_no_face_that_lacks_its_keypoints);
   tcase_add_test(cases, bad_frame_is_one_error);
   return suite;
