@@ -222,6 +222,7 @@ class MultiCameraTest(cameras.TestCase):
             (["a file:///a", "a file:///b"], [], 1, "line 2 has the name of an earlier camera"),
             (["file:///a", "file:///b"], ["--model=absent.onnx"], 1, "absent.onnx"),
             (["a file:///a absent.zones"], [], 1, "absent.zones"),
+            (["# cameras\0", "a file:///a"], [], 1, "is not UTF-8 text"),
             (["a file:///a file:///b"], [], 1, "line 1 is not"),
             (["file:///a"], ["--broker=nonsense"], 1, "uri is not mqtts://HOST"),
             ([], ["--broker=nonsense", "--mqtt=password=secret"], 2, "--mqtt password: is not"),

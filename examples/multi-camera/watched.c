@@ -1,11 +1,20 @@
 #include "watched.h"
 
+/* A zero byte would hide the rest of the file. It becomes one that is no UTF-8, which a reader refuses. */
+static void make_text(char *bytes, gsize size)
+{
+  for (gsize i = 0; i < size; i++)
+    if (!bytes[i])
+      bytes[i] = '\xff';
+}
+
 gboolean watched_look(Watched *file)
 {
   g_autofree char *before = g_steal_pointer(&file->seen);
   g_clear_error(&file->error);
-  if (file->path)
-    g_file_get_contents(file->path, &file->seen, NULL, &file->error);
+  gsize size;
+  if (file->path && g_file_get_contents(file->path, &file->seen, &size, &file->error))
+    make_text(file->seen, size);
   return g_strcmp0(before, file->seen) == 0;
 }
 
