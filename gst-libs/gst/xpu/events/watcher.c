@@ -22,6 +22,7 @@ typedef struct {
   guint64 listed;  /* the last frame that listed it, by its number */
   guint64 missing; /* the time since */
   Visit *visits;   /* one for each region */
+  guint n_inside;  /* of those */
   GList link;
 } Track;
 
@@ -145,6 +146,7 @@ static void leave(const Turn *turn, guint region)
 {
   report(turn, region, XPU_EVENT_EXIT);
   turn->track->visits[region] = (Visit){0};
+  turn->track->n_inside--;
 }
 
 static void end_crossing(const Turn *turn, guint region)
@@ -195,7 +197,7 @@ static void move(const Turn *turn, const XpuSighting *sighting)
   const XpuPoint *anchors = track->position.anchors;
   gboolean is_gone =
       ignoring && xpu_region_distance(ignoring, sighting->ignored_at, turn->picture) >= turn->margin;
-  for (guint i = 0; i < n_regions; i++)
+  for (guint i = 0; i < n_regions && track->n_inside; i++)
     if (track->visits[i].is_inside &&
         (is_gone ||
          (!xpu_region_contains(&regions[i], anchors[regions[i].anchor]) && is_clear_of(turn, &regions[i]))))
@@ -208,6 +210,7 @@ static void move(const Turn *turn, const XpuSighting *sighting)
         xpu_region_contains(&regions[i], anchors[regions[i].anchor]) &&
         is_for(watcher, i, track->subject.label)) {
       track->visits[i] = (Visit){.entered = watcher->time, .is_inside = TRUE};
+      track->n_inside++;
       report(turn, i, XPU_EVENT_ENTER);
     }
 }
@@ -215,7 +218,9 @@ static void move(const Turn *turn, const XpuSighting *sighting)
 static void dwell(const Turn *turn)
 {
   const XpuWatcher *watcher = turn->watcher;
-  for (guint i = 0; i < watcher->zones->regions->len && !turn->track->is_ignored; i++) {
+  if (!turn->track->n_inside || turn->track->is_ignored)
+    return;
+  for (guint i = 0; i < watcher->zones->regions->len; i++) {
     Visit *visit = &turn->track->visits[i];
     if (!visit->is_inside || visit->has_dwelt)
       continue;

@@ -70,11 +70,8 @@ void xpu_region_add_point(XpuRegion *region, XpuPoint point)
 }
 
 /* It counts the edges that a ray to the right meets. */
-gboolean xpu_region_contains(const XpuRegion *region, XpuPoint point)
+gboolean xpu_region_encloses(const XpuRegion *region, XpuPoint point)
 {
-  if (point.x < region->least.x || point.x > region->most.x || point.y < region->least.y ||
-      point.y > region->most.y)
-    return FALSE;
   gboolean is_inside = FALSE;
   XpuPoint from = xpu_region_point(region, region->points->len - 1);
   for (guint i = 0; i < region->points->len; i++) {

@@ -56,8 +56,18 @@ static inline XpuPoint xpu_region_point(const XpuRegion *region, guint index)
 }
 
 void xpu_region_add_point(XpuRegion *region, XpuPoint point);
-/* A point on the border between two polygons is in just one of them. */
-gboolean xpu_region_contains(const XpuRegion *region, XpuPoint point);
+/* The part of xpu_region_contains() that reads the edges. */
+gboolean xpu_region_encloses(const XpuRegion *region, XpuPoint point);
+
+/* A point on the border between two polygons is in just one of them. It is asked for each object and each
+ * zone, and the bounds settle most cases, with one branch that is easy to predict. */
+static inline gboolean xpu_region_contains(const XpuRegion *region, XpuPoint point)
+{
+  int n_within = (point.x >= region->least.x) + (point.x <= region->most.x) + (point.y >= region->least.y) +
+                 (point.y <= region->most.y);
+  return n_within == 4 && xpu_region_encloses(region, point);
+}
+
 /* In the pixels of a @picture, to the line or to the polygon's border. A part of the border that runs along
  * the picture's edge does not count, since nothing crosses it. */
 double xpu_region_distance(const XpuRegion *region, XpuPoint point, XpuSize picture);
