@@ -63,6 +63,12 @@ class PictureRangeTest(tiny.TestCase):
         self.modelinfo("[y]", "dir=output", "ranges=0,510")
         self.expect(conv, "", GREY / 2, w=255 * EYE)
 
+    def test_values_below_black_are_not_clipped_in_silence(self):
+        conv = "y = Conv(x, w, b)"
+        self.expect(conv, "", GREY, "output-mean=127.5 output-std=127.5 is assumed", w=2 * EYE, b=[-1] * 3)
+        self.expect(conv, "", 4 * GREY - 382.5, "far below black, which are clipped", w=4 * EYE, b=[-1.5] * 3)
+        self.expect(conv, "", 1.2 * GREY - 25.5, w=1.2 * EYE, b=[-0.1] * 3)
+
     def test_depth_of_thousands_is_not_white(self):
         model = self.save(PICTURE.format("y = Conv(x, w)"), w=np.full((1, 3, 1, 1), 1000, "f"))
         level, (warning,) = self.filtered(f"model-file={model} mean=0 std=255")

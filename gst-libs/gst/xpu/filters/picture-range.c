@@ -78,7 +78,31 @@ static void assume(XpuPictureRange *self, const XpuConvention *convention, const
   self->assumption = reason;
 }
 
-/* The output follows the input, unless that would give a frame of plain white or black. */
+/* For an output that goes far below the input's @black. One from -1 to 1 gives -1 for a black picture. A
+ * filter that finds or sharpens edges does not, and may be meant to be clipped. */
+static gboolean explain_negatives(XpuPictureRange *self, XpuModel *model, const XpuSpread *seen, double black,
+                                  GError **error)
+{
+  static const float FLATTENING = 1e6F;
+  XpuPreprocessing darkened = *self->input;
+  XpuSpread of_black;
+  for (guint i = 0; i < G_N_ELEMENTS(darkened.mean); i++) {
+    darkened.mean[i] *= FLATTENING;
+    darkened.std[i] *= FLATTENING;
+  }
+  if (!measure(self, model, &darkened, &of_black, error))
+    return FALSE;
+  if (black > -0.5 && seen->low > -1.5 && seen->high < 1.5 && fabs(of_black.middle + 1) < 0.3)
+    assume(self, SIGNED, "It gave a test picture values that suit -1 to 1");
+  else
+    self->assumption =
+        "It gave a test picture values far below black, which are clipped. An output from -1 to 1 "
+        "needs output-mean=127.5 output-std=127.5";
+  return TRUE;
+}
+
+/* The output follows the input, unless that would give a frame of plain white or black, or lose the darker
+ * half of a picture. */
 static gboolean find_picture_range(XpuPictureRange *self, XpuModel *model, GError **error)
 {
   const XpuConvention *bounded = match_bounds(self->bounds);
@@ -105,6 +129,8 @@ static gboolean find_picture_range(XpuPictureRange *self, XpuModel *model, GErro
     assume(self, SIGNED, "It gave a test picture values that suit -1 to 1");
   } else if (is_flat || (bounded && white - black > 100)) {
     assume(self, UNIT, "It gave a test picture values that suit 0 to 1");
+  } else if (white > black && seen.low < black - 0.25 * (white - black)) {
+    return explain_negatives(self, model, &seen, black, error);
   }
   return TRUE;
 }
