@@ -120,6 +120,29 @@ class DoubtTest(detectors.TestCase):
         message = self.refusal(self.line(self.g.table(np.tile(self.cells(20, 28, 60, 100, 0.9, 0), (3, 1)))))
         self.assertRegex(message, "exactly 0 for the only class.*xpu-rows=best-class")
 
+    def test_class_1_may_be_a_score(self):
+        def line(rows):
+            return self.line(self.g.table(np.tile(rows, (3, 1))))
+
+        rows = self.cells(20, 28, 60, 100, 0.9, 1)
+        wanted = "ends in a whole number.* unknown origin.*xpu-rows=objectness for [^;]*; xpu-rows=best-class for [^;]*$"
+        self.assertRegex(self.refusal(line(rows)), "(?m)" + wanted)
+        # Any other row can show a score, or a box that is no pair of corners.
+        for other in (20, 20, 30, 30, 0.01, 0.98), (90, 90, 30, 30, 0.01, 1):
+            shown = self.cells(40, 64, 40, 72, 0.9, 1)
+            shown[0, 9] = other
+            self.assertEqual([o["box"] for o in self.frames(line(shown))[0]["objects"]], [DOG["box"]])
+        self.modelinfo("xpu-rows=best-class")
+        self.assertEqual([(o["label"], o["box"]) for o in self.frames(line(rows))[0]["objects"]], [("1", DOG["box"])])
+
+    def test_lone_v6_row_in_fractions_may_be_yolox_s(self):
+        line = self.line(self.g.table(self.cells(*np.divide([40, 64, 40, 72], SIZE), 1, 0, 0, 0.9)))
+        self.assertRegex(self.refusal(line), "exactly 1 after its box.*decoder=yolox for .*xpu-rows=objectness for ")
+        self.assertRegex(self.refusal(line + " decoder=yolo"), "xpu-rows=scores for .*xpu-rows=objectness for ")
+        self.assertEqual([o["box"][2] for o in self.frames(line + " decoder=yolox")[0]["objects"]], [11])
+        self.modelinfo("xpu-rows=objectness")
+        self.assert_dog(line)
+
     def test_fractions_disprove_yolox(self):
         """By a score that no objectness bears out, or by the centres even where there is no object."""
         box, everywhere = np.divide([40, 64, 40, 72], SIZE), self.cells(*[0] * 7)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "decoders/row-forms.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_DECODER)
 
@@ -17,6 +18,13 @@ enum {
   SIGN_SPANS_INPUT = 1 << 7,
   SIGN_LONE_SCORE = 1 << 8,
   SIGN_CLASS_NUMBER = 1 << 9,
+  /* Of the two fields after the box. An object has exactly 1 there, or some row has no whole number. */
+  SIGN_ONE_FIRST = 1 << 10,
+  SIGN_GRADED_FIRST = 1 << 11,
+  SIGN_ONE_SECOND = 1 << 12,
+  SIGN_GRADED_SECOND = 1 << 13,
+  SIGN_OTHER_SECOND = 1 << 14, /* a whole number other than 1 */
+  SIGN_NO_CORNERS = 1 << 15,
 };
 
 static const struct {
@@ -82,6 +90,43 @@ static gboolean are_fractions(const XpuResultHeader *header)
   return !(header->signs & SIGN_OFFSET) && (header->signs & SIGN_SPANS_INPUT || has_lost_object);
 }
 
+/* The numbers fit the @other order as well as the one that was taken. */
+static gboolean doubt(const XpuDecoding *decoding, XpuRowOrder other, const char *finding, GError **error)
+{
+  const XpuHead *head = &decoding->description->head;
+  g_autoptr(GString) text = g_string_new(NULL);
+  g_string_printf(text, "%s: its rows can be read in more than one way: %s. %s", head->model, finding,
+                  head->seen);
+  gboolean is_yolox = decoding->description->setup.decoder == &XPU_DECODER_YOLOX;
+  if (is_yolox)
+    g_string_append(text, " Set decoder=yolox for offsets from cells and logarithms of sizes.");
+  const char *opening = " In a .modelinfo file, give";
+  for (XpuRowOrder order = 1; order < XPU_N_ROW_ORDERS; order++) {
+    const char *meaning = XPU_ROW_FORMS[order].meaning;
+    if (order == other || (!is_yolox && g_str_equal(meaning, head->reading))) {
+      g_string_append_printf(text, "%s xpu-rows=%s for %s", opening, XPU_ROW_ORDER_NAMES[order], meaning);
+      opening = ";";
+    }
+  }
+  return xpu_fail(error, XPU_ERROR_INVALID, "%s.", text->str);
+}
+
+/* A trained score is neither 0 nor 1 in most rows, and most centres are beyond their boxes' sizes. */
+static gboolean weigh_order(const XpuDecoding *decoding, guint32 signs, GError **error)
+{
+  if (signs & SIGN_ONE_FIRST && !(signs & (SIGN_GRADED_FIRST | SIGN_OFFSET)))
+    return doubt(
+        decoding, XPU_ROWS_OBJECTNESS,
+        "an object has exactly 1 after its box, as YOLOv6 has in every row, and no box rules that out",
+        error);
+  if (signs & SIGN_ONE_SECOND && !(signs & (SIGN_GRADED_SECOND | SIGN_OFFSET)) &&
+      (signs & SIGN_OTHER_SECOND || !(signs & SIGN_NO_CORNERS)))
+    return doubt(decoding, XPU_ROWS_BEST_CLASS,
+                 "every row ends in a whole number, and an object's 1 there may be its class or a score",
+                 error);
+  return TRUE;
+}
+
 gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, GError **error)
 {
   /* Such a frame counts as not inferred, and its other numbers may mean as little. A user's own code is at
@@ -102,5 +147,6 @@ gboolean xpu_proof_weigh(XpuDecoding *decoding, const XpuResultHeader *header, G
                                                g_ascii_formatd(digits, sizeof digits, "%.4g", score));
     return refute(decoding, finding, error);
   }
-  return decoding->description->head.units || weigh_units(decoding, header, error);
+  return weigh_order(decoding, header->signs, error) &&
+         (decoding->description->head.units || weigh_units(decoding, header, error));
 }

@@ -20,6 +20,34 @@ static void describe_keypoints(const XpuModelView *model, const XpuRows *rows, c
                         {0}});
 }
 
+/* Whether nothing shows that the field at @place after the box is a score. The numbers then have to. */
+static gboolean is_open_score(const XpuModelView *model, const XpuRows *rows, const XpuRowReading *reading,
+                              int grids, int place)
+{
+  const XpuRowForm *form = reading->form;
+  gboolean is_told = model->hints.rows || model->hints.activation || (grids && model->chosen);
+  gboolean has_only_scores = !form->class_number && !form->has_angle && !form->has_landmarks;
+  return !is_told && has_only_scores && reading->first_score + reading->n_classes >= XPU_BOX_FIELDS + 2 &&
+         xpu_row_field_trace(model, rows, XPU_BOX_FIELDS + place).kind == XPU_HOLDS_UNKNOWN;
+}
+
+/* YOLOv6's rows have the shape of YOLOX's, and of YOLOv8's once those are transposed. */
+static gboolean may_be_v6(const XpuModelView *model, const XpuRows *rows, const XpuRowReading *reading,
+                          int grids)
+{
+  gboolean has_rival = grids ? (reading->box.steps & XPU_VIA_UNTRACED) != 0
+                             : !reading->form->objectness && rows->field_stride == 1 && model->chosen &&
+                                   model->labels->len != reading->n_classes;
+  return has_rival && is_open_score(model, rows, reading, grids, 0);
+}
+
+static gboolean may_be_best_class(const XpuModelView *model, const XpuRows *rows,
+                                  const XpuRowReading *reading, int grids)
+{
+  return rows->n_fields == XPU_BOX_FIELDS + 2 && model->labels->len != 1 &&
+         is_open_score(model, rows, reading, grids, 1);
+}
+
 void xpu_yolo_describe(const XpuModelView *model, const XpuRows *rows, const XpuRowReading *reading,
                        int grids, XpuHead *head)
 {
@@ -51,6 +79,8 @@ void xpu_yolo_describe(const XpuModelView *model, const XpuRows *rows, const Xpu
                                         {"GRIDS", grids},
                                         {"DOUBTS_GRIDS", grids && reading->box.steps & XPU_VIA_UNTRACED},
                                         {"DOUBTS_CLASS", doubts_class},
+                                        {"DOUBTS_FIRST", may_be_v6(model, rows, reading, grids)},
+                                        {"DOUBTS_SECOND", may_be_best_class(model, rows, reading, grids)},
                                         {"CENTRED", format == XPU_BOX_CXCYWH},
                                         {"Y_FIRST", format == XPU_BOX_YXYX},
                                         {"FRACTIONS", head->units == XPU_UNITS_FRACTIONS},

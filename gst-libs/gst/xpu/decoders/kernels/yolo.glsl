@@ -38,11 +38,50 @@ void note_kind_of_box(uint row, vec4 box)
 }
 #endif
 
+#if DOUBTS_FIRST
+// The first score may be the 1 that YOLOv6 has for an objectness. With GRIDS, its boxes would then be fractions.
+void note_first_score(uint row, vec4 box)
+{
+  float first = field(row, 4u), best = 0.0;
+  if (first != 1.0) {
+    signs |= first != 0.0 ? SIGN_GRADED_FIRST : 0u;
+    return;
+  }
+  for (uint i = 5u; i < FIRST_SCORE + CLASSES; i++)
+    best = max(best, field(row, i));
+  bool may_be_fractions = all(greaterThan(box, vec4(0.0))) && all(lessThan(box, vec4(1.25)));
+  if (best >= threshold && best > 0.0 && (GRIDS == 0 || may_be_fractions))
+    signs |= SIGN_ONE_FIRST;
+}
+#endif
+
+#if DOUBTS_SECOND
+// The second and last score may be the number of a class, after corners.
+void note_second_score(uint row, vec4 box)
+{
+  float first = field(row, 4u), second = field(row, 5u);
+  if (any(lessThan(box.zw, box.xy)))
+    signs |= SIGN_NO_CORNERS;
+  if (second != floor(second))
+    signs |= SIGN_GRADED_SECOND;
+  else if (first > 0.0 && second != 1.0)
+    signs |= SIGN_OTHER_SECOND;
+  else if (first > 0.0 && first >= threshold)
+    signs |= SIGN_ONE_SECOND;
+}
+#endif
+
 vec4 read_box(uint row)
 {
   vec4 box;
   [[unroll]] for (uint i = 0u; i < 4u; i++)
     box[i] = field(row, FIRST_BOX + i);
+#if DOUBTS_FIRST
+  note_first_score(row, box);
+#endif
+#if DOUBTS_SECOND
+  note_second_score(row, box);
+#endif
 #if DOUBTS_GRIDS
   note_kind_of_box(row, box);
   if ((signs & SIGN_NO_LOGARITHM) != 0u) // An overflow would hide the sign.
