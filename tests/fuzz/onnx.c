@@ -21,6 +21,10 @@ static const XpuLimits DEVICES[] = {
     {GPU_LIMITS},
     {GPU_LIMITS, .shuffles = TRUE, .matrix_layout = {TRUE}},
     {USUAL_LIMITS, .is_cpu = TRUE, .subgroup_size = 8, .shared_memory_bytes = 32768, .max_bindings = 16},
+    {GPU_LIMITS, .shuffles = TRUE, .matrix_layout = {TRUE}, .byte_storage = TRUE, .byte_fragment_k = 32,
+     .byte_layout = {TRUE}},
+    {USUAL_LIMITS, .fp16_arithmetic = TRUE, .byte_storage = TRUE, .fast_dot4 = TRUE, .subgroup_size = 16,
+     .shared_memory_bytes = 32768, .max_bindings = 8},
 };
 
 static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)
