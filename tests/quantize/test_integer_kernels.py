@@ -63,6 +63,11 @@ def tokens(n):
     return n.add("Add", n.add("MatMul", x, n.weights(12, 20)), n.weights(20)), 1
 
 
+def class_token(n):
+    x = n.add("Reshape", "x", np.array([1, 12, 48]))
+    return n.add("MatMul", n.add("Concat", n.weights(1, 1, 48), x, axis=1), n.weights(48, 20)), 1
+
+
 def upsampler(n):
     return n.conv("x", 3, 8, 3, 3, operator="ConvTranspose", strides=[2, 2]), 1
 
@@ -113,6 +118,9 @@ class IntegerKernelTest(support.TestCase):
         for make, activations in (residual, QuantType.QInt8), (neck, QuantType.QUInt8), (tokens, QuantType.QInt8):
             with self.subTest(make.__name__):
                 self.check(make, per_channel=True, activation_type=activations)
+
+    def test_constant_among_a_layer_s_operands(self):
+        self.check(class_token)
 
     def test_transposed_convolution(self):
         self.check(upsampler, per_channel=True)

@@ -154,6 +154,17 @@ static XpuNode *round_sources(const XpuQuantisedGraph *graph, const XpuNode *mov
   return xpu_build_like(graph->ir, move, inputs, move->n_inputs);
 }
 
+/* Such as a class token, or the table of a lookup. A constant is never stored as bytes, so what has pieces of
+ * one counts as bytes only if it is rounded as a whole. */
+static gboolean moves_table(const XpuNode *move)
+{
+  double number;
+  for (guint i = 0; i < (move->kind == XPU_NODE_CONCAT ? move->n_inputs : 1); i++)
+    if (move->inputs[i]->is_constant && !xpu_node_number(move->inputs[i], &number))
+      return TRUE;
+  return FALSE;
+}
+
 /* Whether a ReLU or another bound cuts off only what the range of a byte does. */
 static gboolean is_needless_bound(XpuOp op, double bound)
 {
@@ -176,7 +187,7 @@ static XpuNode *to_bytes(const XpuQuantisedGraph *graph, XpuNode *node, double f
   }
   if (node->is_constant || !may_take_apart(graph, node, depth))
     return round_sum(graph, node, factor, offset);
-  if (xpu_node_moves(node)) {
+  if (xpu_node_moves(node) && !moves_table(node)) {
     const XpuNode *source = node->inputs[0];
     gboolean rounds_no_more =
         node->kind == XPU_NODE_CONCAT || xpu_shape_count(&source->shape) <= xpu_shape_count(&node->shape);
