@@ -157,7 +157,8 @@ foreach suite, names : scripts
 endforeach
 test('source', python, args: [files('test_source.py'), meson.project_build_root()], env: lavapipe, suite: 'library',
   kwargs: common)
-as_gpu = shared_module('as-gpu', 'as-gpu.c', dependencies: vulkan_dep)
+as_gpu = shared_module('as-gpu', 'as-gpu.c', dependencies: vulkan_dep,
+  link_args: '-Wl,--no-as-needed') # so that the real loader is next, also where only a plugin loads it
 env = lavapipe
 env.prepend('LD_PRELOAD', as_gpu.full_path())
 env.set('GST_XPU_DISABLE', 'cooperative-matrix') # whose tiles for a GPU take lavapipe minutes to compile
