@@ -141,6 +141,17 @@ static gboolean jumps(const XpuNode *node)
          (node->op == XPU_OP_CAST && !xpu_type_is_float(node->type));
 }
 
+/* Between integer layers, a quantiser is one multiplication and addition whatever its operands came to, so a
+ * last bit can move its result by one step. */
+static gboolean is_within_a_step(const XpuNode *node, const XpuTensor *wanted, const XpuTensor *got)
+{
+  gboolean is_within = node->kind == XPU_NODE_MAP && node->op == XPU_OP_CAST &&
+                       (node->type == XPU_TYPE_INT8 || node->type == XPU_TYPE_UINT8);
+  for (gint64 i = 0; is_within && i < wanted->count; i++)
+    is_within = ABS(wanted->ints[i] - got->ints[i]) <= 1;
+  return is_within;
+}
+
 /* Gives the evaluator the operands that the device had. */
 static gboolean judge(const Search *search, XpuNode *node, XpuVerdict *verdict, GError **error)
 {
@@ -152,7 +163,8 @@ static gboolean judge(const Search *search, XpuNode *node, XpuVerdict *verdict, 
   roots[node->n_inputs] = node;
   g_autoptr(GPtrArray) got = run_on_device(search, roots, node->n_inputs + 1, error);
   g_autoptr(XpuTensor) wanted = got ? evaluate_alone(node, (XpuTensor **)got->pdata) : NULL;
-  if (got && xpu_tensor_difference(wanted, got->pdata[node->n_inputs]) == 0)
+  const XpuTensor *result = got ? got->pdata[node->n_inputs] : NULL;
+  if (result && (xpu_tensor_difference(wanted, result) == 0 || is_within_a_step(node, wanted, result)))
     *verdict = XPU_VERDICT_TIES;
   return got != NULL;
 }
