@@ -125,6 +125,19 @@ class IntegerKernelTest(support.TestCase):
     def test_transposed_convolution(self):
         self.check(upsampler, per_channel=True)
 
+    def test_check_takes_one_step_for_a_tie(self):
+        """Every odd sum lies midway between two steps, where the odd zero point decides which is even."""
+        n, one = Network(1), np.float32(1)
+        x = n.add("DequantizeLinear", "x", one)
+        sums = n.add("Conv", x, n.add("DequantizeLinear", np.eye(3, dtype="i1")[..., None, None], one))
+        halves = n.add("QuantizeLinear", sums, 2 * one, np.uint8(1))
+        n.nodes.append(helper.make_node("DequantizeLinear", [halves, n.constant(one), n.constant(np.uint8(0))], ["y"]))
+        constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in n.constants}
+        model = support.save_model(self.folder / "m.onnx", n.nodes, [1, 3, 8, 8], constants, TensorProto.UINT8)
+        done = support.run("gst-xpu-1.0", "check", model, "--decoder=none", "--precision=fp32")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("near tie", done.stdout)
+
     def test_qoperator_with_zero_points_in_the_weights(self):
         unsigned = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8}
         self.check(residual, quant_format=QuantFormat.QOperator, **unsigned)
