@@ -125,7 +125,9 @@ class DoubtTest(detectors.TestCase):
             return self.line(self.g.table(np.tile(rows, (3, 1))))
 
         rows = self.cells(20, 28, 60, 100, 0.9, 1)
-        wanted = "ends in a whole number.* unknown origin.*xpu-rows=objectness for [^;]*; xpu-rows=best-class for [^;]*$"
+        wanted = (
+            "ends in a whole number.* unknown origin.*xpu-rows=objectness for [^;]*; xpu-rows=best-class for [^;]*$"
+        )
         self.assertRegex(self.refusal(line(rows)), "(?m)" + wanted)
         # Any other row can show a score, or a box that is no pair of corners.
         for other in (20, 20, 30, 30, 0.01, 0.98), (90, 90, 30, 30, 0.01, 1):

@@ -85,7 +85,8 @@ class IntegerKernelTest(support.TestCase):
         network = Network(1)
         y, n_layers = make(network)
         frames = network.random.uniform(-1, 2, (4, 1, 3, 12, 16)).astype("f")
-        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name, shape in (("x", frames.shape[1:]), (y, None))]  # fmt: skip
+        shapes = {"x": frames.shape[1:], y: None}
+        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name, shape in shapes.items()]
         graph = helper.make_graph(network.nodes, "test", *ports, network.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
         onnx.save(onnx.shape_inference.infer_shapes(model), self.folder / "float.onnx")
