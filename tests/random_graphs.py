@@ -73,14 +73,16 @@ class Graph(random.Random):
 
     def try_step(self):
         x = self.choice(self.values[-2:])
-        step = self.choice(ANY_SHAPE if x.counted else ANY_SHAPE + FIXED_SHAPE)
         sizes = len(self.nodes), len(self.inputs), len(self.constants)
         try:
-            y = step(self, x)
+            y = self.step(x)
             require(0 < y.array.size <= MAX_ELEMENTS and 0 < y.rank <= 5 and np.abs(y.array).max() < MAX_VALUE)
             self.values.append(y)
         except Unfit:
             del self.nodes[sizes[0] :], self.inputs[sizes[1] :], self.constants[sizes[2] :]
+
+    def step(self, x):
+        return self.choice(ANY_SHAPE if x.counted else ANY_SHAPE + FIXED_SHAPE)(self, x)
 
     def name(self):
         self.n_names += 1

@@ -7,6 +7,7 @@ import numpy as np
 import support
 import test_operators
 import test_random_graphs
+from random_quantised_graphs import QuantisedGraph
 
 MODELS = os.environ["XPU_TEST_MODELS"]
 
@@ -24,6 +25,9 @@ class RandomGraphTest(test_random_graphs.RandomGraphTest):
 
     def test_fp16(self):
         self.check(range(1010, 1020), "fp16", 2e-2)
+
+    def test_quantised(self):
+        self.check(range(1020, 1024), "fp32", 1e-4, QuantisedGraph)
 
 
 class BatchTest(support.TestCase):

@@ -36,11 +36,11 @@ class RandomGraphTest(support.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         return [support.load_tensor(self.folder / f"output_{i}.pb") for i in range(len(model.graph.output))]
 
-    def check(self, seeds, precision, tolerance):
+    def check(self, seeds, precision, tolerance, make=Graph):
         for first in range(0, len(seeds), GRAPHS_IN_A_MODEL):
             some = seeds[first : first + GRAPHS_IN_A_MODEL]
             with self.subTest(seeds=some):
-                self.compare([Graph(seed) for seed in some], precision, tolerance)
+                self.compare([make(seed) for seed in some], precision, tolerance)
 
     def test_fp32(self):
         self.check(SEEDS, "fp32", 1e-4)
