@@ -97,7 +97,7 @@ static gboolean doubt(const XpuDecoding *decoding, XpuRowOrder other, const char
   g_autoptr(GString) text = g_string_new(NULL);
   g_string_printf(text, "%s: its rows can be read in more than one way: %s. %s", head->model, finding,
                   head->seen);
-  gboolean is_yolox = decoding->description->setup.decoder == &XPU_DECODER_YOLOX;
+  gboolean is_yolox = g_str_equal(decoding->description->setup.decoder->name, "yolox");
   if (is_yolox)
     g_string_append(text, " Set decoder=yolox for offsets from cells and logarithms of sizes.");
   const char *opening = " In a .modelinfo file, give";
