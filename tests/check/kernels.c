@@ -127,8 +127,9 @@ static XpuLimits vary_limits(XpuDevice *device, const Case *test)
   fail_unless(xpu_matrix_layout_limits(device, &limits, NULL));
   if (test->subject->matrices < COOPERATIVE)
     limits.fragment_m = limits.fragment_n = limits.fragment_k = limits.byte_fragment_k = 0;
-  if (test->subject->in_bytes && test->subject->matrices == COOPERATIVE && test->seed % 2)
-    limits.matrix_layout = (XpuMatrixLayout){0}; /* A patch tile makes use of the bytes' layout. */
+  if (test->subject->matrices == COOPERATIVE &&
+      test->seed % 2) /* A patch tile makes use of a known layout. */
+    limits.avoided_families = 1U << XPU_FAMILY_REGISTER | 1U << XPU_FAMILY_REGISTER_ATTENTION;
   else if (test->subject->matrices != KNOWN_LAYOUT)
     limits.matrix_layout = limits.byte_layout = (XpuMatrixLayout){0};
   else if (!limits.matrix_layout.known)

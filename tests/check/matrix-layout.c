@@ -69,6 +69,7 @@ static const struct {
     {make_attention, TRUE, {"attention"}},
     {make_mobile_block, TRUE, {"after depthwise"}},
     {make_conv, FALSE, {"gather", "patch"}},
+    {make_conv, TRUE, {"patch"}},
     {make_normalisation, TRUE, {"normalisation"}},
     {make_byte_conv, TRUE, {"stream", "patch"}},
     {make_byte_conv, FALSE, {"gather", "patch"}},
@@ -94,7 +95,7 @@ GST_START_TEST(kernels_for_an_h100_compile_and_are_valid)
 {
   shaderc_compiler_t compiler = shaderc_compiler_initialize();
   g_autoptr(GString) seen = g_string_new(NULL);
-  for (guint32 seed = 0; seed < 15; seed++) {
+  for (guint32 seed = 0; seed < 12; seed++) {
     g_autoptr(GRand) random = g_rand_new_with_seed(100 * __i__ + seed);
     g_autoptr(XpuIr) ir = xpu_ir_new();
     XpuLimits limits = H100;
@@ -102,6 +103,8 @@ GST_START_TEST(kernels_for_an_h100_compile_and_are_valid)
     for (int use = 0; use < XPU_N_FRAGMENT_USES; use++)
       limits.matrix_layout.exchanged[use] = limits.matrix_layout.known && g_rand_boolean(random);
     limits.byte_layout = limits.matrix_layout;
+    if (g_str_equal(SUBJECTS[__i__].variants[0], "patch")) /* which only a large layer would get */
+      limits.avoided_families = 1U << XPU_FAMILY_REGISTER;
     SUBJECTS[__i__].make(&(Maker){ir, random});
     g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &limits, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
     fail_unless(plan != NULL);

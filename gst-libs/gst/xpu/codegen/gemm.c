@@ -313,7 +313,8 @@ static void define_constants(const Kernel *kernel)
                                                 {"PATCH_W", shape->patch_width},
                                                 {0}});
   if (xpu_tile_fills_weights(tile, &kernel->writer->plan->limits))
-    xpu_glsl_define(text, "EXCHANGED_B", kernel->writer->plan->limits.byte_layout.exchanged[XPU_FRAGMENT_B]);
+    xpu_glsl_define(text, "EXCHANGED_B",
+                    xpu_tile_layout(tile, &kernel->writer->plan->limits)->exchanged[XPU_FRAGMENT_B]);
   if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", gemm->node->shape.dims[2]},
                                                 {"OUT_W", gemm->node->shape.dims[3]},

@@ -87,15 +87,50 @@ static void list_byte_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     xpu_matrix_tiles_list(tiles, gemm, limits);
 }
 
+/* In a large convolution with a window, a tall patch is often faster than any register tile. The cost model
+ * cannot tell which, so they are listed for the tuner, behind the cheapest register tile. */
+static void add_tall_patches(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  enum { LEAST_HEIGHT = 4 };
+  static const double LARGE_FLOPS_FOR_A_UNIT = 2.5e7, JUST_BEHIND = 1.01;
+  static const double COST_WITH_FILLED_WEIGHTS = 0.6; /* of that which was fitted without them */
+  if (gemm->taps == 1 || limits->matrix_layout.emulated ||
+      xpu_node_flops(gemm->node) < LARGE_FLOPS_FOR_A_UNIT * xpu_limits_units(limits))
+    return;
+  double cheapest = INFINITY;
+  for (guint i = 0; i < tiles->len; i++)
+    cheapest = MIN(cheapest, g_array_index(tiles, XpuTile, i).cost);
+  g_autoptr(GArray) staged = g_array_new(FALSE, FALSE, sizeof(XpuTile));
+  xpu_matrix_tiles_list(staged, gemm, limits);
+  g_array_sort(staged, cheapest_first);
+  double factor = 0;
+  for (guint i = 0; i < staged->len; i++) {
+    XpuTile tile = g_array_index(staged, XpuTile, i);
+    if (tile.kind != XPU_TILE_PATCH || tile.tm < LEAST_HEIGHT)
+      continue;
+    factor = factor ? factor : MAX(COST_WITH_FILLED_WEIGHTS, JUST_BEHIND * cheapest / tile.cost);
+    tile.cost *= factor;
+    g_array_append_val(tiles, tile);
+  }
+}
+
+static void list_half_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  if (limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER)) {
+    xpu_register_tiles_list(tiles, gemm, limits);
+    add_tall_patches(tiles, gemm, limits);
+  } else if (limits->fragment_m) {
+    xpu_matrix_tiles_list(tiles, gemm, limits);
+  }
+}
+
 GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits)
 {
   GArray *tiles = g_array_new(FALSE, FALSE, sizeof(XpuTile));
   if (gemm->in_bytes)
     list_byte_tiles(tiles, gemm, limits);
-  else if (gemm->fp16 && limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER))
-    xpu_register_tiles_list(tiles, gemm, limits);
-  else if (gemm->fp16 && limits->fragment_m)
-    xpu_matrix_tiles_list(tiles, gemm, limits);
+  else if (gemm->fp16)
+    list_half_tiles(tiles, gemm, limits);
   if (!tiles->len && !gemm->in_bytes)
     xpu_plain_tiles_list(tiles, gemm, limits);
   g_assert(tiles->len);

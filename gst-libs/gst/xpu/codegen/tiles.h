@@ -90,11 +90,17 @@ static inline gboolean xpu_tile_is_cooperative(const XpuTile *tile)
   return tile->kind >= XPU_TILE_GATHER;
 }
 
-/* Whether a patch tile's lanes load their own parts of the weights. NVIDIA's driver would load each byte
+static inline const XpuMatrixLayout *xpu_tile_layout(const XpuTile *tile, const XpuLimits *limits)
+{
+  return tile->in_bytes ? &limits->byte_layout : &limits->matrix_layout;
+}
+
+/* Whether a patch tile's lanes load their own parts of the weights. NVIDIA's driver would load each element
  * alone. */
 static inline gboolean xpu_tile_fills_weights(const XpuTile *tile, const XpuLimits *limits)
 {
-  return tile->kind == XPU_TILE_PATCH && tile->in_bytes && limits->byte_layout.known;
+  const XpuMatrixLayout *layout = xpu_tile_layout(tile, limits);
+  return tile->kind == XPU_TILE_PATCH && layout->known && !layout->emulated;
 }
 
 static inline XpuFamily xpu_tile_family(const XpuTile *tile)

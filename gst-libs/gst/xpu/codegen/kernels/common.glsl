@@ -100,10 +100,12 @@ float first_turn(float x)
   return rest - turns * 1.93530718e-3;
 }
 
-// A GPU's quotient may be 2.5 units off in the last place. Dividing what is left over mends that.
+// A GPU's quotient may be 2.5 units off in the last place. Dividing what is left over mends that. NVIDIA's compiler
+// cancels terms in spite of "precise", so the guess is hidden from it behind a 0 that only the dispatch knows.
 float divide_exactly(float a, float b)
 {
-  precise float guess = a / b, correction = fma(-guess, b, a) / b;
+  float guess = uintBitsToFloat(floatBitsToUint(a / b) + gl_WorkGroupID.z);
+  precise float correction = fma(-guess, b, a) / b;
   return abs(correction) < abs(guess) ? guess + correction : guess;
 }
 
