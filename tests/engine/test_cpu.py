@@ -6,9 +6,11 @@ import numpy as np
 import onnx
 import oversized
 import support
+import textual
 from engine import FRAME, SOURCE, TestCase, make_model, save_classifier, setup_of, stats_of, value
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
+from test_limits import WILD, WILD_FLOATS
 
 PICTURE = [1, 3, 16, 16]
 
@@ -48,6 +50,35 @@ class CpuTest(TestCase):
             got, [*(array.T for array in arrays), np.array(arrays[1].nonzero()), arrays[1]], strict=True
         ):
             np.testing.assert_array_equal(one, wanted, strict=True)
+
+    def test_wild_indices_coordinates_and_divisors_do_not_end_the_process(self):
+        body = """
+            y1 = GridSample<padding_mode = "reflection">(x, grid)
+            y2 = com.microsoft.GridSample<padding_mode = "reflection">(x, grid)
+            y3 = RoiAlign<sampling_ratio = 1>(x, boxes, at)
+            y4 = local.Unpool(x, places)
+            y5 = Div(a, b) y6 = Mod(a, b)
+            y7 = GridSample<padding_mode = "reflection">(ramp, far)"""
+        unpool = """<domain: "local", opset_import: ["" : 18]>
+            Unpool (x, i) => (y) { y = MaxUnpool<kernel_shape = [2, 2]>(x, i) }"""
+        tame = {"ramp": np.arange(8, dtype="f").reshape(1, 1, 2, 4)}
+        tame["far"] = np.linspace(-9, 11, 32, dtype="f").reshape(1, 4, 4, 2)
+        inputs = tame | {
+            "x": np.full((1, 1, 2, 4), 7, "f"),
+            "grid": WILD_FLOATS.reshape(1, 2, 2, 2),
+            "boxes": np.ones((8, 4), "f"),
+            "at": WILD,
+            "places": WILD.reshape(1, 1, 2, 4),
+            "a": np.array([7, -(2**31), 7, 7, -7], "i"),
+            "b": np.array([0, -1, -1, 2, 2], "i"),
+        }
+        got = self.run_model(textual.parse(body, inputs, functions=unpool), *inputs.values())
+        for sampled in got[:3]:
+            np.testing.assert_allclose(sampled, 7, 1e-6)
+        self.assertEqual(np.flatnonzero(got[3]).tolist(), [0, 1, 5])
+        self.assertEqual([each.tolist() for each in got[4:6]], [[0, -(2**31), -7, 3, -3], [0, 0, 0, 1, 1]])
+        (wanted,) = textual.reference(textual.parse(body.splitlines()[-1], tame), tame)
+        np.testing.assert_allclose(got[6], wanted, atol=1e-4)
 
     def test_products_of_8_bits_do_not_saturate(self):
         """By default they do, on an x86 without VNNI."""

@@ -43,10 +43,11 @@ static void delegate(const XpuOnnx *onnx, const XpuShape *shapes, XpuTensor *con
   g_autoptr(GBytes) file =
       xpu_onnx_export(onnx, &(XpuOnnxExport){.shapes = shapes, .constants = values}, &error);
   fuzz_check_outcome(file != NULL, error);
-  XpuOnnxDelegation delegation = {.measure = measure};
+  XpuOnnxRisks risks = {0};
+  XpuOnnxDelegation delegation = {.measure = measure, .risks = &risks};
   if (!xpu_onnx_check_support(onnx, NULL))
     xpu_ir_free(xpu_onnx_import_partly(onnx, shapes, values, &delegation, NULL));
-  g_clear_error(&delegation.hazard);
+  xpu_onnx_risks_clear(&risks);
 }
 
 static XpuIr *import(const XpuOnnx *onnx, gboolean gives_values, GError **error)

@@ -22,9 +22,12 @@ static gboolean note_value(guint output, const XpuSessionTensor *tensor, gpointe
 static gboolean measure(const GPtrArray *names, XpuOnnxValue *values, gpointer data, GError **error)
 {
   const Import *import = data;
-  if (import->delegation.hazard)
-    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s", import->delegation.hazard->message);
-  XpuOnnxExport export = {.shapes = import->shapes, .constants = import->values, .outputs = names};
+  if (import->delegation.risks->hazard)
+    return xpu_fail(error, XPU_ERROR_UNSUPPORTED, "%s", import->delegation.risks->hazard->message);
+  XpuOnnxExport export = {.shapes = import->shapes,
+                          .constants = import->values,
+                          .outputs = names,
+                          .divisions = import->delegation.risks->divisions};
   g_autoptr(GBytes) file = xpu_onnx_export(import->onnx, &export, error);
   g_autoptr(XpuProvider) cpu = file ? xpu_provider_new("cpu", NULL, NULL, error) : NULL;
   g_autoptr(XpuSession) session = cpu ? xpu_session_new(cpu, "", file, error) : NULL;
@@ -71,12 +74,11 @@ static gboolean pay_for_constants(XpuIr *ir, GError **error)
 }
 
 XpuIr *xpu_delegate_import(const XpuOnnx *onnx, const XpuShape *shapes, XpuTensor *const *values,
-                           GError **hazard, GError **error)
+                           XpuOnnxRisks *risks, GError **error)
 {
   Import import = {.onnx = onnx, .shapes = shapes, .values = values};
-  import.delegation = (XpuOnnxDelegation){.measure = measure, .data = &import};
+  import.delegation = (XpuOnnxDelegation){.measure = measure, .data = &import, .risks = risks};
   g_autoptr(XpuIr) ir = xpu_onnx_import_partly(onnx, shapes, values, &import.delegation, error);
-  *hazard = import.delegation.hazard;
   return ir && pay_for_constants(ir, error) ? g_steal_pointer(&ir) : NULL;
 }
 
@@ -112,12 +114,13 @@ static const XpuEdit *find_edit(const XpuNetworkOrigin *origin, XpuEditKind kind
 }
 
 XpuModel *xpu_delegate_model_new(XpuDevice *device, const XpuOnnx *onnx, const XpuIr *ir,
-                                 const XpuNetworkOrigin *origin, GError **error)
+                                 const XpuOnnxRisks *risks, const XpuNetworkOrigin *origin, GError **error)
 {
   const XpuEdit *fixing = find_edit(origin, XPU_EDIT_FIX_INPUTS);
   const XpuEdit *softmax = find_edit(origin, XPU_EDIT_APPEND_SOFTMAX);
   XpuOnnxExport export = {.shapes = (const XpuShape *)find_edit(origin, XPU_EDIT_SPECIALISE)->list->data,
-                          .constants = fixing ? (XpuTensor **)fixing->values->pdata : NULL};
+                          .constants = fixing ? (XpuTensor **)fixing->values->pdata : NULL,
+                          .divisions = risks->divisions};
   g_assert(!find_edit(origin, XPU_EDIT_KEEP_NODES));
   g_autoptr(GBytes) file = xpu_onnx_export(onnx, &export, error);
   g_autoptr(XpuSession) session =

@@ -8,7 +8,7 @@ struct XpuNetwork {
   XpuOnnx *onnx;
   XpuIr *ir;
   XpuNetworkOrigin *origin;
-  GError *hazard; /* see xpu_delegate_import() */
+  XpuOnnxRisks risks;
 };
 
 /* A file may hold any bytes as a name, and a message must be text. */
@@ -113,7 +113,7 @@ void xpu_network_free(XpuNetwork *network)
   if (!network)
     return;
   xpu_ir_free(network->ir);
-  g_clear_error(&network->hazard);
+  xpu_onnx_risks_clear(&network->risks);
   xpu_onnx_free(network->onnx);
   xpu_network_origin_free(network->origin);
   g_free(network->path);
@@ -238,9 +238,9 @@ gboolean xpu_network_specialise(XpuNetwork *network, const XpuShape *shapes, Xpu
                                 GError **error)
 {
   xpu_ir_free(network->ir);
-  g_clear_error(&network->hazard);
+  xpu_onnx_risks_clear(&network->risks);
   if (network->origin->provider)
-    network->ir = xpu_delegate_import(network->onnx, shapes, values, &network->hazard, error);
+    network->ir = xpu_delegate_import(network->onnx, shapes, values, &network->risks, error);
   else if (!(network->ir = xpu_onnx_import(network->onnx, shapes, values, error)))
     suggest_cpu(error);
   name_file(network->path, error);
@@ -398,9 +398,10 @@ static XpuModel *compile_after_all(const XpuNetwork *network, XpuDevice *device,
 static XpuModel *delegate(const XpuNetwork *network, XpuDevice *device, XpuPrecision precision,
                           GError **error)
 {
-  g_autoptr(GError) fault = network->hazard ? g_error_copy(network->hazard) : NULL;
-  XpuModel *model =
-      fault ? NULL : xpu_delegate_model_new(device, network->onnx, network->ir, network->origin, &fault);
+  g_autoptr(GError) fault = network->risks.hazard ? g_error_copy(network->risks.hazard) : NULL;
+  XpuModel *model = fault ? NULL
+                          : xpu_delegate_model_new(device, network->onnx, network->ir, &network->risks,
+                                                   network->origin, &fault);
   if (model)
     return add_source(model, network->origin);
   name_file(network->path, &fault);

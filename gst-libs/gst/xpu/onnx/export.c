@@ -4,7 +4,7 @@
  * versions keep to the model's folder. So all data is read here, and a field that could hide a tensor from
  * our schema is refused. */
 #include "base/error.h"
-#include "onnx/file.h"
+#include "onnx/guards.h"
 
 /* Before 4, every initialiser is an input, which cannot be folded. After 10 come only new types, and older
  * engines refuse the number alone. */
@@ -17,6 +17,7 @@ static const guint32 ATTRIBUTE_LISTS_AND_SPARSE[] = {10, 11, 22, 23};
 /* The copy shares all that it does not change with the parsed file. */
 typedef struct {
   const XpuOnnx *onnx;
+  GHashTable *divisions;
   GPtrArray *memory, *blobs; /* of the copy: for g_free(), and GBytes */
   gint64 external_bytes;
   GError *error;
@@ -150,16 +151,21 @@ static Xpu__Pb__Attribute **copy_attributes(Writer *self, Xpu__Pb__Attribute **a
   return copies;
 }
 
-static Xpu__Pb__Node **copy_nodes(Writer *self, Xpu__Pb__Node **nodes, gsize count)
+/* Their guards add to *@count. */
+static Xpu__Pb__Node **copy_nodes(Writer *self, Xpu__Pb__Node **nodes, gsize *count)
 {
-  Xpu__Pb__Node **copies = copy_list(self, nodes, count, 0);
-  for (gsize i = 0; i < count && !self->error; i++) {
+  g_autoptr(GPtrArray) copies = g_ptr_array_new();
+  for (gsize i = 0; i < *count && !self->error; i++) {
     if (g_str_equal(nodes[i]->op_type, "EPContext")) /* which holds native code, or names a file of it */
       refuse(self, "was compiled by a provider already. Give the model that it was compiled from.");
-    copies[i] = COPY(self, nodes[i]);
-    copies[i]->attributes = copy_attributes(self, nodes[i]->attributes, nodes[i]->n_attributes);
+    Xpu__Pb__Node *copy = COPY(self, nodes[i]);
+    copy->attributes = copy_attributes(self, copy->attributes, copy->n_attributes);
+    if (!self->error)
+      xpu_onnx_guard(copy, self->divisions, copies, self->memory, &self->error);
+    g_ptr_array_add(copies, copy);
   }
-  return copies;
+  *count = copies->len;
+  return copy_list(self, copies->pdata, copies->len, 0);
 }
 
 /* The shapes that a file notes are those that it was traced with, and an engine would fold them in. */
@@ -169,7 +175,7 @@ static Xpu__Pb__Graph *copy_graph(Writer *self, const Xpu__Pb__Graph *graph, gsi
   if (has_field(&graph->base, GRAPH_SPARSE_INITIALIZER))
     refuse(self, "has sparse tensors, which are not supported");
   drop_field(self, &copy->base, GRAPH_VALUE_INFO);
-  copy->nodes = copy_nodes(self, graph->nodes, graph->n_nodes);
+  copy->nodes = copy_nodes(self, graph->nodes, &copy->n_nodes);
   copy->initializers = copy_list(self, graph->initializers, graph->n_initializers, more_initializers);
   for (gsize i = 0; i < graph->n_initializers; i++)
     copy->initializers[i] = copy_tensor(self, graph->initializers[i]);
@@ -257,7 +263,7 @@ GBytes *xpu_onnx_export(const XpuOnnx *onnx, const XpuOnnxExport *export, GError
 {
   g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GPtrArray) blobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-  Writer self = {.onnx = onnx, .memory = memory, .blobs = blobs};
+  Writer self = {.onnx = onnx, .divisions = export->divisions, .memory = memory, .blobs = blobs};
   Xpu__Pb__Model model = *onnx->model;
   drop_field(&self, &model.base, MODEL_TRAINING_INFO);
   model.has_ir_version = TRUE;
@@ -266,7 +272,7 @@ GBytes *xpu_onnx_export(const XpuOnnx *onnx, const XpuOnnxExport *export, GError
   model.functions = copy_list(&self, model.functions, model.n_functions, 0);
   for (gsize i = 0; i < model.n_functions; i++) {
     Xpu__Pb__Function *function = model.functions[i] = COPY(&self, model.functions[i]);
-    function->nodes = copy_nodes(&self, function->nodes, function->n_nodes);
+    function->nodes = copy_nodes(&self, function->nodes, &function->n_nodes);
     function->defaults = copy_attributes(&self, function->defaults, function->n_defaults);
   }
   g_autoptr(GBytes) bytes = self.error ? NULL : pack(&self, &model.base);

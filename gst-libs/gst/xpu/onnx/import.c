@@ -169,10 +169,33 @@ void xpu_onnx_node_import_graph(XpuOnnxNode *self, const char *name, const XpuCa
 void xpu_onnx_node_note_hazard(const XpuOnnxNode *self, const char *what)
 {
   XpuOnnxDelegation *delegation = self->scope->importer->delegation;
-  if (delegation && !delegation->hazard)
-    xpu_fail(&delegation->hazard, XPU_ERROR_UNSUPPORTED,
+  if (delegation && !delegation->risks->hazard)
+    xpu_fail(&delegation->risks->hazard, XPU_ERROR_UNSUPPORTED,
              "node \"%s\" (%s) has %s, which ONNX Runtime cannot run", xpu_onnx_proto_name(self->node),
              self->node->op_type, what);
+}
+
+void xpu_onnx_risks_clear(XpuOnnxRisks *risks)
+{
+  g_clear_error(&risks->hazard);
+  g_clear_pointer(&risks->divisions, g_hash_table_unref);
+}
+
+static void note_division(const XpuOnnxNode *self)
+{
+  const XpuOnnxDelegation *delegation = self->scope->importer->delegation;
+  const XpuNode *divisor = self->inputs[1];
+  gboolean divides = g_str_equal(self->node->op_type, "Div") || g_str_equal(self->node->op_type, "Mod");
+  if (!delegation || !divides || !divisor || xpu_type_is_float(divisor->type))
+    return;
+  gboolean is_safe = divisor->value != NULL;
+  for (gint64 i = 0; is_safe && i < divisor->value->count; i++)
+    is_safe = divisor->value->ints[i] != 0 && divisor->value->ints[i] != -1;
+  if (is_safe)
+    return;
+  if (!delegation->risks->divisions)
+    delegation->risks->divisions = g_hash_table_new(NULL, NULL);
+  g_hash_table_insert(delegation->risks->divisions, self->node->outputs, GINT_TO_POINTER(divisor->type));
 }
 
 static void import_function(XpuOnnxNode *self, const Xpu__Pb__Function *function)
@@ -245,6 +268,7 @@ static void run_call(XpuOnnxNode *self, const XpuOperator *row, const Xpu__Pb__F
   if (!has_room(self->ir, self->n_inputs + self->node->n_outputs) ||
       !pay_for_reading(self->ir, &self->node->base) || (!row && !pay_for_reading(self->ir, &function->base)))
     return;
+  note_division(self);
   if (row)
     self->outputs[0] = xpu_counted_lowering(self, row->lower)(self);
   else

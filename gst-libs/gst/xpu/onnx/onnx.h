@@ -48,10 +48,19 @@ typedef struct {
 /* Fills in one of @values for each of the @names. */
 typedef gboolean XpuOnnxMeasure(const GPtrArray *names, XpuOnnxValue *values, gpointer data, GError **error);
 
+/* What the importer has seen that would crash ONNX Runtime. */
+typedef struct {
+  GError *hazard; /* set for a valid model that it must not be given */
+  /* Of integers, by what may be 0 or -1: the list of a parsed node's outputs -> XpuType. May be NULL. */
+  GHashTable *divisions;
+} XpuOnnxRisks;
+
+void xpu_onnx_risks_clear(XpuOnnxRisks *risks);
+
 typedef struct {
   XpuOnnxMeasure *measure;
   gpointer data;
-  GError *hazard; /* set for a valid model that ONNX Runtime must not be given */
+  XpuOnnxRisks *risks;
 } XpuOnnxDelegation;
 
 /* The same, with stand-ins for the nodes that are not supported: see stand-ins.h. It cannot be compiled. */
@@ -66,6 +75,7 @@ typedef struct {
   const XpuShape *shapes;      /* for each input */
   XpuTensor *const *constants; /* for the inputs that are to become that; it or any of them may be NULL */
   const GPtrArray *outputs;    /* the names of any values of the main graph, or NULL for its own outputs */
+  GHashTable *divisions;       /* see XpuOnnxRisks */
 } XpuOnnxExport;
 
 /* The model as one file, with its external data inside, for another engine. */
