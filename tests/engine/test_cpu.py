@@ -80,6 +80,16 @@ class CpuTest(TestCase):
         (wanted,) = textual.reference(textual.parse(body.splitlines()[-1], tame), tame)
         np.testing.assert_allclose(got[6], wanted, atol=1e-4)
 
+    def test_nor_do_they_in_a_model_that_only_this_engine_runs(self):
+        body = """
+            d = Det(square) zero = Cast<to = 7>(d) y1 = Div(at, zero)
+            f = Cast<to = 1>(y1) stretched = Add(square, f) y2 = Det(stretched)
+            y3 = RoiAlign(x, boxes, at)"""
+        inputs = {"square": np.ones((2, 2), "f"), "at": np.array([0, 9]), "x": np.full((1, 1, 2, 4), 7, "f")}
+        inputs["boxes"] = np.array([[0, 0, 2, 2], [0, 0, 5e8, 5e8]], "f")
+        got = self.run_model(textual.parse(body, inputs), *inputs.values())
+        self.assertEqual([each.ravel().tolist() for each in got], [[0, 0], [0], [7, 7]])
+
     def test_products_of_8_bits_do_not_saturate(self):
         """By default they do, on an x86 without VNNI."""
         constants = {"one": np.float32(1), "zero": np.uint8(0), "signed": np.int8(0), "step": np.float32(16 * 127)}

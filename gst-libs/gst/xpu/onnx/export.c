@@ -234,10 +234,26 @@ static Xpu__Pb__Value *open_shape(Writer *self, Xpu__Pb__Value *value)
   return copy;
 }
 
+/* How many of the first nodes it takes to compute the values of these @names. */
+static gsize count_needed(const Xpu__Pb__Graph *graph, const GPtrArray *names)
+{
+  g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < names->len; i++)
+    g_hash_table_add(wanted, names->pdata[i]);
+  for (gsize i = graph->n_nodes; i-- > 0;)
+    for (gsize j = 0; j < graph->nodes[i]->n_outputs; j++)
+      if (g_hash_table_contains(wanted, graph->nodes[i]->outputs[j]))
+        return i + 1;
+  return 0;
+}
+
 static Xpu__Pb__Graph *copy_main_graph(Writer *self, const XpuOnnxExport *export)
 {
   const GArray *inputs = self->onnx->inputs;
-  Xpu__Pb__Graph *graph = copy_graph(self, self->onnx->model->graph, inputs->len);
+  Xpu__Pb__Graph needed = *self->onnx->model->graph;
+  if (export->outputs)
+    needed.n_nodes = count_needed(&needed, export->outputs);
+  Xpu__Pb__Graph *graph = copy_graph(self, &needed, inputs->len);
   graph->inputs = copy_list(self, NULL, 0, inputs->len);
   graph->n_inputs = 0;
   for (guint i = 0; i < inputs->len; i++) {

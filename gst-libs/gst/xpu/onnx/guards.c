@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 enum { ATTRIBUTE_INT = 2, ATTRIBUTE_TENSOR = 4 };
+enum { FAR_OUTSIDE = 1024 }; /* pixels beyond the sum of a picture's sides */
 
 typedef struct {
   const Xpu__Pb__Node *guarded;
@@ -84,10 +85,36 @@ static char *keep_below(Guard *self, char *indices, char *count)
   return apply(self, "Mul", indices, cast(self, is_inside, XPU_TYPE_INT64));
 }
 
+static const Xpu__Pb__Attribute *find_attribute(const Xpu__Pb__Node *node, const char *name)
+{
+  for (gsize i = 0; i < node->n_attributes; i++)
+    if (g_str_equal(node->attributes[i]->name, name))
+      return node->attributes[i];
+  return NULL;
+}
+
+/* With no fixed sampling_ratio, a region takes memory for each pixel that it covers, inside the picture or
+ * not. A corner that lies far outside moves to the origin. */
+static void guard_corners(Guard *self, char **inputs, char *shape)
+{
+  const Xpu__Pb__Attribute *scale = find_attribute(self->guarded, "spatial_scale");
+  gint64 stride = scale && scale->real > 1e-6F && scale->real < 1 ? (gint64)(1 / scale->real) : 1;
+  char *reach = number(self, FAR_OUTSIDE);
+  for (int axis = 2; axis < 4; axis++)
+    reach = apply(self, "Add", reach, apply(self, "Gather", shape, number(self, axis)));
+  reach = cast(self, apply(self, "Mul", reach, number(self, stride)), XPU_TYPE_FLOAT32);
+  char *distance = cast(self, apply(self, "Abs", inputs[1], NULL), XPU_TYPE_FLOAT32);
+  char *is_near = apply(self, "Less", distance, reach);
+  inputs[1] = apply_with(self, "Where", NULL, is_near, inputs[1], apply(self, "Sign", inputs[1], NULL));
+}
+
 static void guard_regions(Guard *self, char **inputs)
 {
   char *shape = apply(self, "Shape", inputs[0], NULL);
   inputs[2] = keep_below(self, inputs[2], apply(self, "Gather", shape, number(self, 0)));
+  const Xpu__Pb__Attribute *ratio = find_attribute(self->guarded, "sampling_ratio");
+  if (!ratio || ratio->integer < 1)
+    guard_corners(self, inputs, shape);
 }
 
 /* The same node, with every index 0, tells how large the output is. */
@@ -125,12 +152,9 @@ static void guard_division(Guard *self, char **inputs, XpuType type)
     inputs[0] = apply(self, "Mul", inputs[0], cast(self, apply(self, "Sub", one, step), type));
 }
 
-static const Xpu__Pb__Attribute *find_attribute(const Xpu__Pb__Node *node, const char *name)
+gboolean xpu_onnx_divides(const Xpu__Pb__Node *node)
 {
-  for (gsize i = 0; i < node->n_attributes; i++)
-    if (g_str_equal(node->attributes[i]->name, name))
-      return node->attributes[i];
-  return NULL;
+  return node->n_inputs > 1 && (g_str_equal(node->op_type, "Div") || g_str_equal(node->op_type, "Mod"));
 }
 
 gboolean xpu_onnx_guard(Xpu__Pb__Node *node, GHashTable *divisions, GPtrArray *nodes, GPtrArray *memory,

@@ -1,6 +1,7 @@
 /* Walks the file's graph, with the functions and branches in it, and has each node's operator lower it. */
 #include "base/headroom.h"
 #include "onnx/counted.h"
+#include "onnx/guards.h"
 #include "onnx/stand-ins.h"
 
 typedef struct {
@@ -185,8 +186,7 @@ static void note_division(const XpuOnnxNode *self)
 {
   const XpuOnnxDelegation *delegation = self->scope->importer->delegation;
   const XpuNode *divisor = self->inputs[1];
-  gboolean divides = g_str_equal(self->node->op_type, "Div") || g_str_equal(self->node->op_type, "Mod");
-  if (!delegation || !divides || !divisor || xpu_type_is_float(divisor->type))
+  if (!delegation || !xpu_onnx_divides(self->node) || !divisor || xpu_type_is_float(divisor->type))
     return;
   gboolean is_safe = divisor->value != NULL;
   for (gint64 i = 0; is_safe && i < divisor->value->count; i++)

@@ -1,6 +1,7 @@
 #include "onnx/stand-ins.h"
 
 #include "base/log.h"
+#include "onnx/guards.h"
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
 
@@ -57,14 +58,43 @@ gboolean xpu_onnx_has_stand_ins(const XpuIr *ir)
   return count > ir->inputs->len;
 }
 
+static gboolean is_float(const Xpu__Pb__Tensor *tensor)
+{
+  XpuType type;
+  return tensor && xpu_onnx_type(tensor->data_type, &type, NULL) && xpu_type_is_float(type);
+}
+
+/* The names of the usual divisors of floats, which the file tells without an import. */
+static GHashTable *find_plain_floats(const Xpu__Pb__Graph *graph)
+{
+  GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+  for (gsize i = 0; i < graph->n_initializers; i++)
+    if (is_float(graph->initializers[i]))
+      g_hash_table_add(names, graph->initializers[i]->name);
+  for (gsize i = 0; i < graph->n_nodes; i++) {
+    const Xpu__Pb__Node *node = graph->nodes[i];
+    gboolean is_constant = g_str_equal(node->op_type, "Constant") && node->n_attributes;
+    if (node->n_outputs &&
+        (is_constant ? is_float(node->attributes[0]->tensor) : g_str_equal(node->op_type, "Sqrt")))
+      g_hash_table_add(names, node->outputs[0]);
+  }
+  return names;
+}
+
 /* Each measurement loads and runs the model, so it takes in all the nodes that are likely to fail too. To
- * take in every node would keep all the model's tensors in memory at once. */
+ * take in every node would keep all the model's tensors in memory at once. It stops before a later division
+ * that may be of integers, which has no guard until the importer has seen it. */
 static gboolean measure_alike(XpuStandIns *self, const Xpu__Pb__Node *failed)
 {
   const Xpu__Pb__Graph *graph = self->onnx->model->graph;
   g_autoptr(GPtrArray) names = g_ptr_array_new();
+  g_autoptr(GHashTable) floats = find_plain_floats(graph);
+  gboolean is_later = FALSE;
   for (gsize i = 0; i < graph->n_nodes; i++) {
     const Xpu__Pb__Node *node = graph->nodes[i];
+    if (is_later && xpu_onnx_divides(node) && !g_hash_table_contains(floats, node->inputs[1]))
+      break;
+    is_later |= node == failed;
     g_autofree char *name = xpu_onnx_operator_name(node);
     gboolean is_likely = g_str_equal(node->op_type, failed->op_type) ||
                          (!xpu_operator_find(name) && !xpu_onnx_function(self->onnx, node));
