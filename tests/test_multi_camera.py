@@ -62,7 +62,7 @@ class MultiCameraTest(cameras.TestCase):
     @needs_server
     def test_cameras_fail_end_join_and_leave_alone(self):
         (_, steady_port), (server, port) = self.serve(), self.serve()
-        steady, odd = f"steady rtsp://127.0.0.1:{steady_port}/white", 'a"b!\\é'
+        steady, odd = f"steady rtsp://127.0.0.1:{steady_port}/late", 'a"b!\\é'
         kept = ["# cameras", "", steady, f"  flaky\trtsp://127.0.0.1:{port}/white\r"]
         absent = f"rtsp://user:secret@127.0.0.1:{steady_port}/absent?key=secret"
         self.write_list(*kept, f"clip {self.make_clip()}", absent, "typo nosuch://x")
@@ -222,6 +222,7 @@ class MultiCameraTest(cameras.TestCase):
             (["a file:///a", "a file:///b"], [], 1, "line 2 has the name of an earlier camera"),
             (["file:///a", "file:///b"], ["--model=absent.onnx"], 1, "absent.onnx"),
             (["a file:///a absent.zones"], [], 1, "absent.zones"),
+            (["# cameras\0", "a file:///a"], [], 1, "is not UTF-8 text"),
             (["a file:///a file:///b"], [], 1, "line 1 is not"),
             (["file:///a"], ["--broker=nonsense"], 1, "uri is not mqtts://HOST"),
             ([], ["--broker=nonsense", "--mqtt=password=secret"], 2, "--mqtt password: is not"),

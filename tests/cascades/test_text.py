@@ -19,7 +19,7 @@ def write(text, gaps=1):
 
 
 class TextTest(staging.TestCase):
-    def reader(self, order=(0, 2, 1), last="Identity", shades=(0, 1, 2, 3, 4, 5), **settings):
+    def reader(self, order=(0, 2, 1), last="Identity", shades=(0, 1, 2, 3, 4, 5), row=3, **settings):
         """The score of a symbol falls with the distance of a step's middle from its shade."""
         nodes = [
             make_node("Conv", ["x", "middle", "shades"], ["misses"], strides=[HEIGHT, STEP]),
@@ -30,7 +30,7 @@ class TextTest(staging.TestCase):
             make_node(last, ["logits"], ["y"]),
         ]
         middle = np.zeros((6, 3, HEIGHT, STEP), "f")
-        middle[:, 0, 3:5, 1:3] = 0.25
+        middle[:, 0, row : row + 2, 1:3] = 0.25
         constants = {"middle": middle, "shades": -SHADE * np.float32(shades), "fall": np.float32(-0.1), "rows": [2]}
         return f"{self.model('reader', nodes, [1, 3, HEIGHT, WIDTH], constants, **settings)} {READER}"
 
@@ -84,6 +84,54 @@ class TextTest(staging.TestCase):
         self.assertTrue((first != second).any() and (second != third).any() and (third != none).any())
         first, second, third, fourth = drawn["xputrack min-hits=1"]
         self.assertTrue((first != second).any() and (second == third).all() and (third == fourth).all())
+
+    def read_plate(self, sightings, settings="", shrinks=0):
+        """A sighting is a left edge, a text, and how far its shades are off. The first pixel tells the finder."""
+        pictures = np.zeros((len(sightings), SIDE, SIDE, 3))
+        for picture, (left, text, blur) in zip(pictures, sightings, strict=True):
+            plate = write(text)
+            picture[64:72, left : left + plate.shape[1], 0] = plate + blur * (plate > 0)
+            picture[0, 0, 1:] = left, left + plate.shape[1]
+        pictures[1:, 0, 0, 0] = shrinks
+        nodes = [
+            make_node("MaxPool", ["x"], ["most"], kernel_shape=[1, 1], strides=[SIDE, SIDE]),
+            make_node("Flatten", ["most"], ["corner"]),
+            make_node("MatMul", ["corner", "ends"], ["moves"]),
+            make_node("Add", ["moves", "rows"], ["y"]),
+        ]
+        rows = np.float32([[[0, 64, 0, 72, 0.9, 0], [0] * 6]])
+        ends = np.float32([[0, 1, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0]])
+        finder = self.finder([[0] * 6])
+        self.model("finder", nodes, [1, 3, SIDE, SIDE], {"rows": rows, "ends": ends})
+        reader = f"{self.reader()} {self.alphabet(SYMBOLS)} inference-region=roi-list {settings}"
+        frames = self.frames(f"{self.source(*pictures)} ! {finder} ! xputrack min-hits=1 ! {reader}")
+        return [frame["objects"][0].get("text") for frame in frames]
+
+    def test_plate_that_the_edge_cuts_does_not_displace_its_whole_reading(self):
+        passage = [(0, "#語a", 0), (20, "a#語a", 4), (42, "a#語a", 4), (62, "a#語a", 4), (80, "a#語", 0)]
+        self.assertEqual(self.read_plate(passage), ["#語a"] + ["a#語a"] * 4)
+
+    def test_track_keeps_its_reading_on_frames_that_the_reader_skips(self):
+        self.assertEqual(self.read_plate([(20, "a#", 0)] * 3, "inference-interval=3"), ["a#"] * 3)
+
+    def test_track_keeps_its_reading_when_it_gets_too_small_to_read(self):
+        self.assertEqual(self.read_plate([(20, "a#", 0)] * 2, "min-object-size=8", shrinks=2), ["a#"] * 2)
+
+    def test_line_that_cannot_be_read_is_tried_upside_down(self):
+        """Here the lower half of a symbol is unreadable, and the reader looks at the upper one."""
+        long = 'a語#"a#語'
+        pictures = np.zeros((4, SIDE, SIDE))
+        for picture, blur, turns in zip(pictures, (0, 0, 12, 18), (0, 2, 2, 0), strict=True):
+            line = write(long)
+            line[:4] += blur * (line[:4] > 0)
+            line[4:] += 19 * (line[4:] > 0)
+            picture[64:72, 8:120] = np.rot90(line, turns)
+        reader = f"{self.reader(row=1)} {self.alphabet(SYMBOLS)} inference-region=roi-list threshold=0.6"
+        finder = f"{self.finder([[8, 64, 120, 72, 0.9, 0], [8, 64, 120, 72, 0.8, 1]])} labels-file={self.folder}/kinds"
+        (self.folder / "kinds").write_text("text\nplate\n")
+        frames = self.frames(f"{self.source(*pictures)} ! {finder} ! {reader}")
+        found = [[found.get("text") for found in frame["objects"]] for frame in frames]
+        self.assertEqual(found, [[long, long], [long, None], [None, None], [None, None]])
 
     def line_finder(self, last="Sigmoid"):
         nodes = [make_node("ReduceMean", ["x"], ["grey"], axes=[1]), make_node(last, ["grey"], ["y"])]

@@ -63,6 +63,11 @@ def tokens(n):
     return n.add("Add", n.add("MatMul", x, n.weights(12, 20)), n.weights(20)), 1
 
 
+def class_token(n):
+    x = n.add("Reshape", "x", np.array([1, 12, 48]))
+    return n.add("MatMul", n.add("Concat", n.weights(1, 1, 48), x, axis=1), n.weights(48, 20)), 1
+
+
 def upsampler(n):
     return n.conv("x", 3, 8, 3, 3, operator="ConvTranspose", strides=[2, 2]), 1
 
@@ -80,7 +85,8 @@ class IntegerKernelTest(support.TestCase):
         network = Network(1)
         y, n_layers = make(network)
         frames = network.random.uniform(-1, 2, (4, 1, 3, 12, 16)).astype("f")
-        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name, shape in (("x", frames.shape[1:]), (y, None))]  # fmt: skip
+        shapes = {"x": frames.shape[1:], y: None}
+        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name, shape in shapes.items()]
         graph = helper.make_graph(network.nodes, "test", *ports, network.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
         onnx.save(onnx.shape_inference.infer_shapes(model), self.folder / "float.onnx")
@@ -114,8 +120,24 @@ class IntegerKernelTest(support.TestCase):
             with self.subTest(make.__name__):
                 self.check(make, per_channel=True, activation_type=activations)
 
+    def test_constant_among_a_layer_s_operands(self):
+        self.check(class_token)
+
     def test_transposed_convolution(self):
         self.check(upsampler, per_channel=True)
+
+    def test_check_takes_one_step_for_a_tie(self):
+        """Every odd sum lies midway between two steps, where the odd zero point decides which is even."""
+        n, one = Network(1), np.float32(1)
+        x = n.add("DequantizeLinear", "x", one)
+        sums = n.add("Conv", x, n.add("DequantizeLinear", np.eye(3, dtype="i1")[..., None, None], one))
+        halves = n.add("QuantizeLinear", sums, 2 * one, np.uint8(1))
+        n.nodes.append(helper.make_node("DequantizeLinear", [halves, n.constant(one), n.constant(np.uint8(0))], ["y"]))
+        constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in n.constants}
+        model = support.save_model(self.folder / "m.onnx", n.nodes, [1, 3, 8, 8], constants, TensorProto.UINT8)
+        done = support.run("gst-xpu-1.0", "check", model, "--decoder=none", "--precision=fp32")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("near tie", done.stdout)
 
     def test_qoperator_with_zero_points_in_the_weights(self):
         unsigned = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QUInt8}

@@ -22,6 +22,7 @@ typedef struct {
   guint64 listed;  /* the last frame that listed it, by its number */
   guint64 missing; /* the time since */
   Visit *visits;   /* one for each region */
+  guint n_inside;  /* of those */
   GList link;
 } Track;
 
@@ -104,7 +105,8 @@ gboolean xpu_watcher_wants(const XpuWatcher *watcher, GQuark label)
   return FALSE;
 }
 
-static const XpuRegion *find_ignoring(const XpuWatcher *watcher, GQuark label, const XpuPosition *position)
+const XpuRegion *xpu_watcher_find_ignoring(const XpuWatcher *watcher, GQuark label,
+                                           const XpuPosition *position)
 {
   for (guint i = 0; i < watcher->ignored->len; i++) {
     guint index = g_array_index(watcher->ignored, guint, i);
@@ -118,11 +120,6 @@ static const XpuRegion *find_ignoring(const XpuWatcher *watcher, GQuark label, c
 gboolean xpu_watcher_has_ignored_areas(const XpuWatcher *watcher)
 {
   return watcher->ignored->len > 0;
-}
-
-gboolean xpu_watcher_ignores(const XpuWatcher *watcher, GQuark label, const XpuPosition *position)
-{
-  return find_ignoring(watcher, label, position) != NULL;
 }
 
 /* Counts the event too. */
@@ -149,6 +146,7 @@ static void leave(const Turn *turn, guint region)
 {
   report(turn, region, XPU_EVENT_EXIT);
   turn->track->visits[region] = (Visit){0};
+  turn->track->n_inside--;
 }
 
 static void end_crossing(const Turn *turn, guint region)
@@ -189,7 +187,7 @@ static void move(const Turn *turn, const XpuSighting *sighting)
 {
   const XpuWatcher *watcher = turn->watcher;
   const XpuRegion *regions = (XpuRegion *)watcher->zones->regions->data;
-  const XpuRegion *ignoring = find_ignoring(watcher, sighting->subject.label, &sighting->position);
+  const XpuRegion *ignoring = sighting->ignored_in;
   guint n_regions = watcher->zones->regions->len;
   Track *track = turn->track;
   XpuPosition before = track->position;
@@ -197,8 +195,9 @@ static void move(const Turn *turn, const XpuSighting *sighting)
   track->position = sighting->position;
   track->is_ignored = ignoring != NULL;
   const XpuPoint *anchors = track->position.anchors;
-  gboolean is_gone = ignoring && is_clear_of(turn, ignoring);
-  for (guint i = 0; i < n_regions; i++)
+  gboolean is_gone =
+      ignoring && xpu_region_distance(ignoring, sighting->ignored_at, turn->picture) >= turn->margin;
+  for (guint i = 0; i < n_regions && track->n_inside; i++)
     if (track->visits[i].is_inside &&
         (is_gone ||
          (!xpu_region_contains(&regions[i], anchors[regions[i].anchor]) && is_clear_of(turn, &regions[i]))))
@@ -211,6 +210,7 @@ static void move(const Turn *turn, const XpuSighting *sighting)
         xpu_region_contains(&regions[i], anchors[regions[i].anchor]) &&
         is_for(watcher, i, track->subject.label)) {
       track->visits[i] = (Visit){.entered = watcher->time, .is_inside = TRUE};
+      track->n_inside++;
       report(turn, i, XPU_EVENT_ENTER);
     }
 }
@@ -218,7 +218,9 @@ static void move(const Turn *turn, const XpuSighting *sighting)
 static void dwell(const Turn *turn)
 {
   const XpuWatcher *watcher = turn->watcher;
-  for (guint i = 0; i < watcher->zones->regions->len && !turn->track->is_ignored; i++) {
+  if (!turn->track->n_inside || turn->track->is_ignored)
+    return;
+  for (guint i = 0; i < watcher->zones->regions->len; i++) {
     Visit *visit = &turn->track->visits[i];
     if (!visit->is_inside || visit->has_dwelt)
       continue;
