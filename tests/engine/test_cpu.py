@@ -176,6 +176,10 @@ class CpuTest(TestCase):
         path = self.save(make_model([product], [value("x", [2, 7, 6]), value("w", [3, 1, 6, 7])], [value("y")]))
         self.assert_one_error("ellipses of different lengths", "compile", path, "--device=cpu")
 
+    def test_auto_keeps_to_vulkan_for_a_profile(self):
+        path = self.save(make_model([make_node("Relu", ["x"], ["y"])], [value("x", [4])], [value("y")]))
+        self.assertEqual(len(self.report("bench", path, "--profile")["kernels"]), 1)
+
     def test_a_loop_with_no_end_is_an_error(self):
         steps = [make_node("Neg", ["a"], ["b"]), make_node("IsNaN", ["a"], ["is"]), make_node("Not", ["is"], ["on"])]
         ends = [value("i", [], TensorProto.INT64), value("was_on", [], TensorProto.BOOL), value("a", [])]

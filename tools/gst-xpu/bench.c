@@ -150,8 +150,12 @@ static void report_text(const Report *report)
   }
 }
 
-static gboolean run(const Options *options, GError **error)
+static gboolean run(const Options *given, GError **error)
 {
+  Options own = *given;
+  const Options *options = &own;
+  if (profiles && own.provider && own.provider->is_optional) /* Only Vulkan has kernels to profile. */
+    own.provider = NULL;
   gint64 start = g_get_monotonic_time();
   g_autoptr(XpuModel) loaded = load(options, error);
   double load_ms = (double)(g_get_monotonic_time() - start) / 1e3;
