@@ -5,6 +5,7 @@ A model gives so many small boxes, apart from each other, on a frame of 1024x102
 that a frame spends in the element, one frame at a time. The peer is GStreamer's objectdetectionoverlay.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from gi.repository import Gst  # noqa: E402
 
 SIDE, FRAMES = 1024, 7
 # The last element of each is timed.
+os.environ["GST_XPU_DISABLE"] = "onnxruntime"  # so that Vulkan is what is timed
 CHAINS = {
     "xpuinfer": [],
     "xputrack": ["xputrack min-hits=1"],

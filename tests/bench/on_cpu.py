@@ -24,7 +24,8 @@ def peer_ms(model):
 
 def main(model):
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"GST_XPU_CACHE_DIR": cache, "VK_LOADER_DRIVERS_SELECT": "*lvp*"}
+        on_lavapipe = {"VK_LOADER_DRIVERS_SELECT": "*lvp*", "GST_XPU_DISABLE": "onnxruntime"}
+        environment = os.environ | on_lavapipe | {"GST_XPU_CACHE_DIR": cache}
 
         def tool(command):
             return json.loads(subprocess.check_output(["gst-xpu-1.0", command, model, "--json"], env=environment))

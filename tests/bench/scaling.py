@@ -4,6 +4,7 @@ Each figure is of `gst-xpu-1.0 run` on a tiny input, with its kernels in the dis
 nodes. The time is processor time, and the least of three runs.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import support
 
 # A child's peak memory starts at its parent's, so the parent is a small one.
+os.environ["GST_XPU_DISABLE"] = "onnxruntime"  # so that Vulkan is what is timed
 MEASURE = """import os, sys
 _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
