@@ -64,7 +64,7 @@ class LibraryTest(support.TestCase):
         for typed, offered in {
             "doc": ["doctor"],
             "doctor --re": ["--report"],
-            "bench --pr": ["--precision=", "--profile"],
+            "bench --pr": ["--precision=", "--profile", "--provider-options=", "--provider="],
             "bench --precision=fp": ["fp16", "fp32"],
             "run a": ["a model.onnx", "all"],
             "run --input-dir=a": ["all"],

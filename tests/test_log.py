@@ -22,6 +22,7 @@ WANTED = {
     "xpufilter": ["its output is video/x-raw.*NV12"],
     "xpujson": ["writes to"],
     "xpuruntime": ["posts xpu-stats"],
+    "xpumqttsink": [],  # It needs a broker, and its own test reads its log.
 }
 
 
