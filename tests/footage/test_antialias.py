@@ -62,6 +62,8 @@ class InferTest(footage.TestCase):
         yolo = MODELS / "one-box.onnx"
         cases = {f"{yolo}": "false", f"{yolo} antialias=true": "true", f"{detr}": "true", f"{told}": "false"}
         cases |= {f"{told} antialias=true": "true", f"{detr} channel-order=bgr": "false"}
+        lists = {"labels": scores.argmax(2)[:, None], "boxes": boxes[:, None], "scores": scores.max(2)[:, None]}
+        cases[f"{scripted.save(self.folder / 'lists.onnx', lists)} decoder=detr"] = "false"
         elements = (f"xpuinfer name=i{i} model-file={case}" for i, case in enumerate(cases))
         done, _ = self.launch(" ! ".join(["videotestsrc num-buffers=0", *elements]))
         chosen = sorted(re.findall(r'"(i\d)".*xpu-setup.*antialias=\(string\)(\w+)', done.stdout))

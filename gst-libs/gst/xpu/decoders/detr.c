@@ -87,7 +87,9 @@ static gboolean recognise(const XpuModelView *model, XpuHead *head)
   if (!fits)
     return FALSE;
   xpu_table_describe(model, &table, head);
-  if (xpu_ultralytics_task(model->network)) /* which loads a detector's pictures with OpenCV */
+  /* Ultralytics loads a detector's pictures with OpenCV. Lists come from the code of RT-DETR, D-FINE and
+   * DEIM, whose training resizes both with and without a filter. */
+  if (xpu_ultralytics_task(model->network) || (table.classes >= 0 && table.classes != (int)table.boxes))
     head->preprocessing.antialiases = FALSE;
   if (table.skips_last && model->labels->len == table.n_columns) /* with one for "no object" */
     head->n_classes++;
