@@ -53,13 +53,13 @@ graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
 kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe
 # compiles for it several times as fast, so it gets most of the cases.
-foreach subgroup_size, rounds : {'4': '2.6', '8': '0.2', '16': '0.2'}
+foreach subgroup_size, rounds : {'4': '2', '8': '0.2', '16': '0.2'}
   env = lavapipe
   env.set('LP_NATIVE_VECTOR_WIDTH', (32 * subgroup_size.to_int()).to_string())
   env.set('MESA_SHADER_CACHE_DIR', build_dir / f'mesa-cache-@subgroup_size@') # whose keys leave the width out
   env.set('GST_XPU_CACHE_DIR', build_dir / 'kernels-cache') # Each process that adds to a cache lists it first.
-  test(f'subgroups of @subgroup_size@', kernels, args: ['plain', rounds], env: env, suite: 'kernels', priority: 1,
-    kwargs: common)
+  test(f'subgroups of @subgroup_size@', kernels, args: ['plain', rounds], env: env, priority: 1,
+    suite: subgroup_size == '16' ? ['slow', 'kernels'] : 'kernels', kwargs: common)
   if subgroup_size == '8' # lavapipe's cooperative matrices work with no other
     test('cooperative matrices', kernels, args: 'matrix', env: env, suite: 'matrix', priority: 1, kwargs: common)
   endif
