@@ -50,7 +50,7 @@ class LogTest(support.TestCase):
             for pattern in patterns:
                 with self.subTest(pattern):
                     self.assertTrue(re.search(rf" {category} .*{pattern}", text))
-            self.assertIn(f"`{category}`", (support.TOP / "docs/debug-log.md").read_text())
+            self.assertIn(f"`{category}`", (support.TOP / "docs/troubleshooting.md").read_text())
 
     def test_errors_are_in_it(self):
         done, _ = self.launch("videotestsrc ! xpuinfer model-file=absent.onnx", GST_DEBUG="xpu*:4")

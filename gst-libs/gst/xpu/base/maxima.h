@@ -1,4 +1,4 @@
-/* The most that input may ask for. docs/reliability.md lists these. What a device can do is in limits.h. */
+/* The most that input may ask for. docs/limits.md lists these. What a device can do is in limits.h. */
 #pragma once
 
 #include <glib.h>
