@@ -49,7 +49,8 @@ GType gst_xpu_model_get_type(void);
  * @path: (type filename): the ONNX file
  * @options: (nullable): any of precision ("auto", "fp16" or "fp32"), batch (an int) for a model that leaves
  * it open, and input-size ("WIDTHxHEIGHT") for one that leaves it open or was traced with another; and
- * provider and provider-options (a structure), as xpuinfer's properties
+ * provider and provider-options (a structure), as xpuinfer's properties. In place of batch and input-size,
+ * input-shapes gives the whole shape of each input, as an array of arrays of ints.
  *
  * Returns: (transfer full): the model
  */
@@ -58,6 +59,19 @@ GstXpuModel *gst_xpu_model_new(GstXpuDevice *device, const char *path, const Gst
 GstXpuModel *gst_xpu_model_ref(GstXpuModel *model);
 void gst_xpu_model_unref(GstXpuModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GstXpuModel, gst_xpu_model_unref)
+
+/**
+ * gst_xpu_read_model_inputs:
+ * @path: (type filename): the ONNX file
+ * @options: (nullable): as for gst_xpu_model_new()
+ *
+ * Tells what a model's file declares, and compiles nothing.
+ *
+ * Returns: (transfer full): of the type `a(ssmax)`: each input's name, its element type, such as "uint8", and
+ * its shape if it has one, with -1 for a dimension that is left open
+ */
+GVariant *gst_xpu_read_model_inputs(GstXpuDevice *device, const char *path, const GstStructure *options,
+                                    GError **error);
 
 /**
  * GstXpuDataType:
@@ -95,6 +109,23 @@ const GstXpuTensorInfo *gst_xpu_model_get_input(GstXpuModel *model, guint index)
  * Returns: (transfer none) (nullable): the output, or NULL after the last
  */
 const GstXpuTensorInfo *gst_xpu_model_get_output(GstXpuModel *model, guint index);
+
+/**
+ * gst_xpu_model_get_output_type:
+ *
+ * Returns: (nullable): the output's element type in the model, such as "int64", or NULL after the last
+ */
+const char *gst_xpu_model_get_output_type(GstXpuModel *model, guint index);
+
+/**
+ * gst_xpu_model_get_shape_output:
+ *
+ * An output whose shape depends on the data has room for the largest. An added output then gives the length
+ * that is in use along each of its axes.
+ *
+ * Returns: the index of that added output, or -1
+ */
+int gst_xpu_model_get_shape_output(GstXpuModel *model, guint index);
 
 /**
  * GstXpuProgram:
