@@ -42,6 +42,7 @@ subdir('gst-libs/gst/xpu')
 subdir('plugins/xpu')
 subdir('plugins/mqtt')
 subdir('tools')
+subdir('python')
 if meson.is_subproject()
   subdir_done()
 endif

@@ -1,0 +1,1 @@
+"""The parts of gi.overrides.GstXpu. Use them through `from gi.repository import GstXpu`."""
