@@ -210,10 +210,15 @@ static gboolean post_progress(XpuLoadStage stage, const char *text, gpointer sel
   return !is_stopping(self);
 }
 
+static gboolean runs_models(GstXpuElement *self)
+{
+  return g_object_class_find_property(G_OBJECT_GET_CLASS(self), "provider") != NULL;
+}
+
 static gboolean choose_provider(GstXpuElement *self, GError **error)
 {
   GstXpuElementPrivate *priv = PRIVATE(self);
-  if (!g_object_class_find_property(G_OBJECT_GET_CLASS(self), "provider")) /* It runs no model. */
+  if (!runs_models(self))
     return TRUE;
   g_autofree char *device = NULL, *name = NULL;
   g_autoptr(GstStructure) options = NULL;
@@ -249,7 +254,8 @@ static gboolean start(GstXpuElement *self)
   if (provider)
     g_atomic_int_set(&provider->defers, FALSE);
   g_autofree char *wanted = copy_device_name(self);
-  g_autofree char *notice = xpu_device_take_notice(PRIVATE(self)->open.device, wanted, provider);
+  g_autofree char *notice =
+      runs_models(self) ? xpu_device_take_notice(PRIVATE(self)->open.device, wanted, provider) : NULL;
   if (notice)
     GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND, ("%s", notice), (NULL));
   return TRUE;

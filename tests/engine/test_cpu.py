@@ -37,6 +37,11 @@ class CpuTest(TestCase):
         self.assertGreater(float(model["batch-size"]), 1)
         self.assertGreater(int(stats_of(done, "device", "cpu")["busy-time"]), 0)
 
+    def test_overlay_which_starts_first_does_not_say_that_models_run_on_lavapipe(self):
+        done, _ = self.launch(f"{SOURCE.format(1)} ! {save_classifier(self.folder / 'm.onnx')} ! xpuoverlay")
+        self.assertEqual(done.stdout.count("No GPU was found"), 1)
+        self.assertIn("models run on the CPU, with ONNX Runtime", done.stdout)
+
     def test_every_type_and_shapes_that_depend_on_the_data(self):
         arrays = [np.array([[0, 100, 3], [1, 0, 7]]).astype(kind) for kind in "efdbhilBH?"]
         arrays = [-array if array.dtype.kind in "fi" else array for array in arrays]
