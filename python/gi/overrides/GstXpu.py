@@ -56,7 +56,7 @@ __all__ = [
 ]
 
 
-class Channel(library.Channel):  # type: ignore[misc, name-defined]
+class Channel(library.Channel):  # type: ignore[misc]
     def create(self, data: Array | bytes | bytearray | memoryview | Sequence[int]) -> Any:
         """Copies bytes, or an array's elements in row-major order, to a new GstXpu.Buffer."""
         # PyGObject copies only bytes at once. Of anything else, it takes each item for one byte.

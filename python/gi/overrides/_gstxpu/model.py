@@ -226,7 +226,9 @@ class LoadedModel:
     def _run(self, arrays: Sequence[Any], named: Mapping[str, ArrayLike]) -> list[tuple[str, Array]]:
         _check_process(self._owner)
         given = self._bind(arrays, named)
-        inputs = [_convert(given[wanted.name], wanted, f'{self._name}: input "{wanted.name}"') for wanted in self.inputs]
+        inputs = [
+            _convert(given[wanted.name], wanted, f'{self._name}: input "{wanted.name}"') for wanted in self.inputs
+        ]
         shapes = tuple(array.shape for array in inputs)
         with self._lock, _python_errors():
             # It is put back only after a good run: one that failed or was interrupted may have spoilt its buffers.

@@ -103,7 +103,8 @@ class Results:
 
     def __repr__(self) -> str:
         """Leaves out what it lacks, and other objects, which would repeat one another."""
-        shown = {name: value for name, value in vars(self).items() if value not in (None, []) and name != "parent"}
+        own_first = sorted(vars(self).items(), key=lambda item: item[0] in Results.__dataclass_fields__)
+        shown = {name: value for name, value in own_first if value not in (None, []) and name != "parent"}
         for name in shown.keys() & {"embeddings", "keypoints", "children"}:
             shown[name] = f"<{len(shown[name])}>"
         if shown.get("label"):
@@ -165,7 +166,11 @@ def _read_regions(pixels: Any) -> Array:
     """A mask that cannot be read, which only another element attaches, has no rows."""
     import numpy as np
 
-    types = {GstVideo.VideoFormat.GRAY8: "u1", GstVideo.VideoFormat.GRAY16_LE: "<u2", GstVideo.VideoFormat.GRAY16_BE: ">u2"}
+    types = {
+        GstVideo.VideoFormat.GRAY8: "u1",
+        GstVideo.VideoFormat.GRAY16_LE: "<u2",
+        GstVideo.VideoFormat.GRAY16_BE: ">u2",
+    }
     video = GstVideo.buffer_get_video_meta(pixels)
     if video and video.format in types and video.width and video.height and video.stride[0] >= 0:
         dtype, start, stride = np.dtype(types[video.format]), video.offset[0], video.stride[0]
