@@ -198,9 +198,13 @@ test('installed files', python, args: [files('test_library.py'), meson.project_b
   suite: 'library', timeout: common['timeout'], depends: [plugin, tool, library_examples])
 env = lavapipe
 env.prepend('GI_TYPELIB_PATH', meson.project_build_root() / 'examples' / 'python')
-test('python', python, args: files('test_python.py'), env: env, suite: 'examples', timeout: common['timeout'],
-  depends: [plugin, built_typelib])
-env.set('PYTHONPATH', meson.current_source_dir())
+env.set('PYTHONPATH', meson.project_source_root() / 'python', meson.current_source_dir())
+with_typelib = {'suite': 'examples', 'timeout': common['timeout'], 'depends': [plugin, quick_jit, built_typelib]}
+test('python', python, args: files('test_python.py'), env: env, kwargs: with_typelib)
+test('python results', python, args: files('python/test_results.py'), env: env, kwargs: with_typelib)
+with_cpu = env
+with_cpu.set('GST_XPU_DISABLE', '')
+test('python models', python, args: files('python/test_models.py'), env: with_cpu, kwargs: with_typelib)
 test('public surface', python, args: [files('surface/test_surface.py'), meson.project_build_root()], env: env,
   suite: 'library', timeout: common['timeout'], depends: [plugin, tool, built_typelib])
 test('subproject', python, args: files('test_subproject.py'), env: lavapipe, suite: ['slow', 'subproject'],

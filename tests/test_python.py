@@ -19,15 +19,17 @@ except (ImportError, ValueError):
 EXAMPLES = support.TOP / "examples" / "python"
 
 
-def run_example(name, *arguments):
-    return support.run(sys.executable, "-W", "error", EXAMPLES / name, *arguments)
+def run_example(name, *arguments, **environment):
+    return support.run(sys.executable, "-W", "error", EXAMPLES / name, *arguments, **environment)
 
 
 @unittest.skipUnless(GstXpu, "PyGObject or the typelib is missing")
 class PythonTest(support.TestCase):
-    def test_detections_and_statistics(self):
+    def test_detections_and_statistics_need_no_numpy(self):
         model, labels, picture = support.save_dog_finder(self.folder)
-        done = run_example("detections.py", model, labels, picture)
+        (self.folder / "numpy.py").write_text("raise ImportError('NumPy is absent')")
+        without_numpy = f"{self.folder}:{support.TOP / 'python'}"
+        done = run_example("detections.py", model, labels, picture, PYTHONPATH=without_numpy)
         self.assertRegex(done.stdout, support.FOUND_DOG, done.stderr)
         done = run_example("detections.py", "absent.onnx", labels, picture)
         self.assertEqual((done.returncode, len(done.stderr.splitlines())), (1, 1), done.stderr)
@@ -48,7 +50,8 @@ class PythonTest(support.TestCase):
         np.testing.assert_array_equal(np.load(files[1])["y"], x @ weights)
         np.savez(files[0], x=x.T)
         done = run_example("model.py", model, *files)
-        self.assertEqual((done.returncode, done.stderr), (1, 'the model needs an array "x" of the shape [2, 3, 5]\n'))
+        message = 'm.onnx: input "x" has the shape [2, 3, 5], but was given [5, 3, 2].\n'
+        self.assertEqual((done.returncode, done.stderr), (1, message))
 
     def test_keypoints(self):
         Gst.init(None)
@@ -95,6 +98,14 @@ class PythonTest(support.TestCase):
         self.assertEqual((name, values.tolist()), ("y", [[[[2] * 4]]]))
         self.assertEqual(tuple(GstXpu.depth_mtd_get_value(part(GstXpu.depth_mtd_get_mtd_type()), 50, 30)), (True, 2))
         self.assertIsNone(GstXpu.text_mtd_get_text(tensor)[0])
+
+    def test_channel_takes_arrays_and_bytes(self):
+        Gst.init(None)
+        channel = GstXpu.Channel.new(GstXpu.Device.open(GstXpu.Runtime.new(), None))
+        values = np.arange(1000, 1006, dtype=">i4").reshape(2, 3).T
+        self.assertEqual(channel.read_array(channel.create(values), np.int32).tolist(), values.flatten().tolist())
+        for data in b"\1\2\3\4", bytearray(b"\1\2\3\4"), [1, 2, 3, 4], memoryview(np.array([0x04030201], "<i4")):
+            self.assertEqual(channel.read(channel.create(data)).get_data(), b"\1\2\3\4")
 
     def test_ownership_errors_callbacks_and_outputs(self):
         Gst.init(None)

@@ -5,18 +5,15 @@ import sys
 
 import gi
 
-gi.require_versions({"Gst": "1.0", "GstAnalytics": "1.0", "GstXpu": "1.0"})
-from gi.repository import GLib, Gst, GstAnalytics, GstXpu
+gi.require_versions({"Gst": "1.0", "GstXpu": "1.0"})
+from gi.repository import Gst, GstXpu
 
 
 def print_objects(pad: Gst.Pad, probe: Gst.PadProbeInfo) -> Gst.PadProbeReturn:
     """A probe leaves the frames on the GPU. A sink that hands them to the application would not."""
-    meta = GstAnalytics.buffer_get_analytics_relation_meta(probe.get_buffer())
-    for index in range(GstAnalytics.relation_get_length(meta) if meta else 0):
-        is_object, found = meta.get_od_mtd(index)
-        if is_object:
-            _, x, y, width, height, confidence = found.get_location()
-            print(f"{GLib.quark_to_string(found.get_obj_type())} {confidence:.0%}: {width}x{height} at {x},{y}")
+    for found in GstXpu.read_objects(probe.get_buffer()):
+        x, y, width, height = found.box
+        print(f"{found.label} {found.confidence:.0%}: {width}x{height} at {x},{y}")
     return Gst.PadProbeReturn.OK
 
 

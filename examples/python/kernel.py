@@ -27,9 +27,9 @@ def main() -> None:
     x = np.arange(1000, dtype=np.float32)
     y = x * x
     result = channel.empty(x.nbytes)
-    buffers = [channel.create(x.tobytes()), channel.create(y.tobytes()), result]
+    buffers = [channel.create(x), channel.create(y), result]
     channel.execute(kernel, buffers, Gst.Structure("parameters", a=2.5), None, GstXpu.Mode.CHECKED)
-    values = np.frombuffer(channel.read(result).get_data(), np.float32)
+    values = channel.read_array(result, np.float32)
     print(f"{values.size} values: {values[0]}, {values[1]}, {values[2]} ... {values[-1]}")
 
 
