@@ -8,7 +8,8 @@ executable('bench-streams', 'bench/streams.c', dependencies: [xpu_dep, gst_deps]
 # The suite "versions" has the tests of metadata, caps and upstream's elements, which also run on other GStreamers.
 by_version = ['elements', 'versions']
 # A test of these suites runs only when one of its suites is named.
-add_test_setup('quick', exclude_suites: ['slow', 'onnxruntime', 'openvino', 'qnn'], is_default: true)
+add_test_setup('quick', exclude_suites: ['slow', 'arm64', 'container', 'onnxruntime', 'openvino', 'qnn'],
+  is_default: true)
 
 # Only the tests need it, so a plain build does without Python's onnx.
 models = custom_target(input: 'make_models.py', output: 'models', depend_files: 'support.py',
@@ -215,6 +216,7 @@ foreach version : ['1.24', '1.28']
   test(f'elements on GStreamer @version@', find_program('other-gstreamer'), args: [version, build_dir],
     suite: ['slow', f'gstreamer-@version@'], timeout: common['timeout'])
 endforeach
+subdir('arm64')
 subdir('cascades')
 subdir('drivers')
 subdir('engine')
@@ -228,6 +230,7 @@ subdir('memory')
 subdir('mqtt')
 subdir('multi-camera')
 subdir('events') # which takes the programs of multi-camera
+subdir('container') # and so does this
 subdir('npu')
 subdir('quantize')
 subdir('vm')

@@ -17,6 +17,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        runAsGroup: 65532
         supplementalGroups: [] # Add the group that owns /dev/dri/renderD* on your nodes.
         seccompProfile: {type: RuntimeDefault}
       containers:
@@ -30,7 +31,7 @@ spec:
             - --broker=mqtts://broker.example
             - --mqtt=username=cameras
             - --mqtt=password-file=/mqtt/password
-            - --metrics-address=0.0.0.0:9464
+            - --metrics-address=[::]:9464 # IPv6 and IPv4. Write 0.0.0.0:9464 if the nodes' kernels have no IPv6.
             - --worker=$(POD_INDEX)
             - --workers-file=/config/workers
             - /config/cameras.txt

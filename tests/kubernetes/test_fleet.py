@@ -83,7 +83,7 @@ class FleetTest(cameras.TestCase):
 
         def localise(text):
             text = re.sub(r"\$\((\w+)\)", lambda found: variables[found[1]], text)
-            return re.sub(r"(^|=)/", rf"\1{self.image}/", text).replace("0.0.0.0", address)
+            return re.sub(r"(^|=)/", rf"\1{self.image}/", text).replace("[::]", address)
 
         command = json.loads(re.search(r"(?m)^ENTRYPOINT (.*)", (EXAMPLE / "Containerfile").read_text())[1])
         environment = os.environ | {key: localise(value) for key, value in variables.items()}
@@ -124,6 +124,17 @@ class FleetTest(cameras.TestCase):
         lines = map(json.loads, (self.folder / f"{pod}.jsonl").read_text().split("\n")[:-1])
         return sorted(line["stream"] for line in lines if line["event"] == kind)
 
+    def assert_privileges_are_refused(self, pod):
+        """So the pods were admitted by the restricted level, and not for want of it."""
+        copy = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "copy"}, "spec": pod["spec"]}
+        path = self.folder / "copy.json"
+        path.write_text(json.dumps(copy))
+        create = "create", "--dry-run=server", "--filename", path
+        self.cluster.kubectl(*create)
+        for right, wrong in ('"runAsUser": 65532', '"runAsUser": 0'), ('"drop": ["ALL"]', '"drop": []'):
+            path.write_text(json.dumps(copy).replace(right, wrong))
+            self.assertRegex(self.cluster.run(*create).stderr, 'Forbidden.*violates PodSecurity "restricted')
+
     def test_pods_share_the_cameras_through_a_kill_and_growth(self):
         _, port = self.serve()
         listed = (f"{camera} rtsp://127.0.0.1:{port}/white door.zones\n" for camera in CAMERAS)
@@ -134,6 +145,7 @@ class FleetTest(cameras.TestCase):
         apply = "apply", "--validate=strict", "--kustomize", self.manifests
         self.cluster.kubectl(*apply)
         pods = self.pods(3)
+        self.assert_privileges_are_refused(pods["multi-camera-0"])
         self.start_prometheus()
         selector = self.cluster.get("service", "multi-camera")["spec"]["selector"]
         for pod in pods.values():

@@ -66,6 +66,66 @@ prepare_fresh_root() {
   ) || die "the packages could not be installed; see $cache/root.log"
 }
 
+# Debian's cross compiler, our build dependencies for arm64, and QEMU, in a root of their own.
+start_arm64_root() {
+  local root=$cache/arm64 control=$top/tools/debian/control
+  if [ -e "$root/.started" ] && cmp -s "$control" "$root/source/debian/control"; then return; fi
+  command -v apt-get >/dev/null && install_on_host debootstrap bubblewrap debian-archive-keyring
+  [ -e "$root/.started" ] || bootstrap_root
+  as_root rm -f "$root/.started"
+  as_root install -D --mode=644 "$control" "$root/source/debian/control"
+  say "installing in $root: a cross compiler for arm64, the libraries to build with, and QEMU"
+  {
+    as_root_in_root dpkg --add-architecture arm64 && root_apt update --error-on=any &&
+      root_apt build-dep --no-install-recommends --host-architecture arm64 -P cross,pkg.gst-xpu.nonpu /source &&
+      root_apt install --no-install-recommends crossbuild-essential-arm64 git lintian qemu-user && root_apt clean
+  } || die "see $cache/root.log"
+  as_root touch "$root/.started"
+}
+
+# Builds the packages for arm64, and installs them in that root. The tests start QEMU themselves.
+prepare_arm64() {
+  local root=$cache/arm64
+  start_arm64_root
+  in_environment "$top/tools/dev/package" "$build" arm64 || die "the packages for arm64 could not be built"
+  as_root rm -rf "$root/packages"
+  as_root cp -r "$build/packages-arm64" "$root/packages"
+  (
+    cd "$root" &&
+      root_apt install --reinstall --no-install-recommends ./packages/{gst-xpu,gstreamer1.0-xpu*,libgstxpu-1.0-0}_*.deb
+  ) || die "the packages for arm64 could not be installed; see $cache/root.log"
+}
+
+# With a store of its own, so that the machine's images are left alone.
+own_buildah() {
+  as_root buildah --root "$cache/container/storage" --runroot "$cache/container/run" --storage-driver vfs "$@"
+}
+
+# Builds the image of examples/kubernetes, and leaves its files in container/image and its settings in image.json.
+# A new Debian root stands in for debian:13-slim, so that no image registry is needed.
+prepare_container() {
+  local folder=$cache/container container
+  ! command -v apt-get >/dev/null || install_on_host buildah debootstrap debian-archive-keyring
+  as_root rm -rf --one-file-system "$folder"
+  mkdir -p "$folder/models"
+  PYTHONPATH=$top/tests in_environment python3 -B "$top/tests/container/make_model.py" "$folder/models"
+  local root=$folder/base
+  bootstrap_root
+  as_root_in_root apt-get dist-clean
+  container=$(own_buildah from scratch)
+  own_buildah add --quiet "$container" "$root" / >/dev/null
+  own_buildah commit --quiet --rm "$container" debian:13-slim >/dev/null
+
+  say "building the image; this takes a few minutes"
+  own_buildah build --isolation chroot --pull-never --file "$top/examples/kubernetes/Containerfile" \
+    --build-context "models=$folder/models" --tag multi-camera "$top" >"$folder/build.log" 2>&1 ||
+    die "the image could not be built; see $folder/build.log"
+  container=$(own_buildah from --pull-never multi-camera)
+  as_root mv "$(own_buildah mount "$container")" "$folder/image"
+  own_buildah inspect --type image multi-camera >"$folder/image.json"
+  as_root rm -rf --one-file-system "$root" "$folder/storage" "$folder/run"
+}
+
 is_named() { [[ " ${*:2} " == *" slow "* || " ${*:2} " == *" $1 "* ]]; }
 
 # This much needs no build environment, so it can be done while that is set up.
@@ -97,5 +157,8 @@ prepare_suites() {
   fetch_for_suites "$@"
   if is_named drivers "$@"; then prepare_drm_shims; fi
   { flock 9 && prepare_providers "$@"; } 9>"$cache/providers.lock" >&2
+  # These two are no part of "slow", since each builds the project again in a root of its own.
+  if [[ " $* " == *" arm64 "* ]]; then { flock 9 && prepare_arm64; } 9>"$cache/arm64.lock" >&2; fi
+  if [[ " $* " == *" container "* ]]; then { flock 9 && prepare_container; } 9>"$cache/container.lock" >&2; fi
   if is_named packages "$@"; then { flock 9; prepare_fresh_root & } 9>"$cache/suites.lock" >&2; fi
 }
