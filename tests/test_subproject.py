@@ -34,7 +34,7 @@ class SubprojectTest(support.TestCase):
         (app / "subprojects").mkdir(parents=True)
         (app / "meson.build").write_text(PROJECT)
         shutil.copy(support.TOP / "examples/library/two-kernels.c", app)
-        wrap = re.search(r"(?s)```ini\n(.*?)```", (support.TOP / "docs/building.md").read_text())[1]
+        wrap = re.search(r"(?s)```ini\n(.*?)```", (support.TOP / "docs/installing.md").read_text())[1]
         (app / "subprojects/gst-xpu.wrap").write_text(wrap.replace("URL", self.publish()))
         del os.environ["GST_PLUGIN_PATH"]
         os.environ["GST_REGISTRY"] = str(self.folder / "registry")
