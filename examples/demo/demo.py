@@ -1,100 +1,161 @@
 #!/usr/bin/env python3
-"""Classifies a picture or video with a trained ResNet-18, prints what it shows, and saves it with that drawn on.
+"""Finds the objects in a picture, a video or a camera's stream, and saves it with their boxes drawn on.
 
-demo.py [FILE]
+In a video it also tracks the objects, and counts those that cross the middle. With no argument it takes samples.
 """
 
-import hashlib
+import argparse
 import json
-import mimetypes
+import math
 import os
 import shlex
-import subprocess
+import signal
 import sys
-import tempfile
+from collections import Counter
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-from resnet18 import write_model
+import gi
+import samples
+from hub import fetch_model
+from source import Source, inspect
+from tqdm import tqdm
 
-# Repository, commit, file and SHA-256. Both are under Apache-2.0; the second is only for ImageNet's class names.
-WEIGHTS = (
-    "timm/resnet18.a1_in1k",
-    "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-    "model.safetensors",
-    "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+gi.require_version("Gst", "1.0")
+from gi.repository import Gst  # noqa: E402
+
+TOP = Path(__file__).resolve().parents[2]
+MODEL, RESULTS, ZONES = (
+    Path(os.path.relpath(TOP / name))
+    for name in ("models/detr-resnet-50.onnx", "results", "examples/demo/middle.zones")
 )
-CLASS_NAMES = (
-    "microsoft/resnet-50",
-    "34c2154c194f829b11125337b98c8f5f9965ff19",
-    "config.json",
-    "a1be0f56d516d0b55f9844ce0fbfe5fb359195cba6c6c102d41ae6c202c84d5e",
-)
-# CC0, by Stefan van der Walt and Rachel Michetti. Debian's python3-skimage has them.
-PICTURES = [Path("/usr/lib/python3/dist-packages/skimage/data", name) for name in ("chelsea.png", "coffee.png")]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gst-xpu-dev", "demo")
-RESULTS = Path(__file__).resolve().parents[2] / "build-dev" / "demo"
+THRESHOLD = 0.9  # DETR is sure of what is there, and gives guesses and second boxes as much as 0.8.
+PICTURE_PIXELS, VIDEO_PIXELS = 800 * 600, 640 * 384
+INFERENCES_A_SECOND = 5  # of a video. The tracker moves the boxes in between.
+STRIDE = 32
 
 
-def download(repository: str, commit: str, name: str, sha256: str) -> bytes:
-    print(f"Downloading {name} of {repository} from Hugging Face", file=sys.stderr)
-    try:
-        data = Path(hf_hub_download(repository, name, revision=commit, cache_dir=CACHE / "hub")).read_bytes()
-    except OSError as fault:
-        sys.exit(f"demo: {repository} cannot be downloaded: {fault}")
-    if hashlib.sha256(data).hexdigest() != sha256:
-        sys.exit(f"demo: {name} of {repository} has the wrong checksum. Delete {CACHE} to try again.")
-    return data
+def detector(source: Source) -> list[str]:
+    """DETR was trained on pictures that kept their shapes, so its input gets the source's."""
+    height = math.sqrt((PICTURE_PIXELS if source.kind == "picture" else VIDEO_PIXELS) / source.aspect)
+    size = "x".join(str(max(round(side / STRIDE), 1) * STRIDE) for side in (height * source.aspect, height))
+    element = ["xpuinfer", f"model-file={MODEL}", f"input-size={size}", f"threshold={THRESHOLD}"]
+    if source.kind == "video":
+        element.append(f"inference-interval={max(round(source.frames_a_second / INFERENCES_A_SECOND), 1)}")
+    if source.kind == "camera":
+        element.append("skip-when-busy=true")
+    return element
 
 
-def get_model_and_labels() -> tuple[Path, Path]:
-    model, labels = CACHE / "resnet18.onnx", CACHE / "imagenet.txt"
-    if not (model.exists() and labels.exists()):
-        names = json.loads(download(*CLASS_NAMES))["id2label"]
-        labels.write_text("".join(names[str(i)].split(",")[0] + "\n" for i in range(len(names))), encoding="utf-8")
-        write_model(download(*WEIGHTS), model.with_suffix(".part"))
-        model.with_suffix(".part").rename(model)
-    return model, labels
+def describe_pipeline(source: Source, lines: Path, annotated: Path) -> list[str]:
+    """The words of a launch line."""
+    elements = [["uridecodebin3", f"uri={source.uri}"], ["videoconvert"], ["videoflip", "video-direction=auto"]]
+    elements.append(detector(source))
+    if source.kind != "picture":
+        elements += [["xputrack"], ["xpuevents", f"zones-file={ZONES}"]]
+    elements += [["xpujson", f"location={lines}", "append=false"], ["xpuoverlay"], ["videoconvert"]]
+    if source.kind == "picture":
+        elements.append(["jpegenc", "quality=90"])
+    else:
+        elements += [["tee", "name=drawn"], ["queue"]]
+        elements += [["vp8enc", "deadline=1", "cpu-used=8", "target-bitrate=20000000", "min-quantizer=10"], ["webmmux"]]
+    elements.append(["filesink", f"location={annotated}"])
+    words = [word for element in elements for word in ["!", *element]][1:]
+    if source.kind == "camera" and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        words += ["drawn.", "!", "queue", "leaky=downstream", "!", "videoconvert", "!", "autovideosink", "sync=false"]
+    return words
 
 
-def choose_encoder(media: Path) -> tuple[str, list[str]]:
-    """The suffix of the annotated file, and the elements that make it."""
-    if (mimetypes.guess_type(media)[0] or "").startswith("image/"):
-        return ".png", ["pngenc", "snapshot=true"]
-    return ".webm", ["vp8enc", "deadline=1", "target-bitrate=20000000", "min-quantizer=10", "!", "webmmux"]
+def show_progress(pipeline: Gst.Pipeline, bar: tqdm) -> None:
+    if bar.disable:  # where there is no terminal
+        return
+    has_position, position = pipeline.query_position(Gst.Format.TIME)
+    has_duration, duration = pipeline.query_duration(Gst.Format.TIME)
+    if has_duration and duration > 0:
+        bar.total = duration / Gst.SECOND
+        bar.bar_format = "{l_bar}{bar}| {n:.0f} of {total:.0f} s [{elapsed}, {remaining} to go]"
+    bar.update(position / Gst.SECOND - bar.n if has_position and position >= 0 else 0)
 
 
-def classify(media: Path, model: Path, labels: Path) -> None:
-    suffix, encoder = choose_encoder(media)
-    annotated = RESULTS / f"{media.stem}-annotated{suffix}"
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("r", suffix=".jsonl", encoding="utf-8") as lines:
-        command = ["gst-launch-1.0", "-q", "filesrc", f"location={media}", "!", "decodebin3", "!", "videoconvert", "!"]
-        command += ["xpuinfer", f"model-file={model}", f"labels-file={labels}", "threshold=0.02", "max-detections=3"]
-        command += ["!", "xpujson", f"location={lines.name}", "!", "xpuoverlay"]
-        command += ["!", *encoder, "!", "filesink", f"location={annotated}"]
-        print("\n$", shlex.join(command).replace("'!'", "!"), flush=True)
-        if subprocess.call(command):
-            sys.exit(f"demo: {media} could not be classified")
-        shown = None
-        for frame in map(json.loads, lines):
-            classes = frame.get("classes", [])
-            best = classes[0]["label"] if classes else ""
-            if best != shown:  # of a video, only the frames where the answer changes
-                answer = ", ".join(f"{found['label']} {found['confidence']:.0%}" for found in classes)
-                print(f"{media.name}, frame {frame['frame']}: {answer or 'nothing it knows'}")
-            shown = best
-    print(f"Saved {annotated}")
+def play(source: Source, words: list[str]) -> Counter[str]:
+    """Runs the pipeline to its end or to Ctrl+C, and returns the crossings for each direction."""
+    pipeline = Gst.parse_launchv(words)
+    crossings: Counter[str] = Counter()
+
+    def finish(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.write(sys.stderr.fileno(), b"\nFinishing the frames that are under way. Ctrl+C again stops at once.\n")
+        pipeline.send_event(Gst.Event.new_eos())
+
+    earlier_handler = signal.signal(signal.SIGINT, finish)
+    with tqdm(desc=source.name, bar_format="{desc}: {elapsed}", leave=False, disable=None, miniters=0) as bar:
+        pipeline.set_state(Gst.State.PLAYING)
+        try:
+            while True:
+                message = pipeline.get_bus().timed_pop(Gst.SECOND // 4)
+                if source.kind == "video":
+                    show_progress(pipeline, bar)
+                bar.update(0)
+                if not message:
+                    continue
+                if message.type == Gst.MessageType.EOS:
+                    return crossings
+                if message.type == Gst.MessageType.ERROR:
+                    sys.exit(f"\ndemo: {source.name}: {message.parse_error()[0].message}")
+                if message.type == Gst.MessageType.WARNING:
+                    bar.write(f"demo: warning: {message.parse_warning()[0].message}", file=sys.stderr)
+                if message.has_name("xpu-event") and (event := message.get_structure())["event"] == "line-cross":
+                    crossings[event["direction"]] += 1
+                    bar.write(
+                        f"At {event['running-time'] / Gst.SECOND:.1f} s, {event['label']} {event['track']} "
+                        f"crossed the middle to the {event['direction']}."
+                    )
+        finally:
+            pipeline.set_state(Gst.State.NULL)
+            signal.signal(signal.SIGINT, earlier_handler)
+
+
+def summarise(source: Source, lines: Path, crossings: Counter[str]) -> str:
+    with lines.open(encoding="utf-8") as file:
+        objects = (found for line in file for found in json.loads(line).get("objects", []))
+        if source.kind == "picture":
+            return ", ".join(f"{found['label']} {found['confidence']:.0%}" for found in objects) or "nothing it knows"
+        tracks = Counter({found["track"]: found["label"] for found in objects if "track" in found}.values())
+    tracked = ", ".join(f"{label} ({count})" for label, count in tracks.most_common()) or "nothing"
+    return f"tracked {tracked}. Crossings: {crossings['left']} to the left, {crossings['right']} to the right."
+
+
+def run(source: Source) -> None:
+    lines = RESULTS / f"{source.name}.jsonl"
+    annotated = RESULTS / f"{source.name}-boxes{'.jpg' if source.kind == 'picture' else '.webm'}"
+    words = describe_pipeline(source, lines, annotated)
+    if source.kind != "picture":
+        print("Ctrl+C ends it, and keeps what has been done.", file=sys.stderr)
+    crossings = play(source, words)
+    print(f"\n{source.name}: {summarise(source, lines, crossings)}")
+    command = [os.path.join(os.path.relpath(TOP), "dev"), "exec", "gst-launch-1.0", "-e", *words]
+    print("This line does the same:\n ", *(word if word == "!" else shlex.quote(word) for word in command))
+    print(f"The result is {annotated}, and as JSON {lines}", flush=True)
 
 
 def main() -> None:
-    files = [Path(name) for name in sys.argv[1:]] or PICTURES
-    for media in files:
-        if not media.is_file():
-            sys.exit(f"demo: there is no file {media}")
-    model, labels = get_model_and_labels()
-    for media in files:
-        classify(media, model, labels)
+    parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        metavar="PICTURE|VIDEO|CAMERA",
+        help="a file, a device such as /dev/video0, or an address such as rtsp://camera.local/",
+    )
+    arguments = parser.parse_args()
+    Gst.init(None)
+    RESULTS.mkdir(exist_ok=True)
+    if not arguments.sources:
+        samples.write_video(RESULTS / "sample.webm")
+    names = arguments.sources or [str(samples.PICTURE), str(RESULTS / "sample.webm")]
+    sources = [inspect(name) for name in names]
+    if not MODEL.exists():
+        fetch_model(MODEL)
+    for source in sources:
+        run(source)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 # shellcheck shell=bash
 # Finds or makes the build environment for ./dev: the host where its packages are new enough,
 # and otherwise a Debian 13 root under the user's cache folder.
-# Callers use prepare_environment, then in_environment COMMAND...
+# Callers use prepare_environment [--no-checks], then in_environment COMMAND...
 
 : "${top:?the folder of the checkout}"
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gst-xpu-dev
 package_list=$top/tools/dev/packages.txt
 unpacked=$cache/unpacked
+with_checks=true # whether to install what only the tests and the linters need
 root= # stays empty when the host is the environment
 
 say() { printf 'dev: %s\n' "$*" >&2; }
@@ -23,9 +24,10 @@ as_root() {
   fi
 }
 
-packages() { awk '/^[a-z]/ && !/\+unpack|\+only-backports/ { print $1 }' "$package_list"; }
+wanted_lines() { if $with_checks; then cat "$package_list"; else sed '/^\[checks]/,$d' "$package_list"; fi; }
+packages() { wanted_lines | awk '/^[a-z]/ && !/\+unpack|\+only-backports/ { print $1 }'; }
 unpacked_packages() { awk '/^[a-z].*\+unpack/ { print $1 }' "$package_list"; }
-backported_packages() { awk '/^[a-z].*\+(only-)?backports/ { print $1 }' "$package_list"; }
+backported_packages() { wanted_lines | awk '/^[a-z].*\+(only-)?backports/ { print $1 }'; }
 is_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
 
 # Installs only what is absent, and upgrades nothing that was asked for, so the graphics driver stays.
@@ -105,12 +107,13 @@ prefer_backports_of() {
 # Nobody reads the root's manuals, and most of its Python is only there as a dependency. Each takes dpkg a while.
 install_in_root() {
   local unused='/(fontTools|matplotlib|mpmath|mypyc?|networkx|scipy|setuptools|skimage|sympy|tests?)/'
-  say "installing in the root: $*"
+  say "installing $# packages in the root, as $package_list lists them"
   printf 'path-exclude=/usr/share/%s/*\n' doc info man | as_root tee "$root/etc/dpkg/dpkg.cfg.d/no-manuals" >/dev/null
   as_root ln -sf /usr/bin/true "$root/usr/local/bin/py3compile"
   root_apt install --no-install-recommends -o DPkg::Path=/usr/local/bin:/usr/sbin:/usr/bin "$@" &&
     as_root_in_root python3 -m compileall -qq -j0 -x "$unused" /usr/lib/python3/dist-packages &&
-    as_root rm "$root/usr/local/bin/py3compile"
+    as_root rm "$root/usr/local/bin/py3compile" && root_apt clean &&
+    if $with_checks; then as_root touch "$root/.has-checks"; fi
 }
 
 # A changed package list builds a new root, since stable packages may not install beside backported ones.
@@ -134,8 +137,10 @@ prepare_root() {
       root_apt update || die "the lists of packages could not be had; see $cache/root.log"
     fi
     install_in_root "${wanted[@]}" || die "installing packages failed; see $cache/root.log"
-    root_apt clean
     as_root cp "$package_list" "$root/.packages"
+  elif $with_checks && [ ! -e "$root/.has-checks" ]; then
+    mapfile -t wanted < <(packages)
+    { root_apt update && install_in_root "${wanted[@]}"; } || die "installing packages failed; see $cache/root.log"
   fi
   [ ! -e "$root/.no-backports" ] ||
     say "trixie-backports could not be had, so there is no XRT, and lavapipe has no cooperative matrices." \
@@ -171,6 +176,7 @@ prepare_unpacked() {
 
 prepare_environment() {
   local wanted
+  [ "${1:-}" != --no-checks ] || with_checks=false
   mkdir -p "$cache"
   {
     flock 9
@@ -181,7 +187,7 @@ prepare_environment() {
       prepare_root
     fi
     venv=$cache/python${root:+-trixie}
-    prepare_unpacked &
+    { ! $with_checks || prepare_unpacked; } &
     prepare_python
     wait $!
   } 9>"$cache/lock" >&2
@@ -220,5 +226,10 @@ in_environment() {
       mounts+=(--ro-bind "$path" "/certificates/$variable" --setenv "$variable" "/certificates/$variable")
     fi
   done
-  bwrap "${mounts[@]}" --die-with-parent --chdir "$PWD" --setenv PATH "$venv/bin:/usr/bin:/usr/sbin:$PATH" "$@"
+  # Ctrl+C is for the command, which may have a file to finish. bwrap would die of it, and take the command along.
+  (
+    trap '' INT
+    exec bwrap "${mounts[@]}" --die-with-parent --chdir "$PWD" --setenv PATH "$venv/bin:/usr/bin:/usr/sbin:$PATH" \
+      /usr/bin/env --default-signal=INT "$@"
+  )
 }
