@@ -65,8 +65,7 @@ static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition 
 }
 
 /* Where rows are summed, a byte that is no term must be 0. It is a term if it @has_tap where @is_tap holds,
- * and its
- * @channel is not padding. */
+ * and if its @channel is not padding. */
 static XpuScalar only_terms(Kernel *kernel, XpuScalar value, gboolean has_tap, const char *is_tap,
                             const XpuIndex *channel)
 {
@@ -318,6 +317,8 @@ static void define_constants(const Kernel *kernel)
   if (tile->kind == XPU_TILE_PATCH && gemm->taps > 1)
     xpu_glsl_define_all(text, (XpuGlslDefine[]){{"OUT_H", gemm->node->shape.dims[2]},
                                                 {"OUT_W", gemm->node->shape.dims[3]},
+                                                {"ABREAST", shape->abreast},
+                                                {"PERIOD", shape->period},
                                                 {"TILES_DOWN", shape->tiles_down},
                                                 {"TILES_ACROSS", shape->tiles_across},
                                                 {"WINDOW_W", window->size[1]},

@@ -10,6 +10,17 @@ enum {
   MAX_CPU_FRAGMENTS = 8, /* A CPU's driver expands each product into hundreds of instructions. */
 };
 
+/* How many output columns apart the pictures of a batch must lie, to be tiled side by side as one wide
+ * picture. One's padding on the right may overlap the next one's on the left. */
+static gint64 least_period(const XpuNode *conv)
+{
+  const XpuWindow *window = &conv->window;
+  gint64 width = conv->shape.dims[3], pad = window->pad[1];
+  gint64 reach = (width - 1) * window->stride[1] + (window->size[1] - 1) * window->dilation[1] + 1;
+  gint64 inputs = MAX(pad + conv->inputs[0]->shape.dims[3], reach - pad);
+  return MAX(width, xpu_div_up(inputs, window->stride[1]));
+}
+
 static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits,
                         XpuTileShape *shape)
 {
@@ -29,8 +40,12 @@ static void shape_patch(const XpuGemm *gemm, const XpuTile *tile, const XpuLimit
     if (shape->slices / column % tile->wk == 0 && column * tile->tm * tile->tn <= limits->unrolled_products)
       shape->bands = column;
     shape->tiles_down = xpu_div_up(dims[2], height);
-    shape->tiles_across = xpu_div_up(dims[3], fragment_rows);
-    shape->workgroups = dims[0] * shape->tiles_down * shape->tiles_across * shape->column_tiles;
+    shape->period = least_period(gemm->node);
+    gboolean saves_columns = window->pad[1] >= 0 && shape->period < xpu_round_up(dims[3], fragment_rows);
+    shape->abreast = saves_columns ? dims[0] : 1;
+    shape->tiles_across = xpu_div_up((shape->abreast - 1) * shape->period + dims[3], fragment_rows);
+    shape->workgroups =
+        dims[0] / shape->abreast * shape->tiles_down * shape->tiles_across * shape->column_tiles;
   }
 }
 
@@ -158,7 +173,7 @@ static void list_teams(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const X
 
 void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
-  static const int rows[] = {1, 2, 3, 4, 7}, columns[] = {1, 2, 3, 4, 5};
+  static const int rows[] = {1, 2, 3, 4, 5, 7}, columns[] = {1, 2, 3, 4, 5};
   for (guint i = 0; i < G_N_ELEMENTS(rows); i++)
     for (guint j = 0; j < G_N_ELEMENTS(columns); j++) {
       list_teams(tiles, gemm, (XpuTile){XPU_TILE_GATHER, rows[i], columns[j], .in_bytes = gemm->in_bytes},

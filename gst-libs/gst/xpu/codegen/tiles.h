@@ -5,9 +5,8 @@
 #include "ir/plan.h"
 
 /* It is @groups products of an [m, k] matrix by an [n, k] one. For a convolution, a row is an output
- * pixel, and k runs over the window's taps, each with its channels padded to @depth. In a GEMM of bytes, @k
- * and
- * @depth count pairs of them, so that it is tiled as one of halves would be. */
+ * pixel, and k runs over the window's taps, each with its channels padded to @depth. In a GEMM of bytes,
+ * both k and depth count pairs of them, so that it is tiled as one of halves would be. */
 typedef struct {
   const XpuNode *node;
   gint64 groups, m, n, k; /* k is a multiple of XPU_LANES */
@@ -123,7 +122,8 @@ typedef struct {
   gboolean is_rolled; /* the loop along a step's terms */
   int patch_height, patch_width;
   gint64 shared_bytes;
-  gint64 tiles_across, tiles_down; /* of one image, in the patch kernel */
+  gint64 abreast, period;          /* the images that a patch tile lays side by side, and how far apart */
+  gint64 tiles_across, tiles_down; /* of those */
   gint64 row_tiles, column_tiles, workgroups, steps;
   gint64 a_vectors, b_vectors; /* that an invocation loads from memory for a step */
   gint64 passes;               /* in which a cooperative tile stores its results */

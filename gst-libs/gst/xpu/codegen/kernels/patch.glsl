@@ -4,29 +4,34 @@
 // [N / FN][TAPS][DEPTH / FK][FN][FK]. With one tap, the block is simply BM consecutive rows. With PREFETCHES the next
 // step's patch is fetched into registers during this one, and with PREFETCHES_WEIGHTS so are its weights.
 //
+// A narrow picture would leave much of its last block empty, so ABREAST pictures of a batch are tiled as one wide one,
+// PERIOD columns apart. The columns between them are their padding, and the results there are dropped.
+//
 // Generated: M, TM, TN, WM, WK, BM, BN, BK, FM, FN, FK, STEPS, COLUMN_TILES, TAPS, DEPTH, PATCH_H, PATCH_W, PREFETCHES,
-// PREFETCHES_WEIGHTS, TURN_TAPS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, TILES_DOWN,
-// TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of load_a(). With
-// EXCHANGED_B and SUBGROUP, the layout of B is known, and a fragment lies in memory as a vector for each lane.
+// PREFETCHES_WEIGHTS, TURN_TAPS, WEIGHTS (the array), and load_a(). With several taps: OUT_H, OUT_W, ABREAST,
+// PERIOD, TILES_DOWN, TILES_ACROSS, WINDOW_W, STRIDE_Y, STRIDE_X, DILATION_Y, DILATION_X, and load_pixel() in place of
+// load_a(). With EXCHANGED_B and SUBGROUP, the layout of B is known, and a fragment lies in memory as a vector for each lane.
 
 const uint PATCH_VECTORS = PATCH_H * PATCH_W * STEP_VECTORS, SLICES = BK / FK;
 uvec4 next[DIV_UP(PATCH_VECTORS, THREADS)];
 uint block;
 
 #if TAPS > 1
-uint image() { return block / (TILES_ACROSS * TILES_DOWN); }
+uint first_image() { return block / (TILES_ACROSS * TILES_DOWN); }
 uint top() { return block / TILES_ACROSS % TILES_DOWN * (TM * WM); }
 uint left() { return block % TILES_ACROSS * FM; }
 
 uvec4 load_patch(uint pixel, uint k8)
 {
-  return load_pixel(image(), top() * STRIDE_Y + pixel / PATCH_W, left() * STRIDE_X + pixel % PATCH_W, k8);
+  uint x = left() * STRIDE_X + pixel % PATCH_W, image = min(x / (PERIOD * STRIDE_X), ABREAST - 1u);
+  return load_pixel(first_image() + image, top() * STRIDE_Y + pixel / PATCH_W, x - image * (PERIOD * STRIDE_X), k8);
 }
 
 uint result_row(uint fragment, uint row)
 {
-  uint y = top() + fragment, x = left() + row;
-  return WITHIN(y, OUT_H, TM * WM) && WITHIN(x, OUT_W, FM) ? (image() * OUT_H + y) * OUT_W + x : NO_ROW;
+  uint image = min((left() + row) / PERIOD, ABREAST - 1u), y = top() + fragment, x = left() + row - image * PERIOD;
+  bool is_inside = WITHIN(y, OUT_H, TM * WM) && (ABREAST > 1u ? x < OUT_W : WITHIN(x, OUT_W, FM));
+  return is_inside ? ((first_image() + image) * OUT_H + y) * OUT_W + x : NO_ROW;
 }
 
 uint first_pixel(uint fragment, uint row, uint column)
