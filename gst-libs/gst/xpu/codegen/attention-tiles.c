@@ -13,7 +13,8 @@ enum {
   /* Blocks of keys. The first is from 481 keys, and the second from 993. */
   LONG_ROW = 16,
   VERY_LONG_ROW = 32,
-  SUBGROUPS_WITH_PAIRS = 4
+  SUBGROUPS_WITH_PAIRS = 4,
+  SUBGROUPS_THAT_SHARE = 4, /* their keys. With more, a unit has registers for only one workgroup. */
 };
 
 /* The size of the fewest parts of at most @most that @count splits into evenly. */
@@ -48,7 +49,7 @@ static XpuAttentionTile choose_in_registers(const XpuAttention *attention, const
   }
   tile.wk = even_part(key_blocks,
                       MIN(MIN(most, parts_wanted), limits->shared_memory_bytes / (part_bytes + extra_bytes)));
-  tile.wm = tile.wk > 1 ? 1 : even_part(blocks, most);
+  tile.wm = tile.wk > 1 ? 1 : even_part(blocks, MIN(most, SUBGROUPS_THAT_SHARE));
   gint64 room = (limits->shared_memory_bytes - tile.wm * extra_bytes) / block_bytes;
   tile.staged = tile.wm > 1 && room > 0 ? even_part(key_blocks, MIN(tile.wm, room)) : 0;
   tile.rows = tile.tm * tile.wm * XPU_BLOCK_ROWS;

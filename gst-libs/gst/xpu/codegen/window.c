@@ -116,6 +116,17 @@ static void choose_strips(Window *window, const XpuLimits *limits)
   }
 }
 
+/* Unrolling spares a small layer the waits for its loads. In a large one other invocations hide those, and the
+ * compiler's order for the rolled loop is a sixth faster. */
+static gboolean unrolls_columns(const Window *window, const XpuLimits *limits)
+{
+  const XpuWindow *taps = &window->node->window;
+  return !limits->is_cpu && limits->registers >= REGISTERS_FOR_UNROLLED_COLUMNS &&
+         taps->size[1] <= MAX_UNROLLED_COLUMNS && xpu_window_lines(taps, window->height) <= most_lines(limits) &&
+         count_strips(window->node, window->height) * window->vectors <=
+             (gint64)INVOCATIONS_THAT_HIDE_A_LOAD * xpu_limits_units(limits);
+}
+
 XpuShader *xpu_emit_window(XpuWriter *writer)
 {
   const XpuNode *node = writer->step->anchor;
@@ -146,8 +157,7 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
           {"WINDOW_H", size[0]},
           {"WINDOW_W", size[1]},
           {"UNROLL_LINES", lines <= most_lines(limits)},
-          {"UNROLL_COLUMNS", !limits->is_cpu && limits->registers >= REGISTERS_FOR_UNROLLED_COLUMNS &&
-                                 size[1] <= MAX_UNROLLED_COLUMNS && lines <= most_lines(limits)},
+          {"UNROLL_COLUMNS", unrolls_columns(&window, limits)},
           {"SHARED_CHANNELS", limits->is_cpu},
           {0}});
   xpu_emit_strips(writer, node);

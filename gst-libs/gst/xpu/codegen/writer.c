@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/glsl.h"
 #include "base/headroom.h"
+#include "base/maxima.h"
 #include "base/numbers.h"
 #include "codegen/bytes.h"
 #include "codegen/codegen-glsl.h"
@@ -98,12 +99,26 @@ static void declare_arrays(const XpuWriter *writer, GString *source)
     }
 }
 
+/* A GPU starts workgroups in their order. When a tensor is too large for its cache, only the end is still
+ * there for the next kernel, so every other level starts at that end. */
+static gboolean runs_backwards(const XpuWriter *writer)
+{
+  static const gint64 LARGE_BYTES_FOR_A_UNIT = 128 * XPU_KIB;
+  const XpuStep *step = writer->step;
+  const XpuLimits *limits = &writer->plan->limits;
+  return step->level % 2 && !limits->is_cpu &&
+         step->read_bytes + xpu_layout_content_bytes(&step->layout) >
+             LARGE_BYTES_FOR_A_UNIT * xpu_limits_units(limits);
+}
+
 XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, int workgroup_size,
                              gint64 workgroups)
 {
   GString *source = g_string_new("#version 460\n");
   xpu_glsl_define(source, "THREADS", workgroup_size);
   xpu_glsl_define(source, "WORKGROUPS", workgroups);
+  if (runs_backwards(writer))
+    xpu_glsl_define(source, "BACKWARDS", TRUE);
   if (writer->has_single_bytes)
     xpu_glsl_define(source, "SINGLE_BYTES", TRUE);
   g_string_append(source, writer->defines->str);

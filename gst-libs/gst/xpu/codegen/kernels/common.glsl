@@ -1,7 +1,7 @@
 // Opens every generated kernel, after its constants.
 //
 // Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SUBNORMAL_BITS, ROLLED,
-// BYTES and SINGLE_BYTES are defined only where they apply.
+// BACKWARDS, BYTES and SINGLE_BYTES are defined only where they apply.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #ifdef SUBGROUP
@@ -64,7 +64,15 @@ layout(local_size_x = THREADS) in;
 #define LIMITED(index, size, tile) ((size) % (tile) == 0u ? (index) : min(index, (size) - 1u))
 
 // The grid may have more workgroups than WORKGROUPS.
-uint workgroup_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+uint workgroup_index()
+{
+  uint index = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+#ifdef BACKWARDS
+  return index < WORKGROUPS ? WORKGROUPS - 1u - index : index;
+#else
+  return index;
+#endif
+}
 
 uint gather_index(int index, int size) { return uint(clamp(index < 0 ? index + size : index, 0, size - 1)); }
 int divide(int a, int b) { return b == 0 ? 0 : a / b; }

@@ -44,12 +44,25 @@ uvec4 load_line(uint line, uint side, uint slice)
 #else
 const uint LINES = TM, STRIDE_Y = 1u, DILATION_Y = 1u;
 
-uint row(uint i, uint side) { return first_strip * TM + i * 16u + side * 8u + row_in_block(); }
-uint result_row(uint i, uint side) { return WITHIN(row(i, side), M, BM) ? row(i, side) : NO_ROW; }
+// A subgroup that would reach past the last row moves back, and drops the results of the rows that it shares. To limit
+// each row by itself would take a register for each address, and that is often enough to cost a third of the subgroups.
+const bool MOVES_BACK = M % BM != 0u && M >= TM * 16u;
+
+uint row(uint i, uint side)
+{
+  uint first = MOVES_BACK ? min(first_strip * TM, M - TM * 16u) : first_strip * TM;
+  return first + i * 16u + side * 8u + row_in_block();
+}
+
+uint result_row(uint i, uint side)
+{
+  uint m = row(i, side);
+  return (MOVES_BACK ? m >= first_strip * TM : WITHIN(m, M, BM)) ? m : NO_ROW;
+}
 
 uvec4 load_line(uint line, uint side, uint slice)
 {
-  return load_a(g, LIMITED(row(line, side), M, BM), slice, place_in_row());
+  return load_a(g, MOVES_BACK ? row(line, side) : LIMITED(row(line, side), M, BM), slice, place_in_row());
 }
 #endif
 
