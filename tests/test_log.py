@@ -56,6 +56,11 @@ class LogTest(support.TestCase):
         done, _ = self.launch("videotestsrc ! xpuinfer model-file=absent.onnx", GST_DEBUG="xpu*:4")
         self.assertRegex(done.stderr, r" xpuinfer .*error: absent.onnx")
 
+    def test_a_cache_that_cannot_be_written_is_in_it(self):
+        (self.folder / "file").touch()
+        text = self.log(GST_DEBUG="xpu*:WARNING", GST_XPU_CACHE_DIR=f"{self.folder}/file/cache")
+        self.assertRegex(text, r" xpumodel .*the cache \S+/file/cache cannot be written: Not a directory")
+
     def test_it_is_silent_by_default(self):
         self.assertNotRegex(self.log(GST_DEBUG=""), r" xpu\w+ \S+\.c:")
 

@@ -10,16 +10,17 @@ import numpy as np
 from scipy.optimize import minimize
 
 DISPATCH_US = 2.7
-SOFTNESS = 0.04  # of the choice among tiles whose costs differ by this part
-WEIGHT_OF_TIMES = 0.5
-PULL = 0.0003  # towards usual values, so that no term vanishes because another stands in for it on these layers
+SOFTNESS = 0.05  # of the choice among tiles whose costs differ by this part
+WEIGHT_OF_TIMES = 1
+PULL = 0.0002  # towards usual values, so that no term vanishes because another stands in for it on these layers
+FOLDS = 4
 
 rows = np.loadtxt(sys.argv[1], delimiter=",", dtype=str)
 layers = np.unique(rows[:, 0], return_inverse=True)[1]
 numbers = rows[:, 3:].astype(float)
-repeats, measured, old_costs, subgroups, waves, counts = *numbers[:, :5].T, numbers[:, 5:]
+repeats, measured, old_costs, subgroups, waves, unit_bytes, _registers, counts = *numbers[:, :7].T, numbers[:, 7:]
 in_registers = np.array([tile.startswith(("stream", "strips")) for tile in rows[:, 2]])[:, None]
-if in_registers.any() and not in_registers.all():  # as for bytes. The table of the staged kinds comes first.
+if in_registers.any() and not in_registers.all():  # The table of the staged kinds comes first.
     counts = np.hstack([counts * ~in_registers, counts * in_registers])
 members = [np.flatnonzero(layers == layer) for layer in range(layers.max() + 1)]
 fastest = np.array([measured[tiles].min() for tiles in members])
@@ -27,25 +28,39 @@ shares = fastest * repeats[[tiles[0] for tiles in members]]
 models = np.unique([rows[tiles[0], 0].split(":")[0] for tiles in members], return_inverse=True)[1]
 shares /= np.bincount(models, shares)[models]  # Each model counts the same.
 
+# What bounds a kernel: throughput, latency and memory. Each is a sum of its columns, times their terms.
+bounds = [subgroups[:, None] * counts, waves[:, None] * counts, unit_bytes[:, None]]
+edges = np.cumsum([bound.shape[1] for bound in bounds])[:-1]
+start = np.log(np.repeat([0.002, 0.02, 3e-5], [bound.shape[1] for bound in bounds]))
+
+
+def times_of_bounds(logarithms):
+    return np.array([bound @ terms for bound, terms in zip(bounds, np.split(np.exp(logarithms), edges), strict=True)])
+
 
 def predict(logarithms):
-    throughput, latency = np.exp(logarithms).reshape(2, -1)
-    return DISPATCH_US + np.hypot(subgroups * (counts @ throughput), waves * (counts @ latency))
+    return DISPATCH_US + np.linalg.norm(times_of_bounds(logarithms), axis=0)
 
 
 def fit(used):
     """What matters is the time of the tile that gets chosen. The times themselves only keep the terms sensible."""
+    weights = (used * shares / np.sum(used * shares))[layers]
+    losses, error_weights = np.log(measured / fastest[layers]), WEIGHT_OF_TIMES / np.bincount(layers)[layers]
 
-    def loss(logarithms):
+    def loss_and_gradient(logarithms):
         costs = predict(logarithms)
         chances = (costs / fastest[layers]) ** (-1 / SOFTNESS)
-        regrets = np.bincount(layers, chances * np.log(measured / fastest[layers])) / np.bincount(layers, chances)
-        errors = np.bincount(layers, np.hypot(np.log(costs / measured), 0.1)) / np.bincount(layers)
-        drift = np.sum((logarithms - start) ** 2)
-        return np.average(regrets + WEIGHT_OF_TIMES * errors, weights=used * shares) + PULL * drift
+        chances /= np.bincount(layers, chances)[layers]
+        errors = np.log(costs / measured)
+        loss = weights @ (chances * losses + error_weights * np.hypot(errors, 0.1))
+        regrets = losses - np.bincount(layers, chances * losses)[layers]
+        by_cost = weights * (error_weights * errors / np.hypot(errors, 0.1) - chances * regrets / SOFTNESS) / costs
+        by_time = by_cost * times_of_bounds(logarithms) / (costs - DISPATCH_US)
+        gradient = np.concatenate([slopes @ bound for slopes, bound in zip(by_time, bounds, strict=True)])
+        drift = logarithms - start
+        return loss + PULL * drift @ drift, gradient * np.exp(logarithms) + 2 * PULL * drift
 
-    start = np.log(np.repeat([0.002, 0.02], counts.shape[1]))
-    return minimize(loss, start, bounds=[(np.log(1e-4), 2)] * len(start)).x
+    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
 
 
 def report(name, costs):
@@ -53,10 +68,13 @@ def report(name, costs):
     print(f"{name}: {np.average(ratios, weights=shares):.3f} times the fastest tiles, and at worst {ratios.max():.2f}")
 
 
-even = np.arange(len(members)) % 2 == 0
+folds = np.arange(len(members)) % FOLDS
 terms = fit(True)
 report("before", old_costs)
 report("after", predict(terms))
-report("left out", np.where(even[layers], predict(fit(~even)), predict(fit(even))))
-for throughput, latency in np.exp(terms).reshape(2, -1).T:
+report("left out", np.choose(folds[layers], [predict(fit(folds != fold)) for fold in range(FOLDS)]))
+throughputs, latencies, memory = np.split(np.exp(terms), edges)
+for throughput, latency in zip(throughputs, latencies, strict=True):
     print(f"{{{throughput:.3g}, {latency:.3g}}},")
+if unit_bytes.any():
+    print(f"{memory[0]:.3g} for a unit's byte")

@@ -4,7 +4,9 @@
  * the plain ones. A kernel runs in its place in the model, so it finds the caches as the layer before leaves
  * them.
  *
- *   tile-sweep TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv */
+ *   tile-sweep [--large] TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv
+ *
+ * Large layers have tables of their own, so it sweeps either those or the others. */
 #include "base/parallel.h"
 #include "codegen/codegen.h"
 #include "model/compile.h"
@@ -14,6 +16,8 @@
 #include <math.h>
 
 enum { RUNS = 5, WARM_UP_US = G_USEC_PER_SEC / 2 };
+
+static gboolean sweeps_large;
 
 typedef struct {
   XpuGemm gemm;
@@ -44,14 +48,14 @@ static void layer_free(gpointer layer)
 }
 
 /* Steps that would get the same kernel are one layer. Those of a quantised model all differ in their scales,
- * so only the first of each size is swept. */
+ * and large ones are slow to compile, so of these only the first of each size is swept. */
 static void find_layers(Sweep *sweep, GHashTable *layers)
 {
   GError *error = NULL;
   g_autoptr(GHashTable) sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (guint i = 0; i < sweep->plan->steps->len; i++) {
     XpuGemm gemm;
-    if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm))
+    if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm) || gemm.is_large != sweeps_large)
       continue;
     g_autoptr(XpuShader) usual = xpu_codegen(sweep->plan, sweep->plan->steps->pdata[i], NULL, &error);
     check(usual != NULL, &error);
@@ -59,7 +63,7 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
     char *size =
         g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT,
                         gemm.m, gemm.n, gemm.k, gemm.bytes);
-    if (!g_hash_table_add(sizes, size) && !layer && gemm.in_bytes)
+    if (!g_hash_table_add(sizes, size) && !layer && (gemm.in_bytes || gemm.is_large))
       continue;
     if (!layer) {
       layer =
@@ -90,16 +94,19 @@ static gboolean compile_round(guint round, gpointer data, GError **error)
   return sweep->rounds[round] != NULL;
 }
 
-static void print_row(const Sweep *sweep, const Layer *layer, const XpuTile *tile, double microseconds)
+static void print_row(const Sweep *sweep, const Layer *layer, XpuTile timed, const XpuKernel *kernel,
+                      double microseconds)
 {
+  const XpuTile *tile = &timed;
+  timed.registers = xpu_gpu_pipeline_info(kernel->pipeline)->registers;
   const XpuGemm *gemm = &layer->gemm;
   g_autofree char *variant = xpu_tile_describe(tile), *name = g_path_get_basename(sweep->path);
   const XpuLimits *limits = &sweep->plan->limits;
   XpuTileShape shape = xpu_tile_shape(gemm, tile, limits);
   XpuTileWork work = xpu_tile_work(gemm, tile, &shape, limits);
-  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g", name, layer->first_step, (int)gemm->m, (int)gemm->n,
+  g_print("%s:%u,%dx%dx%d,%s,%u,%g,%g,%g,%g,%g,%d", name, layer->first_step, (int)gemm->m, (int)gemm->n,
           (int)gemm->k, variant, layer->n_steps, microseconds, xpu_tile_cost(gemm, tile, &shape, limits),
-          work.subgroups, work.waves);
+          work.subgroups, work.waves, work.bytes, tile->registers);
   for (int i = 0; i < XPU_N_COST_TERMS; i++)
     g_print(",%g", work.counts[i]);
   g_print("\n");
@@ -125,7 +132,8 @@ static void run_round(const Sweep *sweep, guint round, const XpuWorkspace *works
     if (layer && i != layer->first_step)
       least_us[layer->first_step] += least_us[i];
     else if (layer && round < layer->tiles->len)
-      print_row(sweep, layer, &g_array_index(layer->tiles, XpuTile, round), least_us[i] / layer->n_steps);
+      print_row(sweep, layer, g_array_index(layer->tiles, XpuTile, round), model->kernels[i].kernel,
+                least_us[i] / layer->n_steps);
   }
 }
 
@@ -160,8 +168,11 @@ static void sweep_model(XpuDevice *device, const char *argument, guint n_rounds)
 int main(int argc, char **argv)
 {
   GError *error = NULL;
+  sweeps_large = argc > 1 && g_str_equal(argv[1], "--large");
+  argc -= sweeps_large;
+  argv += sweeps_large;
   if (argc < 3) {
-    g_printerr("Usage: tile-sweep TILES_PER_LAYER MODEL[@BATCH]...\n");
+    g_printerr("Usage: tile-sweep [--large] TILES_PER_LAYER MODEL[@BATCH]...\n");
     return 2;
   }
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);

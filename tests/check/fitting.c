@@ -1,8 +1,12 @@
 /* What is done about a driver that spills or refuses kernels. The stand-in below is such a driver. */
+#include "model/fitting.h"
+#include "h100.h"
 #include "ir/evaluate.h"
 #include "model/trial.h"
+#include "model/tuning-cache.h"
 #include "model/workspace.h"
 #include "own-cache.h"
+#include "passes/passes.h"
 #include "tuner.h"
 
 #include <gst/check/gstcheck.h>
@@ -14,6 +18,7 @@ typedef int Driver(int blocks);
 
 static Driver *driver;
 static int n_compiled;
+static Driver *allot_registers;   /* if set, it stands for a GPU, whose kernels are not really compiled */
 static gboolean refuses_matrices; /* but for those of the families' check */
 
 static int read_define(const char *source, const char *name)
@@ -36,8 +41,12 @@ XpuKernel *faulty_kernel_new(XpuDevice *device, const char *name, const XpuGpuPr
     xpu_fail(error, XPU_ERROR_UNSUPPORTED, "out of registers");
     return NULL;
   }
-  XpuKernel *kernel = real_kernel_new(device, name, program, written, error);
-  ((XpuGpuPipelineInfo *)xpu_gpu_pipeline_info(kernel->pipeline))->spills = spills;
+  XpuGpuProgram empty = {.source = "#version 460\nlayout(local_size_x = 1) in;\nvoid main() {}\n",
+                         .n_bindings = program->n_bindings};
+  XpuKernel *kernel = real_kernel_new(device, name, allot_registers ? &empty : program, written, error);
+  XpuGpuPipelineInfo *info = (XpuGpuPipelineInfo *)xpu_gpu_pipeline_info(kernel->pipeline);
+  info->spills = spills;
+  info->registers = allot_registers ? allot_registers(blocks) : 0;
   return kernel;
 }
 
@@ -155,6 +164,48 @@ GST_START_TEST(the_tile_that_spills_least_is_taken_and_remembered)
 }
 GST_END_TEST;
 
+static int tells_nothing(int blocks)
+{
+  return 0;
+}
+
+static int most_registers_at_first(int blocks)
+{
+  return n_compiled == 1 ? 255 : 64;
+}
+
+/* Its first choice counts on several workgroups in each unit. */
+GST_START_TEST(a_large_layer_follows_the_drivers_count_of_registers)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(0);
+  g_autoptr(XpuIr) wide = xpu_ir_new();
+  XpuNode *x = xpu_build_input(wide, "x", XPU_TYPE_FLOAT32, &XPU_SHAPE(32, 128, 28, 28));
+  xpu_ir_add_output(wide, "y", xpu_build_random_conv(wide, random, x, 512, 1));
+  g_autoptr(XpuPlan) large = xpu_passes_run(wide, &H100, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
+  const XpuStep *step = large->steps->pdata[0];
+  XpuGemm gemm;
+  fail_unless(xpu_gemm_of(large, step, &gemm) && gemm.is_large);
+  g_autoptr(XpuShader) usual = xpu_codegen(large, step, NULL, NULL);
+
+  gboolean tells = __i__ == 1;
+  driver = never_spills;
+  allot_registers = tells ? most_registers_at_first : tells_nothing;
+  n_compiled = 0;
+  g_auto(XpuFit) fit = {0};
+  fail_unless(xpu_fit_tile(device, large, step, usual, &fit, NULL));
+  allot_registers = NULL;
+  fail_unless(tells ? n_compiled > 1 && n_compiled <= MOST_COMPILATIONS : n_compiled == 1);
+  fail_unless_equals_int(fit.shader != NULL, tells);
+  fail_unless_equals_int(xpu_gpu_pipeline_info(fit.kernel->pipeline)->registers, tells ? 64 : 0);
+
+  XpuTile recalled;
+  g_autofree char *key = xpu_tuning_cache_key(device, usual);
+  fail_unless_equals_int(xpu_fit_recall(key, &gemm, &H100, &recalled), tells);
+  g_autofree char *name = tells ? xpu_tile_describe(&recalled) : NULL;
+  fail_unless_equals_string(name, tells ? fit.shader->variant : NULL);
+}
+GST_END_TEST;
+
 GST_START_TEST(a_layer_that_is_always_refused_is_an_error)
 {
   g_autoptr(GError) error = NULL;
@@ -213,6 +264,7 @@ static Suite *fitting_suite(void)
   suite_add_tcase(suite, cases);
   tcase_add_checked_fixture(cases, set_up, tear_down);
   tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
+  tcase_add_loop_test(cases, a_large_layer_follows_the_drivers_count_of_registers, 0, 2);
   tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
   tcase_add_test(cases, a_model_does_without_a_family_that_is_refused_for_it);
   tcase_add_test(cases, a_given_tile_stays);

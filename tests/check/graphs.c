@@ -98,6 +98,23 @@ void make_conv(Maker *maker)
   finish_layer(maker, convolve(maker, x, pick_channels(maker), 1, TRUE));
 }
 
+/* Many narrow pictures, which a patch tile lays side by side. */
+void make_batched_conv(Maker *maker)
+{
+  XpuShape shape = XPU_SHAPE(pick(maker, 3, 6), 8, 0, 0);
+  shape.dims[2] = pick(maker, 1, 7);
+  shape.dims[3] = pick(maker, 1, 10);
+  XpuNode *x = make_input(maker, shape);
+  finish_layer(maker, convolve(maker, x, pick_channels(maker), 1, TRUE));
+}
+
+/* Too large for the cache of a GPU with one compute unit. */
+void make_large_maps(Maker *maker)
+{
+  XpuNode *x = make_input(maker, XPU_SHAPE(1, 8, 121, pick(maker, 110, 130)));
+  xpu_ir_add_output(maker->ir, "y", make_same_conv(maker, make_same_conv(maker, x, 8, 1), 8, 1));
+}
+
 /* 3x3 with a stride of 1, and any padding. */
 void make_dense_conv(Maker *maker)
 {

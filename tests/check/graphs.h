@@ -24,9 +24,10 @@ XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 
 /* Each adds inputs and outputs to the maker's graph. */
 typedef void Recipe(Maker *maker);
-Recipe make_conv, make_dense_conv, make_grouped_conv, make_matmul, make_window, make_row, make_scalar_ops,
-    make_tangle, make_sort, make_scatter, make_suppression, make_extreme_conv, make_normalisation,
-    make_siblings, make_attention, make_long_attention, make_turned_layer, make_mobile_block;
+Recipe make_conv, make_batched_conv, make_large_maps, make_dense_conv, make_grouped_conv, make_matmul,
+    make_window, make_row, make_scalar_ops, make_tangle, make_sort, make_scatter, make_suppression,
+    make_extreme_conv, make_normalisation, make_siblings, make_attention, make_long_attention,
+    make_turned_layer, make_mobile_block;
 /* In quantised-graphs.c. */
 Recipe make_byte_conv, make_byte_matmul, make_quantised_network;
 

@@ -85,6 +85,8 @@ static const Subject SUBJECTS[] = {
     {make_byte_conv, "gather", XPU_TILE_GATHER, COOPERATIVE, 8, .in_bytes = TRUE},
     {make_byte_conv, "patch", XPU_TILE_PATCH, COOPERATIVE, 12, .in_bytes = TRUE},
     {make_byte_matmul, "patch", XPU_TILE_PATCH, COOPERATIVE, 4, .in_bytes = TRUE},
+    {make_large_maps, "backwards", ANY_TILE, HALVES, 1},
+    {make_batched_conv, "patch", XPU_TILE_PATCH, COOPERATIVE, 6},
 };
 
 static double n_rounds = 1;

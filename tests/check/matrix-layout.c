@@ -1,6 +1,7 @@
 /* The kernels that need NVIDIA's matrix layout, which no device in CI has: their real source must be valid,
  * and whole models must be right with the multiplication emulated. */
 #include "graphs.h"
+#include "h100.h"
 
 #include "ir/evaluate.h"
 #include "model/matrix-layout.h"
@@ -12,29 +13,6 @@
 #include <gst/check/gstcheck.h>
 #include <math.h>
 #include <shaderc/shaderc.h>
-
-static const XpuLimits H100 = {
-    .fp16_storage = TRUE,
-    .fp16_arithmetic = TRUE,
-    .subnormals = XPU_SUBNORMALS_KEPT_IF_ASKED,
-    .unrolled_products = 400,
-    .fragment_m = 16,
-    .fragment_n = 16,
-    .fragment_k = 16,
-    .byte_storage = TRUE,
-    .byte_fragment_k = 32,
-    .subgroup_size = 32,
-    .matrix_subgroup_size = 32,
-    .registers = 255,
-    .shuffles = TRUE,
-    .compute_units = 132,
-    .max_workgroup_size = 1024,
-    .max_workgroups = G_MAXINT32,
-    .shared_memory_bytes = 49152,
-    .max_bindings = XPU_MAX_BINDINGS,
-    .max_binding_bytes = G_MAXUINT32,
-    .binding_alignment = 16,
-};
 
 static void check_valid(shaderc_compiler_t compiler, const XpuShader *shader)
 {

@@ -67,6 +67,16 @@ static void add_profile(JsonObject *object, const Report *report)
   json_object_set_array_member(object, "kernels", kernels);
 }
 
+static void add_kernel_facts(JsonObject *object, const XpuModel *model)
+{
+  json_object_set_int_member(object, "dispatches", model->n_kernels);
+  json_object_set_int_member(object, "cooperative_dispatches", model->stats.n_cooperative);
+  json_object_set_int_member(object, "tuned_dispatches", model->stats.n_tuned);
+  json_object_set_int_member(object, "levels", model->n_levels);
+  json_object_set_int_member(object, "arena_bytes", model->arena_bytes);
+  json_object_set_int_member(object, "most_live_bytes", model->stats.most_live_bytes);
+}
+
 static void report_json(const Report *report)
 {
   const XpuModel *model = report->model;
@@ -79,15 +89,11 @@ static void report_json(const Report *report)
   json_object_set_double_member(object, "p90_ms", report->timing.p90_ms);
   json_object_set_int_member(object, "runs", report->timing.runs);
   json_object_set_double_member(object, "load_ms", report->load_ms);
-  json_object_set_int_member(object, "dispatches", model->n_kernels);
-  json_object_set_int_member(object, "cooperative_dispatches", model->stats.n_cooperative);
-  json_object_set_int_member(object, "tuned_dispatches", model->stats.n_tuned);
-  json_object_set_int_member(object, "levels", model->n_levels);
   json_object_set_double_member(object, "flops", model->stats.flops);
   json_object_set_int_member(object, "weight_bytes", xpu_model_weight_bytes(model));
   add_session_facts(object, model);
-  json_object_set_int_member(object, "arena_bytes", model->arena_bytes);
-  json_object_set_int_member(object, "most_live_bytes", model->stats.most_live_bytes);
+  if (!model->session)
+    add_kernel_facts(object, model);
   if (report->kernel_ms)
     add_profile(object, report);
   print_json(object);

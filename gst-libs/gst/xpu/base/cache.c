@@ -3,11 +3,15 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/log.h"
 #include "base/maxima.h"
 #include "base/numbers.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
 
 static const char MAGIC[16] = "gst-xpu cache 1";
 enum { DIGEST_SIZE = 32, HEADER_SIZE = sizeof MAGIC + DIGEST_SIZE, KEY_LENGTH = 2 * DIGEST_SIZE };
@@ -117,13 +121,20 @@ static void reserve(const char *folder, gint64 bytes)
 void xpu_cache_store(const char *key, gconstpointer data, gsize size)
 {
   g_autofree char *folder = xpu_cache_folder(), *path = g_build_filename(folder, key, NULL);
-  if (size > XPU_MAX_CACHE_ENTRY_BYTES - HEADER_SIZE || g_mkdir_with_parents(folder, 0700) != 0)
+  if (size > XPU_MAX_CACHE_ENTRY_BYTES - HEADER_SIZE)
     return;
+  if (g_mkdir_with_parents(folder, 0700) != 0) {
+    GST_WARNING("the cache %s cannot be written: %s", folder, g_strerror(errno));
+    return;
+  }
   reserve(folder, xpu_round_up((gint64)(HEADER_SIZE + size), BLOCK_BYTES));
   g_autofree guint8 *entry = g_malloc(HEADER_SIZE + size);
   make_header(entry, key, data, size);
   memcpy(entry + HEADER_SIZE, data, size);
   /* The entry appears by a rename. One that a crash tears fails its digest. */
-  g_file_set_contents_full(path, (const char *)entry, (gssize)(HEADER_SIZE + size),
-                           G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, NULL);
+  g_autoptr(GError) fault = NULL;
+  if (!g_file_set_contents_full(path, (const char *)entry, (gssize)(HEADER_SIZE + size),
+                                G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600,
+                                &fault))
+    GST_WARNING("the cache %s cannot be written: %s", folder, fault->message);
 }

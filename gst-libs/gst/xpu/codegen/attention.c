@@ -169,7 +169,7 @@ static XpuShader *finish(const Attention *attention)
   const XpuLimits *limits = &writer->plan->limits;
   const XpuAttentionTile *tile = &attention->tile;
   gboolean in_registers = attention->family == XPU_FAMILY_REGISTER_ATTENTION;
-  const char *multiply_add = in_registers ? xpu_emit_matrix_layout(writer, FALSE) : NULL;
+  const char *multiply_add = in_registers ? xpu_emit_matrix_layout(writer, &limits->matrix_layout) : NULL;
   const char *const templates[][5] = {
       [XPU_FAMILY_SHARED_ATTENTION] = {ATTENTION_STAGED_GLSL, ATTENTION_PLAIN_GLSL},
       [XPU_FAMILY_MATRIX_ATTENTION] = {FRAGMENT_TYPES_GLSL, ATTENTION_STAGED_GLSL, ATTENTION_MATRIX_GLSL},

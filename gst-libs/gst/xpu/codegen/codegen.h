@@ -13,6 +13,7 @@ typedef struct {
   guint n_bindings;
   gboolean checks_halves, checks_integers; /* With either, it has an alarm. */
   int subgroup_size;                       /* that the kernel must run with, in full subgroups; 0 for any */
+  gboolean runs_backwards;                 /* from its last workgroup to its first */
   XpuFamily family;
   guint32 grid[3];
   char *variant; /* the template and its tiling, for people to read */

@@ -2,7 +2,7 @@
  *
  * A kernel is bound by throughput when it has many subgroups for each compute unit, and by the latency of one
  * subgroup's own steps when it has few. Both times are sums over what a subgroup does, and the cost is a soft
- * maximum of the two. */
+ * maximum of the two. A large GEMM has terms of its own, and may be bound by memory too. */
 #include "base/numbers.h"
 #include "codegen/tile-kinds.h"
 
@@ -183,6 +183,29 @@ static const Term BYTE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
     [REGISTER_START] = {0.00235, 0.0215},
 };
 
+static const Term LARGE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
+    [REGISTER_PRODUCTS] = {0.000566, 0.0105},    [REGISTER_A_LOADS] = {0.00259, 0.0354},
+    [REGISTER_B_LOADS] = {0.00277, 0.00986},     [REGISTER_A_SHARE] = {0.000564, 0.00975},
+    [REGISTER_B_SHARE] = {0.000709, 0.00487},    [REGISTER_WINDOW_LOADS] = {0.000616, 0.00975},
+    [REGISTER_NARROW_LOADS] = {0.00217, 0.0563}, [REGISTER_LATE_LOADS] = {0.0004, 0.00452},
+    [REGISTER_STEPS] = {0.00225, 0.252},         [REGISTER_STORES] = {0.00153, 0.0402},
+    [REGISTER_LATE_STORES] = {0.000964, 0.0139}, [REGISTER_SPLIT_SUMS] = {0.00206, 0.0235},
+    [REGISTER_PRESSURE] = {0.000624, 0.0046},    [REGISTER_TRAFFIC] = {0.0013, 0.0906},
+    [REGISTER_START] = {0.0021, 0.0233},
+};
+
+static const Term LARGE_PATCH_TERMS[XPU_N_COST_TERMS] = {
+    [STAGED_PRODUCTS] = {0.000596, 0.0117},  [STAGED_A_LOADS] = {0.000814, 0.012},
+    [STAGED_B_LOADS] = {0.00115, 0.0118},    [STAGED_LATE_B_LOADS] = {0.00115, 0.0118},
+    [STAGED_VECTORS] = {0.00304, 0.0963},    [STAGED_STEPS] = {0.00243, 0.025},
+    [STAGED_LATE_STEPS] = {0.00189, 0.0175}, [STAGED_STORES] = {0.00252, 0.0199},
+    [STAGED_LATE_STORES] = {0.00275, 0.03},  [STAGED_SPLIT_SUMS] = {0.00191, 0.0319},
+    [STAGED_PRESSURE] = {0.00157, 0.0119},   [STAGED_B_SHARE] = {0.000501, 0.00402},
+    [STAGED_TRAFFIC] = {0.00161, 0.0949},    [STAGED_START] = {0.00209, 0.021},
+};
+
+static const double US_FOR_A_UNITS_BYTE = 4.03e-05;
+
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
 {
   return (double)xpu_div_up(shape->workgroups, xpu_limits_units(limits));
@@ -194,14 +217,19 @@ static double share_of_traffic(const XpuGemm *gemm, const XpuTileShape *shape)
   return (double)gemm->bytes / (double)shape->workgroups / (MAX(shape->threads, 32) * XPU_VECTOR_BYTES);
 }
 
-double xpu_count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
+static double count_resident_workgroups(const XpuTileShape *shape, double registers)
 {
   double quarter =
       floor(UNIT_REGISTERS / 4.0 / 32 / fmin(registers, 255)); /* Each quarter of a unit has its own. */
   double resident =
       fmin(fmin(4 * 32 * quarter / shape->threads, UNIT_SHARED_BYTES / fmax((double)shape->shared_bytes, 1)),
            fmin(UNIT_WORKGROUPS, (double)UNIT_THREADS / shape->threads));
-  return ceil(workgroups_for_each_unit(shape, limits) / fmax(floor(resident), 1));
+  return fmax(floor(resident), 1);
+}
+
+double xpu_count_waves(const XpuTileShape *shape, double registers, const XpuLimits *limits)
+{
+  return ceil(workgroups_for_each_unit(shape, limits) / count_resident_workgroups(shape, registers));
 }
 
 /* The driver allots a lane's registers, and does not say how before it has compiled. So this is a rough
@@ -340,12 +368,48 @@ static XpuTileWork plain_work(const XpuGemm *gemm, const XpuTile *tile, const Xp
   };
 }
 
+/* A linear fit to the counts of NVIDIA's compiler, which it misses by about 12 in the median. The guess errs
+ * low, so that a tile which may fit one more workgroup in a unit gets compiled, and tells. */
+static double guess_large_tile_registers(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape)
+{
+  static const double HOPE = 0.87, BASE = 22;
+  double blocks = tile->tm * tile->tn, a = (double)shape->a_vectors, b = (double)shape->b_vectors;
+  gboolean has_window = gemm->taps > 1;
+  if (tile->kind == XPU_TILE_PATCH) {
+    double weights = fmin((double)shape->slices / tile->wk * tile->tn, 18);
+    double held = tile->holds_early ? (double)shape->passes : 0;
+    return HOPE * (BASE + 9.8 * blocks + (tile->prefetches ? 8.3 : -3.3) * a + 3.2 * weights + 4.8 * held +
+                   4.7 * has_window);
+  }
+  double slices = (double)tile->bk / XPU_SLICE_TERMS;
+  double sums = blocks * (20.4 + 9.2 * (slices > 1) + 10.1 * (tile->wk > 1));
+  double operands = (2.2 * (a + b) + 1.3 * has_window * a) / slices + 2.3 * tile->prefetches * (a + b);
+  return HOPE * (BASE + sums + operands);
+}
+
+/* The workgroups of a long kernel drift apart, so half of what its last wave leaves empty is made up. */
+static double count_large_waves(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
+                                const XpuLimits *limits)
+{
+  enum { ALLOTTED_TOGETHER = 8 };
+  double registers = tile->registers ? tile->registers : guess_large_tile_registers(gemm, tile, shape);
+  double waves = workgroups_for_each_unit(shape, limits) /
+                 count_resident_workgroups(shape, ceil(registers / ALLOTTED_TOGETHER) * ALLOTTED_TOGETHER);
+  return (ceil(waves) + fmax(waves, 1)) / 2;
+}
+
 XpuTileWork xpu_tile_work(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                           const XpuLimits *limits)
 {
-  if (xpu_tile_is_in_registers(tile))
-    return register_work(gemm, tile, shape, limits);
-  return (xpu_tile_is_cooperative(tile) ? staged_work : plain_work)(gemm, tile, shape, limits);
+  if (!xpu_tile_is_cooperative(tile))
+    return plain_work(gemm, tile, shape, limits);
+  XpuTileWork work =
+      (xpu_tile_is_in_registers(tile) ? register_work : staged_work)(gemm, tile, shape, limits);
+  if (gemm->is_large) {
+    work.waves = count_large_waves(gemm, tile, shape, limits);
+    work.bytes = (double)gemm->bytes / xpu_limits_units(limits);
+  }
+  return work;
 }
 
 /* Counts instructions, by estimate. Each SIMD lane loads for itself, and a barrier switches between
@@ -357,10 +421,12 @@ static double cost_on_cpu(const XpuTile *tile, const XpuTileShape *shape)
          (double)shape->steps * step;
 }
 
-static Term term_of(const XpuTile *tile, int index, const XpuLimits *limits)
+static Term term_of(const XpuGemm *gemm, const XpuTile *tile, int index, const XpuLimits *limits)
 {
   if (!xpu_tile_is_cooperative(tile))
     return PLAIN_TERMS[index];
+  if (gemm->is_large)
+    return (xpu_tile_is_in_registers(tile) ? LARGE_REGISTER_TERMS : LARGE_PATCH_TERMS)[index];
   if (xpu_tile_is_in_registers(tile))
     return (tile->in_bytes ? BYTE_REGISTER_TERMS : REGISTER_TERMS)[index];
   if (limits->matrices == XPU_MATRICES_NVIDIA)
@@ -378,9 +444,10 @@ double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShap
   XpuTileWork work = xpu_tile_work(gemm, tile, shape, limits);
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {
-    Term term = term_of(tile, i, limits);
+    Term term = term_of(gemm, tile, i, limits);
     throughput += term.throughput * work.counts[i];
     latency += term.latency * work.counts[i];
   }
-  return DISPATCH_US + hypot(work.subgroups * throughput, work.waves * latency);
+  return DISPATCH_US +
+         hypot(hypot(work.subgroups * throughput, work.waves * latency), US_FOR_A_UNITS_BYTE * work.bytes);
 }

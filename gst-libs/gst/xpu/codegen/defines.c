@@ -3,10 +3,8 @@
 #include "base/glsl.h"
 #include "codegen/codegen-glsl.h"
 
-const char *xpu_emit_matrix_layout(XpuWriter *writer, gboolean in_bytes)
+const char *xpu_emit_matrix_layout(XpuWriter *writer, const XpuMatrixLayout *layout)
 {
-  const XpuLimits *limits = &writer->plan->limits;
-  const XpuMatrixLayout *layout = in_bytes ? &limits->byte_layout : &limits->matrix_layout;
   xpu_glsl_define(writer->defines, "EMULATED", layout->emulated);
   xpu_glsl_define(writer->defines, "EXCHANGED_A", layout->exchanged[XPU_FRAGMENT_A]);
   xpu_glsl_define(writer->defines, "EXCHANGED_B", layout->exchanged[XPU_FRAGMENT_B]);

@@ -10,7 +10,7 @@ static inline int xpu_plain_threads(const XpuLimits *limits)
 }
 
 /* Defines what matrix-layout.glsl needs, and returns the template that must follow it. */
-const char *xpu_emit_matrix_layout(XpuWriter *writer, gboolean in_bytes);
+const char *xpu_emit_matrix_layout(XpuWriter *writer, const XpuMatrixLayout *layout);
 /* Defines how a strip of @node, which is some output pixels below one another, lies in its output and input.
  */
 void xpu_emit_strips(XpuWriter *writer, const XpuNode *node);

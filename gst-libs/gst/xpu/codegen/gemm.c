@@ -331,8 +331,9 @@ static void define_constants(const Kernel *kernel)
 
 XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile)
 {
+  const XpuLimits *limits = &writer->plan->limits;
   const char *multiply_add =
-      xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer, gemm->in_bytes) : NULL;
+      xpu_tile_is_in_registers(tile) ? xpu_emit_matrix_layout(writer, xpu_tile_layout(tile, limits)) : NULL;
   const char *const templates[][8] = {
       [XPU_TILE_GATHER] = {WEIGHTS_GLSL, SUMS_GLSL, STAGE_GLSL, STAGING_GLSL, FRAGMENT_TYPES_GLSL,
                            FRAGMENTS_GLSL, GATHER_GLSL},
@@ -345,7 +346,6 @@ XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *
       [XPU_TILE_REGISTER] = {SUMS_GLSL, FILL_GLSL, MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
       [XPU_TILE_ROWS] = {SUMS_GLSL, FILL_GLSL, MATRIX_LAYOUT_GLSL, multiply_add, REGISTER_GLSL},
   };
-  const XpuLimits *limits = &writer->plan->limits;
   Kernel kernel = {writer,
                    gemm,
                    tile,

@@ -104,6 +104,13 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
   return shape;
 }
 
+/* The others lost on every large layer that was timed, and many are slow to compile. */
+static gboolean suits_large_gemm(const XpuGemm *gemm, const XpuTile *tile)
+{
+  gboolean has_good_depth = gemm->taps > 1 || tile->tm * tile->tn == 6 ? tile->bk <= 128 : tile->bk == 64;
+  return has_good_depth && tile->wk <= 2 && tile->wm * tile->wn * tile->wk > 1;
+}
+
 static gboolean suits(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                       const XpuLimits *limits)
 {
@@ -113,6 +120,8 @@ static gboolean suits(const XpuGemm *gemm, const XpuTile *tile, const XpuTileSha
                              (tile->tn * tile->wn > 1 && shape->columns >= 2 * gemm->n);
   if (shape->slices % tile->wk || is_mostly_empty ||
       (limits->is_cpu && tile->tm * tile->tn > MAX_CPU_FRAGMENTS))
+    return FALSE;
+  if (gemm->is_large && !suits_large_gemm(gemm, tile))
     return FALSE;
   if (tile->kind == XPU_TILE_GATHER)
     return tile->bk < 2 * depth;
@@ -150,7 +159,7 @@ static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const Xpu
   if (gemm->in_bytes && !tile.holds_early && shape.passes <= MAX_HELD_BYTE_PASSES &&
       take_if_it_fits(gemm, &tile, &tile.holds_early, &shape, limits))
     add(tiles, gemm, tile, &shape, limits);
-  if (tile.kind == XPU_TILE_PATCH && !shape.is_rolled &&
+  if (tile.kind == XPU_TILE_PATCH && !shape.is_rolled && !gemm->is_large &&
       take_if_it_fits(gemm, &tile, &tile.prefetches_weights, &shape, limits))
     add(tiles, gemm, tile, &shape, limits);
 }
@@ -181,4 +190,13 @@ void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *
       list_teams(tiles, gemm, (XpuTile){XPU_TILE_PATCH, rows[i], columns[j], .in_bytes = gemm->in_bytes},
                  limits);
     }
+}
+
+void xpu_large_patch_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  enum { LEAST_TERMS = 256 }; /* With fewer, the store through shared memory is most of the work. */
+  static const int blocks[][2] = {{3, 2}, {4, 2}, {5, 2}, {7, 2}, {2, 3}, {3, 3},
+                                  {4, 3}, {5, 3}, {7, 3}, {3, 4}, {4, 4}};
+  for (guint i = 0; gemm->k >= LEAST_TERMS && i < G_N_ELEMENTS(blocks); i++)
+    list_teams(tiles, gemm, (XpuTile){XPU_TILE_PATCH, blocks[i][0], blocks[i][1]}, limits);
 }

@@ -77,11 +77,22 @@ static gboolean loads_in_good_time(const XpuTile *tile, const XpuTileShape *shap
   return !(shape->strips && is_small && is_shallow && shape->steps >= 6);
 }
 
+/* The others lost on nearly every large layer that was timed. */
+static gboolean suits_large_gemm(const XpuTile *tile)
+{
+  gboolean has_good_team = tile->wk <= 4 && tile->wk != 3 && tile->wm * tile->wn * tile->wk > 1;
+  if (tile->kind == XPU_TILE_ROWS)
+    return has_good_team && tile->bk == XPU_SLICE_TERMS && (tile->wk == 1 || tile->tm < 4);
+  return has_good_team && tile->bk <= 3 * XPU_SLICE_TERMS;
+}
+
 static void list_steps(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
   static const int slices[] = {1, 2, 3, 4, 6};
   for (guint i = 0; i < G_N_ELEMENTS(slices); i++) {
     tile.bk = slices[i] * XPU_SLICE_TERMS;
+    if (gemm->is_large && !suits_large_gemm(&tile))
+      continue;
     XpuTileShape shape = xpu_register_tile_shape(gemm, &tile, limits);
     for (int flags = 0; flags < 4; flags++) {
       tile.prefetches = flags & 1;

@@ -17,6 +17,8 @@ void xpu_plain_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *l
 void xpu_dot_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
+/* The patches that can beat a register tile, in a large GEMM. */
+void xpu_large_patch_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 void xpu_register_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 

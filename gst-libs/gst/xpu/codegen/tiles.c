@@ -11,6 +11,16 @@ static gboolean is_dense_3x3(const XpuNode *node)
   return is_dense;
 }
 
+static gboolean is_large(const XpuGemm *gemm, const XpuLimits *limits)
+{
+  enum { LEAST_ROWS = 256, RESULTS_FOR_A_UNIT = 2048, FLOPS_FOR_A_UNIT = 10000000 };
+  gint64 units = xpu_limits_units(limits);
+  return gemm->fp16 && !gemm->in_bytes && !gemm->depthwise && limits->matrix_layout.known &&
+         !limits->matrix_layout.emulated && xpu_limits_allow(limits, XPU_FAMILY_REGISTER) &&
+         gemm->m >= LEAST_ROWS && gemm->groups * gemm->m * gemm->n >= RESULTS_FOR_A_UNIT * units &&
+         xpu_node_flops(gemm->node) >= (double)(FLOPS_FOR_A_UNIT * units);
+}
+
 gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
 {
   const XpuNode *node = step->anchor;
@@ -45,6 +55,7 @@ gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
   gemm->depth = gemm->in_bytes ? xpu_layout_padded_length(XPU_STORE_INT8, MAX(gemm->channels, 2)) / 2
                                : xpu_layout_padded_length(XPU_STORE_FLOAT16, gemm->channels);
   gemm->k = xpu_round_up(gemm->taps * gemm->depth, XPU_LANES);
+  gemm->is_large = is_large(gemm, &plan->limits);
   return TRUE;
 }
 
@@ -87,38 +98,12 @@ static void list_byte_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     xpu_matrix_tiles_list(tiles, gemm, limits);
 }
 
-/* In a large convolution with a window, a tall patch is often faster than any register tile. The cost model
- * cannot tell which, so they are listed for the tuner, behind the cheapest register tile. */
-static void add_tall_patches(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
-{
-  enum { LEAST_HEIGHT = 4 };
-  static const double LARGE_FLOPS_FOR_A_UNIT = 2.5e7, JUST_BEHIND = 1.01;
-  static const double COST_WITH_FILLED_WEIGHTS = 0.6; /* of that which was fitted without them */
-  if (gemm->taps == 1 || limits->matrix_layout.emulated ||
-      xpu_node_flops(gemm->node) < LARGE_FLOPS_FOR_A_UNIT * xpu_limits_units(limits))
-    return;
-  double cheapest = INFINITY;
-  for (guint i = 0; i < tiles->len; i++)
-    cheapest = MIN(cheapest, g_array_index(tiles, XpuTile, i).cost);
-  g_autoptr(GArray) staged = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  xpu_matrix_tiles_list(staged, gemm, limits);
-  g_array_sort(staged, cheapest_first);
-  double factor = 0;
-  for (guint i = 0; i < staged->len; i++) {
-    XpuTile tile = g_array_index(staged, XpuTile, i);
-    if (tile.kind != XPU_TILE_PATCH || tile.tm < LEAST_HEIGHT)
-      continue;
-    factor = factor ? factor : MAX(COST_WITH_FILLED_WEIGHTS, JUST_BEHIND * cheapest / tile.cost);
-    tile.cost *= factor;
-    g_array_append_val(tiles, tile);
-  }
-}
-
 static void list_half_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   if (limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER)) {
     xpu_register_tiles_list(tiles, gemm, limits);
-    add_tall_patches(tiles, gemm, limits);
+    if (gemm->is_large)
+      xpu_large_patch_tiles_list(tiles, gemm, limits);
   } else if (limits->fragment_m) {
     xpu_matrix_tiles_list(tiles, gemm, limits);
   }
@@ -143,6 +128,20 @@ static gpointer likeness(const XpuTile *tile)
 {
   return GUINT_TO_POINTER((((tile->bk * 16 + tile->tm) * 16 + tile->tn) * 16 + tile->kind) * 4 +
                           2 * tile->prefetches_weights + tile->prefetches);
+}
+
+void xpu_tiles_learn_registers(GArray *tiles, guint index, int registers, const XpuGemm *gemm,
+                               const XpuLimits *limits)
+{
+  XpuTile *all = (XpuTile *)tiles->data, known = all[index];
+  for (XpuTile *tile = all; tile < all + tiles->len; tile++) {
+    gboolean is_alike = likeness(tile) == likeness(&known) && tile->holds_early == known.holds_early;
+    if (tile != all + index && (!is_alike || tile->registers))
+      continue;
+    XpuTileShape shape = xpu_tile_shape(gemm, tile, limits);
+    tile->registers = registers;
+    tile->cost = xpu_tile_cost(gemm, tile, &shape, limits);
+  }
 }
 
 GArray *xpu_tiles_worth_trying(const XpuGemm *gemm, const XpuLimits *limits, guint count)

@@ -20,6 +20,7 @@ typedef struct {
   gboolean known_weights;  /* so they can be packed beforehand */
   gboolean may_sum_halves; /* as runs.glsl does */
   gboolean may_transform;  /* as winograd.glsl does */
+  gboolean is_large;       /* It keeps every unit of a GPU with a known matrix layout busy, in fp16. */
 } XpuGemm;
 
 static inline int xpu_gemm_term_size(const XpuGemm *gemm)
@@ -71,6 +72,7 @@ typedef struct {
   gboolean holds_early;        /* and what its store needs before the first step */
   gboolean prefetches_weights; /* a patch tile does that with its weights too */
   gboolean in_bytes;           /* as its GEMM is */
+  int registers;               /* that the driver allots to an invocation; 0 until it has said */
   double cost;                 /* only for comparing tiles of one GEMM */
 } XpuTile;
 
@@ -137,6 +139,10 @@ char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
 GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits);
+/* Notes that the driver allots so many @registers to tile @index of a list, and so presumably to those that
+ * differ only in their teams, and works their costs out again. The order stays. */
+void xpu_tiles_learn_registers(GArray *tiles, guint index, int registers, const XpuGemm *gemm,
+                               const XpuLimits *limits);
 /* At most @count of them, the cheapest first. The rest are unlike one another, in case the cost model is
  * wrong about the device. */
 GArray *xpu_tiles_worth_trying(const XpuGemm *gemm, const XpuLimits *limits, guint count);
@@ -151,6 +157,7 @@ enum { XPU_N_COST_TERMS = 17 };
 typedef struct {
   double subgroups;                /* that the busiest compute unit runs in all */
   double waves;                    /* of workgroups that it takes to run them */
+  double bytes;                    /* a unit's share of the tensors, in a large GEMM */
   double counts[XPU_N_COST_TERMS]; /* of each thing that one subgroup does; some kinds have fewer */
 } XpuTileWork;
 

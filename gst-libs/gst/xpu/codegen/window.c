@@ -116,13 +116,14 @@ static void choose_strips(Window *window, const XpuLimits *limits)
   }
 }
 
-/* Unrolling spares a small layer the waits for its loads. In a large one other invocations hide those, and the
- * compiler's order for the rolled loop is a sixth faster. */
+/* Unrolling spares a small layer the waits for its loads. In a large one other invocations hide those, and
+ * the compiler's order for the rolled loop is a sixth faster. */
 static gboolean unrolls_columns(const Window *window, const XpuLimits *limits)
 {
   const XpuWindow *taps = &window->node->window;
   return !limits->is_cpu && limits->registers >= REGISTERS_FOR_UNROLLED_COLUMNS &&
-         taps->size[1] <= MAX_UNROLLED_COLUMNS && xpu_window_lines(taps, window->height) <= most_lines(limits) &&
+         taps->size[1] <= MAX_UNROLLED_COLUMNS &&
+         xpu_window_lines(taps, window->height) <= most_lines(limits) &&
          count_strips(window->node, window->height) * window->vectors <=
              (gint64)INVOCATIONS_THAT_HIDE_A_LOAD * xpu_limits_units(limits);
 }
@@ -146,20 +147,17 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
   gint64 strips = count_strips(node, window.height), lines = xpu_window_lines(&node->window, window.height);
   gint64 workgroups = limits->is_cpu ? xpu_div_up(strips, teams) * window.vectors
                                      : xpu_div_up(strips * window.vectors, teams);
-  xpu_glsl_define_all(
-      writer->defines,
-      (XpuGlslDefine[]){
-          {kind, 1},
-          {"STRIPS", strips},
-          {"VECTORS", window.vectors},
-          {"TM", window.height},
-          {"TEAM", window.team},
-          {"WINDOW_H", size[0]},
-          {"WINDOW_W", size[1]},
-          {"UNROLL_LINES", lines <= most_lines(limits)},
-          {"UNROLL_COLUMNS", unrolls_columns(&window, limits)},
-          {"SHARED_CHANNELS", limits->is_cpu},
-          {0}});
+  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{kind, 1},
+                                                         {"STRIPS", strips},
+                                                         {"VECTORS", window.vectors},
+                                                         {"TM", window.height},
+                                                         {"TEAM", window.team},
+                                                         {"WINDOW_H", size[0]},
+                                                         {"WINDOW_W", size[1]},
+                                                         {"UNROLL_LINES", lines <= most_lines(limits)},
+                                                         {"UNROLL_COLUMNS", unrolls_columns(&window, limits)},
+                                                         {"SHARED_CHANNELS", limits->is_cpu},
+                                                         {0}});
   xpu_emit_strips(writer, node);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);

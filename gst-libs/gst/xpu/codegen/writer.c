@@ -103,7 +103,7 @@ static void declare_arrays(const XpuWriter *writer, GString *source)
  * there for the next kernel, so every other level starts at that end. */
 static gboolean runs_backwards(const XpuWriter *writer)
 {
-  static const gint64 LARGE_BYTES_FOR_A_UNIT = 128 * XPU_KIB;
+  static const gint64 LARGE_BYTES_FOR_A_UNIT = 384 * XPU_KIB;
   const XpuStep *step = writer->step;
   const XpuLimits *limits = &writer->plan->limits;
   return step->level % 2 && !limits->is_cpu &&
@@ -140,6 +140,7 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   shader->source = g_string_free(source, FALSE);
   shader->constants = g_byte_array_free_to_bytes(g_steal_pointer(&writer->constants));
   shader->n_bindings = n_bindings;
+  shader->runs_backwards = runs_backwards(writer);
   shader->checks_halves = writer->checks_halves;
   shader->checks_integers = writer->checks_integers;
   xpu_limits_grid(&writer->plan->limits, workgroups, shader->grid);

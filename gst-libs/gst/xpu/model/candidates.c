@@ -36,7 +36,8 @@ GArray *xpu_candidates_list(XpuDevice *device, const XpuPlan *plan, const XpuSte
   XpuTile untuned = *cheapest;
   if (!find_untuned(device, plan, step, &gemm, &untuned, error))
     return NULL;
-  gboolean cheapest_fits = are_same(&untuned, cheapest);
+  gboolean cheapest_fits =
+      gemm.is_large || are_same(&untuned, cheapest); /* That has rivals, and no spills. */
   GArray *tiles = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof untuned), &untuned, 1);
   for (guint i = 0; i < likely->len && tiles->len < count; i++) {
     const XpuTile *tile = &g_array_index(likely, XpuTile, i);

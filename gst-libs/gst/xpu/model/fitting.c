@@ -8,7 +8,7 @@
 
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
 
-enum { MAX_RETRIES = 4, VECTOR_REGISTERS = 4, REFUSED = G_MAXINT };
+enum { MAX_RETRIES = 4, MAX_RIVALS = 3, VECTOR_REGISTERS = 4, REFUSED = G_MAXINT };
 /* A tile that is only a little lighter would mostly spill too, and waste a try. */
 static const double FEWER_REGISTERS = 0.8, FEWER_PRODUCTS = 0.5;
 
@@ -112,26 +112,63 @@ static gboolean attempt(XpuDevice *device, const XpuStep *step, const XpuShader 
   return TRUE;
 }
 
-static gboolean try_lighter_tiles(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, XpuFit *best,
-                                  GError **refusal, GError **error)
+static void exchange(XpuFit *a, XpuFit *b)
 {
-  XpuGemm gemm;
-  xpu_gemm_of(plan, step, &gemm);
-  g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &plan->limits);
+  XpuFit first = *a;
+  *a = *b;
+  *b = first;
+}
+
+static gboolean try_lighter_tiles(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
+                                  const XpuGemm *gemm, XpuFit *best, GError **refusal, GError **error)
+{
+  g_autoptr(GArray) tiles = xpu_tiles_list(gemm, &plan->limits);
   const XpuTile *tile = &g_array_index(tiles, XpuTile, 0);
   best->tile = *tile;
   for (int retry = 1; retry <= MAX_RETRIES && count_spills(best); retry++) {
-    tile = find_lighter(tiles, &gemm, &plan->limits, tile, retry == MAX_RETRIES);
+    tile = find_lighter(tiles, gemm, &plan->limits, tile, retry == MAX_RETRIES);
     if (!tile)
       break;
     g_auto(XpuFit) next = {.shader = xpu_codegen(plan, step, tile, error), .tile = *tile};
     if (!next.shader || !attempt(device, step, next.shader, &next, refusal, error))
       return FALSE;
-    if (count_spills(&next) < count_spills(best)) {
-      XpuFit beaten = *best;
-      *best = next;
-      next = beaten;
-    }
+    if (count_spills(&next) < count_spills(best))
+      exchange(best, &next);
+  }
+  return TRUE;
+}
+
+static int count_registers(const XpuFit *fit)
+{
+  return fit->kernel ? xpu_gpu_pipeline_info(fit->kernel->pipeline)->registers : 0;
+}
+
+/* A large GEMM's speed turns on how many workgroups a unit has registers for, which the cost model can only
+ * guess. So while the driver's count makes another tile look faster, that one is compiled too. */
+static gboolean try_rival_tiles(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
+                                const XpuGemm *gemm, XpuFit *best, GError **error)
+{
+  static const double WORTH_COMPILING = 0.98;
+  g_autoptr(GError) refusal = NULL;
+  g_autoptr(GArray) tiles = xpu_tiles_list(gemm, &plan->limits);
+  XpuTile *all = (XpuTile *)tiles->data;
+  xpu_tiles_learn_registers(tiles, 0, count_registers(best), gemm, &plan->limits);
+  best->tile = all[0];
+  for (int i = 0; i < MAX_RIVALS; i++) {
+    XpuTile *rival = all;
+    for (XpuTile *tile = all; tile < all + tiles->len; tile++)
+      rival = tile->cost < rival->cost ? tile : rival;
+    if (rival->cost >= WORTH_COMPILING * best->tile.cost)
+      break;
+    g_auto(XpuFit) next = {.shader = xpu_codegen(plan, step, rival, error)};
+    if (!next.shader || !attempt(device, step, next.shader, &next, &refusal, error))
+      return FALSE;
+    xpu_tiles_learn_registers(tiles, rival - all, count_registers(&next), gemm, &plan->limits);
+    rival->cost = count_spills(&next) ? INFINITY : rival->cost;
+    next.tile = *rival;
+    GST_DEBUG("\"%s\" takes %d registers with %s", name_of(step), rival->registers, next.shader->variant);
+    if (next.tile.cost < best->tile.cost)
+      exchange(best, &next);
   }
   return TRUE;
 }
@@ -139,6 +176,12 @@ static gboolean try_lighter_tiles(XpuDevice *device, const XpuPlan *plan, const 
 static char *fit_key(const char *layer_key)
 {
   return xpu_cache_key("fit", layer_key, NULL);
+}
+
+static void remember(XpuDevice *device, const XpuShader *usual, const XpuTile *tile)
+{
+  g_autofree char *layer_key = xpu_tuning_cache_key(device, usual), *key = fit_key(layer_key);
+  xpu_tuning_cache_store(key, tile, NULL);
 }
 
 gboolean xpu_fit_tile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuShader *usual,
@@ -149,16 +192,22 @@ gboolean xpu_fit_tile(XpuDevice *device, const XpuPlan *plan, const XpuStep *ste
   if (!attempt(device, step, usual, fit, &refusal, error))
     return FALSE;
   int first_spills = count_spills(fit);
+  XpuGemm gemm;
+  xpu_gemm_of(plan, step, &gemm);
+  if (!first_spills && gemm.is_large && count_registers(fit)) {
+    if (!try_rival_tiles(device, plan, step, &gemm, fit, error))
+      return FALSE;
+    remember(device, usual, &fit->tile);
+  }
   if (!first_spills)
     return TRUE;
-  if (!try_lighter_tiles(device, plan, step, fit, &refusal, error))
+  if (!try_lighter_tiles(device, plan, step, &gemm, fit, &refusal, error))
     return FALSE;
   if (!fit->kernel) {
     g_propagate_error(error, g_steal_pointer(&refusal));
     return FALSE;
   }
-  g_autofree char *layer_key = xpu_tuning_cache_key(device, usual), *key = fit_key(layer_key);
-  xpu_tuning_cache_store(key, &fit->tile, NULL);
+  remember(device, usual, &fit->tile);
   GST_INFO("\"%s\" %s with %s, so it takes %s, which has %d spills", name_of(step),
            first_spills == REFUSED ? "is refused" : "spills", usual->variant,
            (fit->shader ? fit->shader : usual)->variant, count_spills(fit));

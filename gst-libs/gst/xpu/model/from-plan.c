@@ -156,8 +156,8 @@ static void describe_kernel(Build *build, guint index, gint64 *weight_bytes)
   gint64 constants = (gint64)g_bytes_get_size(shader->constants);
   *kernel = (XpuModelKernel){
       .name = g_strdup(subject->name),
-      .variant = g_strdup_printf("%s %s, %s", xpu_node_label(subject), xpu_shape_text(&subject->shape).text,
-                                 shader->variant),
+      .variant = g_strdup_printf("%s %s, %s%s", xpu_node_label(subject), xpu_shape_text(&subject->shape).text,
+                                 shader->variant, shader->runs_backwards ? " backwards" : ""),
       .kernel = kernel->kernel,
       .bindings = {bind_allocation(build, step->allocation)},
       .level = step->level,

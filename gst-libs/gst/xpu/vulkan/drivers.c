@@ -104,7 +104,10 @@ static const char *const SPILL_STATISTICS[] = {
     NULL,
 };
 
-int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline)
+/* NVIDIA's. No other driver's count is of use yet. */
+static const char REGISTER_STATISTIC[] = "Register Count";
+
+void xpu_pipeline_read_statistics(XpuGpuPipeline *pipeline)
 {
   VkPipelineExecutableInfoKHR executable = {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
                                             .pipeline = pipeline->handle};
@@ -114,9 +117,12 @@ int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline)
     statistics[i] = (VkPipelineExecutableStatisticKHR){VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR};
   if (XPU_VK_DEVICE_FUNCTION(pipeline->gpu, vkGetPipelineExecutableStatisticsKHR)(
           pipeline->gpu->device, &executable, &count, statistics) < 0)
-    return 0;
-  for (guint32 i = 0; i < count; i++)
+    return;
+  for (guint32 i = count; i-- > 0;) { /* so that the first of several holds */
+    int value = (int)MIN(statistics[i].value.u64, G_MAXINT);
     if (g_strv_contains(SPILL_STATISTICS, statistics[i].name))
-      return (int)MIN(statistics[i].value.u64, G_MAXINT);
-  return 0;
+      pipeline->info.spills = value;
+    else if (g_str_equal(statistics[i].name, REGISTER_STATISTIC))
+      pipeline->info.registers = value;
+  }
 }

@@ -120,7 +120,8 @@ typedef struct {
   guint32 workgroup[3];
   gint64 shared_bytes;
   gboolean was_cached;
-  int spills; /* registers that its compiler had to keep in memory; 0 when the driver does not tell */
+  int registers; /* for each invocation; 0 when the driver does not tell */
+  int spills;    /* registers that its compiler had to keep in memory; 0 when the driver does not tell */
 } XpuGpuPipelineInfo;
 
 /* Compiles through the disk cache. Threads may compile at once. The error is XPU_ERROR_INVALID for wrong

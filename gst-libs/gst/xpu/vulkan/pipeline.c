@@ -144,7 +144,7 @@ static XpuGpuPipeline *compile(XpuGpu *gpu, const XpuGpuProgram *program, GError
   if (!check_compiled(gpu, result, error))
     g_clear_pointer(&pipeline, xpu_gpu_pipeline_free);
   else if (gpu->adapter.has_statistics)
-    pipeline->info.spills = xpu_pipeline_count_spills(pipeline);
+    xpu_pipeline_read_statistics(pipeline);
   return pipeline;
 }
 

@@ -143,7 +143,7 @@ gboolean xpu_spirv_reflect(const XpuGpu *gpu, GBytes *spirv, gboolean checks, Xp
                            GError **error);
 
 /* For a pipeline that was made to keep its statistics. */
-int xpu_pipeline_count_spills(const XpuGpuPipeline *pipeline);
+void xpu_pipeline_read_statistics(XpuGpuPipeline *pipeline);
 
 gboolean xpu_adapter_caches_host_memory(const XpuAdapter *adapter);
 /* Making memory: the last binds a buffer, and frees everything unless all went well. */
