@@ -12,7 +12,7 @@ from onnx.helper import make_node
 from PIL import Image
 
 DOCS = support.TOP / "docs"
-PAGES = [support.TOP / "README.md", *sorted(DOCS.glob("*.md")), *sorted(support.TOP.glob("examples/*/README.md"))]
+PAGES = [page for pattern in ("*.md", "docs/*.md", "examples/*/README.md") for page in sorted(support.TOP.glob(pattern))]
 # What needs a camera, a screen or a port of its own gets a stand-in.
 STAND_INS = {
     r"v4l2src|uridecodebin3 uri=\S+": "videotestsrc num-buffers=3 ! video/x-raw,format=YUY2,width=96,height=64",
@@ -24,7 +24,7 @@ STAND_INS = {
 
 
 def launch_lines(page):
-    lines = re.findall(r"(?m)^ *gst-launch-1\.0 .*", page.read_text().replace("\\\n", " "))
+    lines = re.findall(r"(?m)^ *(?:\./dev exec )?(gst-launch-1\.0 .*)", page.read_text().replace("\\\n", " "))
     return [line for line in lines if "edge-detect.xpu" not in line]  # The NPU's suite has that graph.
 
 
@@ -77,6 +77,15 @@ class ManualTest(support.TestCase):
         Image.new("RGB", (96, 64), "teal").save(self.folder / "photo.jpg")
         clip = "videotestsrc num-buffers=3 ! video/x-raw,format=I420,width=96,height=64 ! jpegenc ! qtmux ! filesink"
         support.run("gst-launch-1.0", *clip.split(), f"location={self.folder}/clip.mp4")
+        for name, stand_in in {
+            "examples/demo/middle.zones": support.TOP / "examples/demo/middle.zones",
+            "models/coco80.txt": self.folder / "coco80.txt",
+            "models/detr-resnet-50.onnx": self.folder / "yolo11n.onnx",
+            "models/yolox_nano.onnx": self.folder / "yolo11n.onnx",
+            "results/sample.webm": self.folder / "clip.mp4",
+        }.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(stand_in, self.folder / name)
 
     def make_cascades(self, fixed):
         """For the second models, and those whose size is open. `fixed` are the nodes of a constant table."""

@@ -14,6 +14,8 @@ SHA256 = {
     "config.json": "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
     "model.safetensors": "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
 }
+# DETR has a label for each of COCO's ids, but no object has these. Most other detectors leave them out.
+UNUSED_IDS = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}
 
 
 def download(name: str, folder: str) -> Path:
@@ -28,11 +30,14 @@ def download(name: str, folder: str) -> Path:
 
 
 def fetch_model(path: Path) -> None:
-    """The file appears only once it is whole."""
+    """The file appears only once it is whole. Beside it goes coco80.txt, the labels for other detectors."""
     print(f"Downloading {REPOSITORY} from Hugging Face (167 MB, Apache-2.0) to make {path}", file=sys.stderr)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         names = json.loads(download("config.json", folder).read_bytes())["id2label"]
+        labels = [names[str(number)] for number in range(len(names))]
+        used = [label for number, label in enumerate(labels) if number not in UNUSED_IDS]
+        path.with_name("coco80.txt").write_text("\n".join(used) + "\n", encoding="utf-8")
         made = Path(folder, path.name)
-        write_model(download("model.safetensors", folder), [names[str(i)] for i in range(len(names))], made)
+        write_model(download("model.safetensors", folder), labels, made)
         made.rename(path)
