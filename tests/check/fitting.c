@@ -206,6 +206,27 @@ GST_START_TEST(a_large_layer_follows_the_drivers_count_of_registers)
 }
 GST_END_TEST;
 
+GST_START_TEST(a_large_product_starts_with_the_tile_of_the_usual_terms)
+{
+  g_autoptr(GRand) random = g_rand_new_with_seed(__i__);
+  gint64 rows = g_rand_int_range(random, 20000, 60000), terms = g_rand_int_range(random, 400, 900);
+  g_autoptr(XpuIr) wide = xpu_ir_new();
+  g_autoptr(XpuTensor) weights = xpu_tensor_new_random(
+      XPU_TYPE_FLOAT32, &XPU_SHAPE(terms, g_rand_int_range(random, 90, 500)), random, -1, 1);
+  XpuNode *x = xpu_build_input(wide, "x", XPU_TYPE_FLOAT32, &XPU_SHAPE(rows, terms));
+  xpu_ir_add_output(wide, "y", xpu_build_matmul(wide, x, xpu_build_constant(wide, weights)));
+  g_autoptr(XpuPlan) large = xpu_passes_run(wide, &H100, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
+  XpuGemm gemm;
+  fail_unless(xpu_gemm_of(large, large->steps->pdata[0], &gemm) && gemm.is_large);
+  g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &H100);
+  gemm.is_large = FALSE;
+  g_autoptr(GArray) usual = xpu_tiles_list(&gemm, &H100);
+  g_autofree char *leader = xpu_tile_describe((XpuTile *)tiles->data),
+                  *usual_leader = xpu_tile_describe((XpuTile *)usual->data);
+  fail_unless_equals_string(leader, usual_leader);
+}
+GST_END_TEST;
+
 GST_START_TEST(a_layer_that_is_always_refused_is_an_error)
 {
   g_autoptr(GError) error = NULL;
@@ -265,6 +286,7 @@ static Suite *fitting_suite(void)
   tcase_add_checked_fixture(cases, set_up, tear_down);
   tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
   tcase_add_loop_test(cases, a_large_layer_follows_the_drivers_count_of_registers, 0, 2);
+  tcase_add_loop_test(cases, a_large_product_starts_with_the_tile_of_the_usual_terms, 0, 3);
   tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
   tcase_add_test(cases, a_model_does_without_a_family_that_is_refused_for_it);
   tcase_add_test(cases, a_given_tile_stays);

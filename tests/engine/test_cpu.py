@@ -184,6 +184,7 @@ class CpuTest(TestCase):
     def test_auto_keeps_to_vulkan_for_a_profile(self):
         path = self.save(make_model([make_node("Relu", ["x"], ["y"])], [value("x", [4])], [value("y")]))
         self.assertEqual(len(self.report("bench", path, "--profile")["kernels"]), 1)
+        self.assertNotIn("dispatches", self.report("bench", path))
 
     def test_a_loop_with_no_end_is_an_error(self):
         steps = [make_node("Neg", ["a"], ["b"]), make_node("IsNaN", ["a"], ["is"]), make_node("Not", ["is"], ["on"])]

@@ -52,7 +52,9 @@ start_fresh_root() (
 # A new Debian 13 root, with the packages that ./dev package builds and only what they depend on.
 prepare_fresh_root() {
   local packages=$build/packages
-  in_environment "$top/tools/dev/package" "$build" &
+  # The code is the same without debug symbols, and compiles sooner.
+  DEB_CFLAGS_STRIP=-g DEB_CXXFLAGS_STRIP=-g DEB_BUILD_OPTIONS=noautodbgsym \
+    in_environment "$top/tools/dev/package" "$build" &
   start_fresh_root
   wait $! || die "the packages could not be built"
   (

@@ -98,12 +98,36 @@ static void list_byte_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     xpu_matrix_tiles_list(tiles, gemm, limits);
 }
 
+static XpuTile find_cheapest(const GArray *tiles)
+{
+  const XpuTile *all = (const XpuTile *)tiles->data, *cheapest = all;
+  for (const XpuTile *tile = all; tile < all + tiles->len; tile++)
+    cheapest = tile->cost < cheapest->cost ? tile : cheapest;
+  return *cheapest;
+}
+
+/* With no window, the terms for large GEMMs give the tuner good candidates, but their first choice made a
+ * transformer a quarter slower than that of the usual terms. So that one leads. */
+static void lead_with_usual_tile(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
+{
+  static const double JUST_AHEAD = 0.99;
+  XpuGemm usual = *gemm;
+  usual.is_large = FALSE;
+  g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(XpuTile));
+  xpu_register_tiles_list(others, &usual, limits);
+  XpuTile leader = find_cheapest(others);
+  leader.cost = JUST_AHEAD * find_cheapest(tiles).cost;
+  g_array_append_val(tiles, leader);
+}
+
 static void list_half_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   if (limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER)) {
     xpu_register_tiles_list(tiles, gemm, limits);
     if (gemm->is_large)
       xpu_large_patch_tiles_list(tiles, gemm, limits);
+    if (gemm->is_large && gemm->taps == 1)
+      lead_with_usual_tile(tiles, gemm, limits);
   } else if (limits->fragment_m) {
     xpu_matrix_tiles_list(tiles, gemm, limits);
   }

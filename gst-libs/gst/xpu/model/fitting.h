@@ -25,8 +25,8 @@ void xpu_fit_clear(XpuFit *fit);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(XpuFit, xpu_fit_clear)
 
 /* Compiles @usual, which is a GEMM's kernel with the cost model's tile. While that spills or is refused, it
- * tries a few ever lighter tiles, and takes the one that spills least. For a large GEMM it tries a few that
- * the driver's count of registers makes look faster. Either choice is noted in the disk cache. */
+ * tries a few ever lighter tiles, and takes the one that spills least. For a large convolution it tries a few
+ * that the driver's count of registers makes look faster. Either choice is noted in the disk cache. */
 gboolean xpu_fit_tile(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuShader *usual,
                       XpuFit *fit, GError **error);
 /* The tile that was noted for the layer with this xpu_tuning_cache_key(), if any. */

@@ -7,6 +7,8 @@
 #include "model/fitting.h"
 #include "model/tuning-cache.h"
 
+#include <malloc.h>
+
 #define GST_CAT_DEFAULT xpu_log_category(XPU_LOG_MODEL)
 
 /* What is kept for each step. */
@@ -234,6 +236,10 @@ static XpuModel *finish(Build *build, GError **error)
     xpu_shader_free(parts[i].shader);
     xpu_fit_clear(&parts[i].fit);
   }
+#ifdef __GLIBC__
+  if (model->stats.n_cache_misses) /* The heap of each thread would keep all that the compilers have freed. */
+    malloc_trim(0);
+#endif
   return is_built ? g_steal_pointer(&model) : NULL;
 }
 
