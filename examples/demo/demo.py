@@ -12,6 +12,7 @@ import shlex
 import signal
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import gi
@@ -48,8 +49,10 @@ def detector(source: Source) -> list[str]:
 
 def describe_pipeline(source: Source, lines: Path, annotated: Path) -> list[str]:
     """The words of a launch line."""
-    elements = [["uridecodebin3", f"uri={source.uri}"], ["videoconvert"], ["videoflip", "video-direction=auto"]]
-    elements.append(detector(source))
+    elements = [["uridecodebin3", f"uri={source.uri}"]]
+    if source.is_jpeg:  # The usual decoder, jpegdec, silently drops some grey ones.
+        elements = [["urisourcebin", f"uri={source.uri}"], ["jpegparse"], ["avdec_mjpeg"]]
+    elements += [["videoconvert"], ["videoflip", "video-direction=auto"], detector(source)]
     if source.kind != "picture":
         elements += [["xputrack"], ["xpuevents", f"zones-file={ZONES}"]]
     elements += [["xpujson", f"location={lines}", "append=false"], ["xpuoverlay"], ["videoconvert"]]
@@ -102,7 +105,8 @@ def play(source: Source, words: list[str]) -> Counter[str]:
                 if message.type == Gst.MessageType.ERROR:
                     sys.exit(f"\ndemo: {source.name}: {message.parse_error()[0].message}")
                 if message.type == Gst.MessageType.WARNING:
-                    bar.write(f"demo: warning: {message.parse_warning()[0].message}", file=sys.stderr)
+                    warning = message.parse_warning()[0].message.replace("`gst-xpu-1.0", "`./dev exec gst-xpu-1.0")
+                    bar.write(f"demo: warning: {warning}", file=sys.stderr)
                 if message.has_name("xpu-event") and (event := message.get_structure())["event"] == "line-cross":
                     crossings[event["direction"]] += 1
                     bar.write(
@@ -114,13 +118,16 @@ def play(source: Source, words: list[str]) -> Counter[str]:
             signal.signal(signal.SIGINT, earlier_handler)
 
 
+def count_labels(labels: Iterable[str]) -> str:
+    return ", ".join(f"{label} ({count})" for label, count in Counter(labels).most_common()) or "no objects"
+
+
 def summarise(source: Source, lines: Path, crossings: Counter[str]) -> str:
     with lines.open(encoding="utf-8") as file:
         objects = (found for line in file for found in json.loads(line).get("objects", []))
         if source.kind == "picture":
-            return ", ".join(f"{found['label']} {found['confidence']:.0%}" for found in objects) or "nothing it knows"
-        tracks = Counter({found["track"]: found["label"] for found in objects if "track" in found}.values())
-    tracked = ", ".join(f"{label} ({count})" for label, count in tracks.most_common()) or "nothing"
+            return f"found {count_labels(found['label'] for found in objects)}."
+        tracked = count_labels({found["track"]: found["label"] for found in objects if "track" in found}.values())
     return f"tracked {tracked}. Crossings: {crossings['left']} to the left, {crossings['right']} to the right."
 
 
@@ -131,6 +138,10 @@ def run(source: Source) -> None:
     if source.kind != "picture":
         print("Ctrl+C ends it, and keeps what has been done.", file=sys.stderr)
     crossings = play(source, words)
+    if not lines.exists() or not lines.stat().st_size:
+        lines.unlink(missing_ok=True)
+        annotated.unlink(missing_ok=True)
+        sys.exit(f"demo: GStreamer decoded no frame of {source.name}. GST_DEBUG=2 may show why.")
     print(f"\n{source.name}: {summarise(source, lines, crossings)}")
     command = [os.path.join(os.path.relpath(TOP), "dev"), "exec", "gst-launch-1.0", "-e", *words]
     print("This line does the same:\n ", *(word if word == "!" else shlex.quote(word) for word in command))

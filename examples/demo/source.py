@@ -21,6 +21,7 @@ class Source:
     uri: str
     aspect: float  # width over height, once it is upright
     frames_a_second: float  # 0 if unknown
+    is_jpeg: bool
 
 
 def locate(argument: str) -> tuple[str, str]:
@@ -51,4 +52,6 @@ def inspect(argument: str) -> Source:
     if tags and (tags.get_string("image-orientation")[1] or "").endswith(("90", "270")):
         aspect = 1 / aspect
     rate = video.get_framerate_num() / max(video.get_framerate_denom(), 1)
-    return Source("picture" if video.is_image() else "camera" if info.get_live() else "video", name, uri, aspect, rate)
+    if video.is_image():
+        return Source("picture", name, uri, aspect, rate, video.get_caps().to_string().startswith("image/jpeg"))
+    return Source("camera" if info.get_live() else "video", name, uri, aspect, rate, False)

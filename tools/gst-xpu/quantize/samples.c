@@ -74,7 +74,9 @@ static gboolean measure(Source *source, GError **error)
     if (!pull(pipeline, &frame, error))
       return FALSE;
     if (!frame)
-      return source->n_frames || xpu_fail(error, XPU_ERROR_INVALID, "has no picture in it");
+      return source->n_frames ||
+             xpu_fail(error, XPU_ERROR_INVALID,
+                      "gave no picture, as happens with some grey JPEGs. Save those as PNG.");
     if (source->n_frames != LEAST_SEEK_FRAMES)
       continue;
     GstClockTime time = gst_segment_to_stream_time(gst_sample_get_segment(frame), GST_FORMAT_TIME,

@@ -29,7 +29,8 @@ static GstSample *decode(const char *path, GError **error)
   }
   if (!sample)
     xpu_fail(error, XPU_ERROR_INVALID, "cannot be decoded as a picture: %s",
-             fault ? fault->message : "it has none");
+             fault ? fault->message
+                   : "GStreamer's decoder gave no frame, as happens with some grey JPEGs. Save it as a PNG.");
   return sample;
 }
 
