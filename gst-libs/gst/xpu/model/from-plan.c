@@ -238,7 +238,7 @@ static XpuModel *finish(Build *build, GError **error)
   }
 #ifdef __GLIBC__
   if (model->stats.n_cache_misses) /* The heap of each thread would keep all that the compilers have freed. */
-    malloc_trim(0);
+    (void)malloc_trim(0);
 #endif
   return is_built ? g_steal_pointer(&model) : NULL;
 }
