@@ -12,7 +12,9 @@ from onnx.helper import make_node
 from PIL import Image
 
 DOCS = support.TOP / "docs"
-PAGES = [page for pattern in ("*.md", "docs/*.md", "examples/*/README.md") for page in sorted(support.TOP.glob(pattern))]
+PAGES = [
+    page for pattern in ("*.md", "docs/*.md", "examples/*/README.md") for page in sorted(support.TOP.glob(pattern))
+]
 # What needs a camera, a screen or a port of its own gets a stand-in.
 STAND_INS = {
     r"v4l2src|uridecodebin3 uri=\S+": "videotestsrc num-buffers=3 ! video/x-raw,format=YUY2,width=96,height=64",
