@@ -230,22 +230,6 @@ static GstFlowReturn deliver(GstXpuJson *self, const GPtrArray *lines, GstClockT
   return flow < GST_FLOW_EOS ? flow : GST_FLOW_OK;
 }
 
-/* Fills in what the marks say, and gives the first one's name. Other elements' results carry no mark. */
-static const char *read_marks(GstBuffer *buffer, GstXpuJsonLine *line)
-{
-  const char *first = NULL;
-  XpuMark mark;
-  gboolean is_first = TRUE;
-  line->inferred = gst_buffer_get_analytics_relation_meta(buffer) != NULL;
-  for (gpointer state = NULL; xpu_marks_next(buffer, &state, &mark); is_first = FALSE) {
-    first = is_first ? mark.stream : first;
-    if (is_first || mark.detects)
-      line->inferred = (is_first || line->inferred) && xpu_mark_is_inferred(&mark);
-    line->is_truncated |= mark.coverage == XPU_COVERAGE_TRUNCATED;
-  }
-  return first;
-}
-
 /* The ends of flushed tracks have waited, since the pad had no segment to send them in. */
 static void follow_tracks(GstXpuJson *self, const GstXpuJsonLine *line, GstBuffer *buffer, GPtrArray *lines)
 {
@@ -265,18 +249,20 @@ static GstFlowReturn take_frame(GstBaseTransform *base, GstBuffer *passing)
   g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GstBuffer) buffer = gst_buffer_ref(passing);
   XpuGeometry geometry = xpu_results_settle(&buffer, self->width, self->height);
+  XpuFrameStatus status = xpu_frame_status(buffer);
   GstXpuJsonLine line = {.frame = self->n_frames++,
                          .pts = GST_BUFFER_PTS(buffer),
                          .width = self->width,
                          .height = self->height,
+                         .inferred = status.is_inferred,
+                         .is_truncated = status.is_truncated,
                          .capture_time =
                              gst_xpu_capture_time(GST_ELEMENT(self), &base->segment, buffer, is_live(self)),
                          .was_cropped = geometry.was_cropped,
                          .visible_width = geometry.visible.w,
                          .visible_height = geometry.visible.h};
-  const char *stream = read_marks(buffer, &line);
   GST_OBJECT_LOCK(self);
-  line.stream = g_strdup(self->stream_name ? self->stream_name : stream);
+  line.stream = g_strdup(self->stream_name ? self->stream_name : status.stream);
   gboolean include_tensors = self->include_tensors;
   GST_OBJECT_UNLOCK(self);
   if (!self->file.has_begun &&

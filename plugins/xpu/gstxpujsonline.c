@@ -332,14 +332,7 @@ static void append_entries(GString *json, const XpuObjects *objects, const XpuOb
 gboolean gst_xpu_json_find_box(const GstXpuJsonLine *line, const XpuObject *object, GstVideoRectangle *box)
 {
   *box = object->box;
-  if (!line->was_cropped)
-    return TRUE;
-  GstVideoRectangle bounds = xpu_oriented_bounds(box, object->angle);
-  gint64 left = MAX(bounds.x, 0), right = MIN((gint64)bounds.x + bounds.w, line->visible_width);
-  gint64 top = MAX(bounds.y, 0), bottom = MIN((gint64)bounds.y + bounds.h, line->visible_height);
-  if (object->angle == 0) /* An oriented box cannot be clipped. */
-    *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
-  return right > left && bottom > top;
+  return !line->was_cropped || xpu_object_clip(object, line->visible_width, line->visible_height, box);
 }
 
 static void append_object(GString *json, const GstXpuJsonLine *line, const XpuObjects *objects,

@@ -160,3 +160,28 @@ gboolean xpu_objects_next_part(const XpuObjects *objects, const XpuObject *objec
   }
   return FALSE;
 }
+
+gboolean xpu_object_clip(const XpuObject *object, int width, int height, GstVideoRectangle *box)
+{
+  *box = object->box;
+  GstVideoRectangle bounds = xpu_oriented_bounds(box, object->angle);
+  gint64 left = MAX(bounds.x, 0), right = MIN((gint64)bounds.x + bounds.w, width);
+  gint64 top = MAX(bounds.y, 0), bottom = MIN((gint64)bounds.y + bounds.h, height);
+  if (object->angle == 0)
+    *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
+  return right > left && bottom > top;
+}
+
+XpuFrameStatus xpu_frame_status(GstBuffer *frame)
+{
+  XpuFrameStatus status = {.is_inferred = gst_buffer_get_analytics_relation_meta(frame) != NULL};
+  XpuMark mark;
+  gboolean is_first = TRUE;
+  for (gpointer state = NULL; xpu_marks_next(frame, &state, &mark); is_first = FALSE) {
+    status.stream = is_first ? mark.stream : status.stream;
+    if (is_first || mark.detects)
+      status.is_inferred = (is_first || status.is_inferred) && xpu_mark_is_inferred(&mark);
+    status.is_truncated |= mark.coverage == XPU_COVERAGE_TRUNCATED;
+  }
+  return status;
+}

@@ -45,6 +45,16 @@ guint xpu_objects_count(GstBuffer *frame);
 
 /* The upright box round a @box that is turned by @angle, to the nearest pixel. */
 GstVideoRectangle xpu_oriented_bounds(const GstVideoRectangle *box, float angle);
+/* The object's box, cut to a frame of this size unless it is oriented. FALSE when none of it is inside. */
+gboolean xpu_object_clip(const XpuObject *object, int width, int height, GstVideoRectangle *box);
+
+/* What a frame's marks say of its results as a whole. Other elements' results carry no mark. */
+typedef struct {
+  gboolean is_inferred, is_truncated;
+  const char *stream; /* of the first mark, or NULL */
+} XpuFrameStatus;
+
+XpuFrameStatus xpu_frame_status(GstBuffer *frame);
 
 /* Gives the entries of a @type, or of GST_ANALYTICS_MTD_TYPE_ANY, that belong to @object, or to the whole
  * frame when that is NULL. *@index starts as 0. */

@@ -1,4 +1,3 @@
-/* It follows xpujson's rules, and tests/python/test_results.py holds the two together. */
 #include "gstxpuresults.h"
 
 #include "analytics/objects.h"
@@ -22,20 +21,6 @@ static XpuGeometry settle(GstBuffer **frame, const GstCaps *caps)
     gst_structure_get_int(gst_caps_get_structure(caps, 0), "height", &height);
   }
   return xpu_results_settle(frame, width, height);
-}
-
-/* FALSE when a crop has left nothing of it. */
-static gboolean find_box(const XpuObject *object, const XpuGeometry *geometry, GstVideoRectangle *box)
-{
-  *box = object->box;
-  if (!geometry->was_cropped)
-    return TRUE;
-  GstVideoRectangle bounds = xpu_oriented_bounds(box, object->angle);
-  gint64 left = MAX(bounds.x, 0), right = MIN((gint64)bounds.x + bounds.w, geometry->visible.w);
-  gint64 top = MAX(bounds.y, 0), bottom = MIN((gint64)bounds.y + bounds.h, geometry->visible.h);
-  if (object->angle == 0) /* An oriented box cannot be clipped. */
-    *box = (GstVideoRectangle){(int)left, (int)top, (int)(right - left), (int)(bottom - top)};
-  return right > left && bottom > top;
 }
 
 /* By id: 1 more than the id of the last object that contains it, which in a cascade is the innermost. */
@@ -65,8 +50,8 @@ GstXpuReader *gst_xpu_reader_new(GstBuffer *frame, const GstCaps *caps)
   g_autofree guint *parents = find_parents(&self->objects);
   for (guint i = 0; i < self->objects.count; i++) {
     const XpuObject *object = &self->objects.items[i];
-    GstVideoRectangle box;
-    if (!find_box(object, &geometry, &box))
+    GstVideoRectangle box = object->box;
+    if (geometry.was_cropped && !xpu_object_clip(object, geometry.visible.w, geometry.visible.h, &box))
       continue;
     GstXpuObjectInfo info = {.id = (int)object->entry.id,
                              .parent = (int)parents[object->entry.id] - 1,
@@ -112,16 +97,10 @@ GstAnalyticsRelationMeta *gst_xpu_reader_get_meta(GstXpuReader *self)
 gboolean gst_xpu_reader_is_inferred(GstXpuReader *self, gboolean *is_truncated)
 {
   g_return_val_if_fail(self != NULL, FALSE);
-  gboolean is_inferred = self->objects.meta != NULL, is_first = TRUE, has_more = FALSE;
-  XpuMark mark;
-  for (gpointer state = NULL; xpu_marks_next(self->frame, &state, &mark); is_first = FALSE) {
-    if (is_first || mark.detects)
-      is_inferred = (is_first || is_inferred) && xpu_mark_is_inferred(&mark);
-    has_more |= mark.coverage == XPU_COVERAGE_TRUNCATED;
-  }
+  XpuFrameStatus status = xpu_frame_status(self->frame);
   if (is_truncated)
-    *is_truncated = has_more;
-  return is_inferred;
+    *is_truncated = status.is_truncated;
+  return status.is_inferred;
 }
 
 const GstXpuObjectInfo *gst_xpu_reader_get_object(GstXpuReader *self, guint index)

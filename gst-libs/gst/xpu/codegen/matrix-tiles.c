@@ -104,7 +104,7 @@ XpuTileShape xpu_matrix_tile_shape(const XpuGemm *gemm, const XpuTile *tile, con
   return shape;
 }
 
-/* The others lost on every large layer that was timed, and many are slow to compile. */
+/* The others seldom won on the large layers that were timed, and many are slow to compile. */
 static gboolean suits_large_gemm(const XpuGemm *gemm, const XpuTile *tile)
 {
   gboolean has_good_depth = gemm->taps > 1 || tile->tm * tile->tn == 6 ? tile->bk <= 128 : tile->bk == 64;

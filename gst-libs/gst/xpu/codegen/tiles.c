@@ -98,12 +98,12 @@ static void list_byte_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     xpu_matrix_tiles_list(tiles, gemm, limits);
 }
 
-static XpuTile find_cheapest(const GArray *tiles)
+XpuTile *xpu_tiles_cheapest(GArray *tiles)
 {
-  const XpuTile *all = (const XpuTile *)tiles->data, *cheapest = all;
-  for (const XpuTile *tile = all; tile < all + tiles->len; tile++)
+  XpuTile *all = (XpuTile *)tiles->data, *cheapest = all;
+  for (XpuTile *tile = all; tile < all + tiles->len; tile++)
     cheapest = tile->cost < cheapest->cost ? tile : cheapest;
-  return *cheapest;
+  return cheapest;
 }
 
 /* With no window, the terms for large GEMMs give the tuner good candidates, but their first choice made a
@@ -115,8 +115,8 @@ static void lead_with_usual_tile(GArray *tiles, const XpuGemm *gemm, const XpuLi
   usual.is_large = FALSE;
   g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(XpuTile));
   xpu_register_tiles_list(others, &usual, limits);
-  XpuTile leader = find_cheapest(others);
-  leader.cost = JUST_AHEAD * find_cheapest(tiles).cost;
+  XpuTile leader = *xpu_tiles_cheapest(others);
+  leader.cost = JUST_AHEAD * xpu_tiles_cheapest(tiles)->cost;
   g_array_append_val(tiles, leader);
 }
 

@@ -139,6 +139,8 @@ char *xpu_tile_describe(const XpuTile *tile);
 
 /* Every tile that the device can run, cheapest first. There is always one. */
 GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits);
+/* Of a list that is not empty, and need not be in order. */
+XpuTile *xpu_tiles_cheapest(GArray *tiles);
 /* Notes that the driver allots so many @registers to tile @index of a list, and so presumably to those that
  * differ only in their teams, and works their costs out again. The order stays. */
 void xpu_tiles_learn_registers(GArray *tiles, guint index, int registers, const XpuGemm *gemm,

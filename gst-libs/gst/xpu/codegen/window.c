@@ -117,7 +117,7 @@ static void choose_strips(Window *window, const XpuLimits *limits)
 }
 
 /* Unrolling spares a small layer the waits for its loads. In a large one other invocations hide those, and
- * the compiler's order for the rolled loop is a sixth faster. */
+ * the compiler's order for the rolled loop is about a tenth faster on an H100. */
 static gboolean unrolls_columns(const Window *window, const XpuLimits *limits)
 {
   const XpuWindow *taps = &window->node->window;

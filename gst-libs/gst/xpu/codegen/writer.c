@@ -117,7 +117,8 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   GString *source = g_string_new("#version 460\n");
   xpu_glsl_define(source, "THREADS", workgroup_size);
   xpu_glsl_define(source, "WORKGROUPS", workgroups);
-  if (runs_backwards(writer))
+  gboolean is_backwards = runs_backwards(writer);
+  if (is_backwards)
     xpu_glsl_define(source, "BACKWARDS", TRUE);
   if (writer->has_single_bytes)
     xpu_glsl_define(source, "SINGLE_BYTES", TRUE);
@@ -140,7 +141,7 @@ XpuShader *xpu_writer_finish(XpuWriter *writer, const char *const *templates, in
   shader->source = g_string_free(source, FALSE);
   shader->constants = g_byte_array_free_to_bytes(g_steal_pointer(&writer->constants));
   shader->n_bindings = n_bindings;
-  shader->runs_backwards = runs_backwards(writer);
+  shader->runs_backwards = is_backwards;
   shader->checks_halves = writer->checks_halves;
   shader->checks_integers = writer->checks_integers;
   xpu_limits_grid(&writer->plan->limits, workgroups, shader->grid);

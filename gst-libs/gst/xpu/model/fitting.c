@@ -155,9 +155,7 @@ static gboolean try_rival_tiles(XpuDevice *device, const XpuPlan *plan, const Xp
   xpu_tiles_learn_registers(tiles, 0, count_registers(best), gemm, &plan->limits);
   best->tile = all[0];
   for (int i = 0; i < MAX_RIVALS; i++) {
-    XpuTile *rival = all;
-    for (XpuTile *tile = all; tile < all + tiles->len; tile++)
-      rival = tile->cost < rival->cost ? tile : rival;
+    XpuTile *rival = xpu_tiles_cheapest(tiles);
     if (rival->cost >= WORTH_COMPILING * best->tile.cost)
       break;
     g_auto(XpuFit) next = {.shader = xpu_codegen(plan, step, rival, error)};

@@ -45,7 +45,7 @@ uvec4 load_line(uint line, uint side, uint slice)
 const uint LINES = TM, STRIDE_Y = 1u, DILATION_Y = 1u;
 
 // A subgroup that would reach past the last row moves back, and drops the results of the rows that it shares. To limit
-// each row by itself would take a register for each address, and that is often enough to cost a third of the subgroups.
+// each row by itself would take a register for each address.
 const bool MOVES_BACK = M % BM != 0u && M >= TM * 16u;
 
 uint row(uint i, uint side)
