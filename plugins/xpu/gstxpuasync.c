@@ -388,6 +388,8 @@ static GstFlowReturn admit(GstXpuAsync *self, Item *item, gboolean is_dropped)
       (item->kind == ITEM_WORKED_ON && !gst_xpu_async_wait_for_fences(self, GST_BUFFER(item->object), FALSE)))
     return GST_FLOW_FLUSHING;
   XPU_LOCKED(&priv->lock);
+  if (priv->flushing) /* since the wait, and that has cleared downstream's answer */
+    return GST_FLOW_FLUSHING;
   item->started = working_time(priv);
   priv->flow_reported = TRUE;
   return priv->has_failed ? GST_FLOW_ERROR : priv->flow;

@@ -1,6 +1,6 @@
 sanitizers = get_option('b_sanitize')
 planted = executable('planted', 'planted.c', dependencies: glib_dep)
-glib_threads = static_library('glib-threads', 'glib-threads.c', dependencies: gst_deps[0])
+glib_threads = static_library('glib-threads', 'glib-threads.c', 'first-failure.c', dependencies: check_dep)
 
 if sanitizers == 'none'
   threaded = ['installed API', 'life-cycle', 'streams', 'xpuinfer', 'xpujson', 'xpuruntime']
