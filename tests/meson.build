@@ -47,7 +47,12 @@ lavapipe.set('XPU_TEST_FORK_SERVER', fork_server.full_path())
 # large frames run for longer than that.
 optimised = lavapipe
 lavapipe.set('GALLIVM_PERF', 'nopt')
-common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, fork_server]}
+# For the programs of ours that open files or addresses.
+eager_source = shared_module('eager-source', 'eager-source.c',
+  dependencies: gst_deps[0].partial_dependency(compile_args: true))
+eager = lavapipe
+eager.prepend('LD_PRELOAD', eager_source.full_path())
+common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, eager_source, fork_server]}
 
 graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
   dependencies: [xpu_private_dep, check_dep])
@@ -195,12 +200,13 @@ test('trained models', python, args: [files('test_trained.py'), 'ModelTest'], en
   kwargs: common)
 test('trained detector', python, args: [files('test_trained.py'), 'DetectorTest'], env: optimised,
   suite: ['slow', 'trained'], kwargs: common)
-test('installed files', python, args: [files('test_library.py'), meson.project_build_root()], env: lavapipe,
-  suite: 'library', timeout: common['timeout'], depends: [plugin, tool, library_examples])
-env = lavapipe
+test('installed files', python, args: [files('test_library.py'), meson.project_build_root()], env: eager,
+  suite: 'library', timeout: common['timeout'], depends: [plugin, tool, library_examples, eager_source])
+env = eager
 env.prepend('GI_TYPELIB_PATH', meson.project_build_root() / 'examples' / 'python')
 env.set('PYTHONPATH', meson.project_source_root() / 'python', meson.current_source_dir())
-with_typelib = {'suite': 'examples', 'timeout': common['timeout'], 'depends': [plugin, quick_jit, built_typelib]}
+with_typelib = {'suite': 'examples', 'timeout': common['timeout'],
+  'depends': [plugin, quick_jit, eager_source, built_typelib]}
 test('python', python, args: files('test_python.py'), env: env, kwargs: with_typelib)
 test('python results', python, args: files('python/test_results.py'), env: env, kwargs: with_typelib)
 with_cpu = env

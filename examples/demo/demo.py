@@ -49,9 +49,12 @@ def detector(source: Source) -> list[str]:
 
 def describe_pipeline(source: Source, lines: Path, annotated: Path) -> list[str]:
     """The words of a launch line."""
-    elements = [["uridecodebin3", f"uri={source.uri}"]]
     if source.is_jpeg:  # The usual decoder, jpegdec, silently drops some grey ones.
         elements = [["urisourcebin", f"uri={source.uri}"], ["jpegparse"], ["avdec_mjpeg"]]
+    elif source.uri.startswith("file:"):  # On a busy machine, uridecodebin3 may never start to play a file.
+        elements = [["urisourcebin", f"uri={source.uri}"], ["decodebin3"]]
+    else:
+        elements = [["uridecodebin3", f"uri={source.uri}"]]
     elements += [["videoconvert"], ["videoflip", "video-direction=auto"], detector(source)]
     if source.kind != "picture":
         elements += [["xputrack"], ["xpuevents", f"zones-file={ZONES}"]]

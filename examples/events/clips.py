@@ -16,7 +16,9 @@ import gi
 gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
 
-WATCH = """uridecodebin3 name=source caps=video/x-raw(ANY) ! xpuinfer name=infer ! xputrack ! xpuevents name=events
+# On a busy machine, uridecodebin3 may never start to play a file.
+OPEN_FILE, OPEN_STREAM = "urisourcebin name=source ! decodebin3", "uridecodebin3 name=source"
+WATCH = """caps=video/x-raw(ANY) ! xpuinfer name=infer ! xputrack ! xpuevents name=events
   ! xpuoverlay ! vp8enc deadline=1 cpu-used=8 target-bitrate=2000000 keyframe-max-dist=30
   ! appsink name=sink sync=false max-buffers=30"""
 RECORD = "appsrc name=source format=time ! webmmux offset-to-zero=true ! filesink name=file"
@@ -92,8 +94,9 @@ def main(uri: str, model: str, labels: str, zones: str, folder: str, seconds: st
     Gst.init([])
     Path(folder).mkdir(parents=True, exist_ok=True)
     recorder = Recorder(Path(folder), int(float(seconds) * Gst.SECOND))
-    pipeline = Gst.parse_launch(WATCH)
-    pipeline.get_by_name("source").set_property("uri", uri if Gst.uri_is_valid(uri) else Gst.filename_to_uri(uri))
+    uri = uri if Gst.uri_is_valid(uri) else Gst.filename_to_uri(uri)
+    pipeline = Gst.parse_launch(f"{OPEN_FILE if Gst.uri_has_protocol(uri, 'file') else OPEN_STREAM} {WATCH}")
+    pipeline.get_by_name("source").set_property("uri", uri)
     pipeline.get_by_name("infer").set_properties(model_file=model, labels_file=labels)
     pipeline.get_by_name("events").set_property("zones-file", zones)
     sink, bus = pipeline.get_by_name("sink"), pipeline.get_bus()

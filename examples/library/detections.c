@@ -68,7 +68,7 @@ int main(int argc, char **argv)
   }
   g_autoptr(GError) error = NULL;
   g_autoptr(GstElement) pipeline =
-      gst_parse_launch("uridecodebin3 name=source ! xpuinfer name=infer ! fakesink", &error);
+      gst_parse_launch("urisourcebin name=source ! decodebin3 ! xpuinfer name=infer ! fakesink", &error);
   if (!error)
     play(pipeline, argv + 1, &error);
   if (error)

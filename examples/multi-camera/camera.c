@@ -131,6 +131,18 @@ static void ask_only_for_video(GstElement *decoder, GstElement *source, gpointer
     g_signal_connect(source, "select-stream", G_CALLBACK(is_video), NULL);
 }
 
+static void pause_element(const GValue *element, gpointer unused)
+{
+  gst_element_set_state(g_value_get_object(element), GST_STATE_PAUSED);
+}
+
+/* uridecodebin3 starts its source before its decoder. If data comes in between, nothing ever plays. */
+static void start_decoder_first(GstElement *decoder, GstElement *source, gpointer unused)
+{
+  g_autoptr(GstIterator) inner = gst_bin_iterate_all_by_element_factory_name(GST_BIN(decoder), "decodebin3");
+  gst_iterator_foreach(inner, pause_element, NULL);
+}
+
 static void link_source(GstElement *source, GstPad *pad, Camera *self)
 {
   if (!g_str_has_prefix(GST_PAD_NAME(pad), "video") || gst_pad_is_linked(self->input))
@@ -161,6 +173,7 @@ static GstElement *connect_source(Camera *self)
   GstElement *source = add_element(self, "uridecodebin3");
   g_object_set(source, "uri", self->uri, NULL);
   g_signal_connect(source, "source-setup", G_CALLBACK(ask_only_for_video), NULL);
+  g_signal_connect(source, "source-setup", G_CALLBACK(start_decoder_first), NULL);
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), NULL);
   g_signal_connect(source, "pad-added", G_CALLBACK(link_source), self);
   if (gst_element_set_state(source, GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE)

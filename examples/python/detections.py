@@ -25,7 +25,7 @@ def print_statistics(stats: Gst.Structure) -> None:
 
 
 def main(model: str, labels: str, path: str) -> None:
-    pipeline = Gst.parse_launch("uridecodebin3 name=source ! xpuinfer name=infer ! fakesink")
+    pipeline = Gst.parse_launch("urisourcebin name=source ! decodebin3 ! xpuinfer name=infer ! fakesink")
     runtime = GstXpu.Runtime.new()
     pipeline.set_context(runtime.to_context())
     pipeline.get_by_name("source").set_property("uri", Gst.filename_to_uri(path))

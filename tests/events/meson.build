@@ -5,7 +5,7 @@ test('xpuevents', executable('xpuevents', 'xpuevents.c', include_directories: '.
   c_args: '-DHAS_SNAPSHOTS=@0@'.format(jpeg_dep.found().to_int()), dependencies: [element_test_dep, json_dep]),
   env: lavapipe, suite: by_version, kwargs: common)
 
-env = lavapipe
+env = eager
 env.set('PYTHONPATH', meson.current_source_dir() / '..')
 foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips': ['slow', 'events']}
   if name != 'snapshots' or jpeg_dep.found()
@@ -14,7 +14,7 @@ foreach name, suite : {'geometry': 'elements', 'snapshots': 'elements', 'clips':
 endforeach
 env.prepend('PATH', build_dir / 'multi-camera') # for its rtsp-server
 test('event page', python, args: files('test_page.py'), env: env, suite: ['slow', 'events'],
-  timeout: common['timeout'], depends: [plugin, tool, quick_jit, programs])
+  timeout: common['timeout'], depends: [plugin, tool, quick_jit, eager_source, programs])
 
 benchmark('events', executable('bench-events', '../bench/events.c', dependencies: xpu_private_dep),
   env: unvalidated, verbose: true, kwargs: common)

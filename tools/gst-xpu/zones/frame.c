@@ -6,10 +6,17 @@
 
 enum { PATIENCE_SECONDS = 30, POLL_MS = 50 };
 
-#define PIPELINE                                                                                             \
-  "uridecodebin3 name=source caps=video/x-raw ! videoconvert "                                               \
-  "! videoflip video-direction=auto ! videoconvertscale ! video/x-raw,format=I420,pixel-aspect-ratio=1/1 "   \
-  "! jpegenc quality=92 ! appsink name=sink sync=false max-buffers=1"
+#define TO_JPEG                                                                                              \
+  " caps=video/x-raw ! videoconvert ! videoflip video-direction=auto ! videoconvertscale "                   \
+  "! video/x-raw,format=I420,pixel-aspect-ratio=1/1 ! jpegenc quality=92 "                                   \
+  "! appsink name=sink sync=false max-buffers=1"
+
+/* On a busy machine, uridecodebin3 may never start to play a file. */
+static const char *describe_pipeline(const char *uri)
+{
+  return gst_uri_has_protocol(uri, "file") ? "urisourcebin name=source ! decodebin3" TO_JPEG
+                                           : "uridecodebin3 name=source" TO_JPEG;
+}
 
 static char *make_uri(const char *source, GError **error)
 {
@@ -83,7 +90,7 @@ GBytes *zones_take_frame(const char *source, double seconds, GError **error)
   g_autoptr(GstSample) sample = NULL;
   g_autofree char *uri = make_uri(source, &fault), *name = name_source(source);
   g_autoptr(GstElement) pipeline =
-      uri ? gst_parse_launch_full(PIPELINE, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &fault) : NULL;
+      uri ? gst_parse_launch_full(describe_pipeline(uri), NULL, GST_PARSE_FLAG_FATAL_ERRORS, &fault) : NULL;
   if (pipeline) {
     gst_child_proxy_set(GST_CHILD_PROXY(gst_object_ref_sink(pipeline)), "source::uri", uri, NULL);
     sample = take(pipeline, seconds, &fault);
