@@ -36,9 +36,11 @@ lavapipe = any_device
 lavapipe.set('VK_LOADER_DRIVERS_SELECT', '*lvp*')
 unvalidated = lavapipe
 unvalidated.set('VK_INSTANCE_LAYERS', '')
-quick_jit = shared_module('quick-jit', 'quick-jit.c', dependencies: dependency('threads'))
+quick_jit = shared_module('quick-jit', 'quick-jit.c', 'poison.c',
+  dependencies: [dependency('threads'), glib_dep[0].partial_dependency(compile_args: true)])
 if sanitizers == 'none' # Their runtimes must be loaded first, and they find most kernels in the driver's cache.
   lavapipe.set('LD_PRELOAD', quick_jit.full_path())
+  lavapipe.set('MALLOC_PERTURB_', '0') # See poison.c.
 endif
 fork_server = executable('fork-server', 'fork-server.c', objects: tool.extract_all_objects(recursive: false),
   link_args: '-Wl,--wrap=main', dependencies: [xpu_private_dep, events_dep, json_dep, shaderc_dep, soup_dep])

@@ -46,15 +46,17 @@ MAY_HAVE_CIRCLES = {"runtime", "onnx", "vulkan", "npu"}
 def list_calls():
     """For each source of the library and the plugin: the others whose symbols it needs."""
     definers, needs = {}, defaultdict(set)
-    for built in [*BUILD.glob("gst-libs/gst/xpu/*/*.a.p/*.c.o"), *BUILD.glob("plugins/xpu/*.p/*.c.o")]:
+    objects = [*BUILD.glob("gst-libs/gst/xpu/*/*.a.p/*.c.o"), *BUILD.glob("plugins/xpu/*.p/*.c.o")]
+    for line in support.run("nm", "--extern-only", "--print-file-name", *objects).stdout.splitlines():
+        name, _, entry = line.rpartition(":")
+        built, (*_, kind, symbol) = Path(name), entry.split()
         source = support.TOP / built.parent.parent.relative_to(BUILD) / built.stem
         if not source.exists():
             continue
-        for *_, kind, symbol in map(str.split, support.run("nm", "--extern-only", built).stdout.splitlines()):
-            if kind == "U":
-                needs[source].add(symbol)
-            else:
-                definers[symbol] = source
+        if kind == "U":
+            needs[source].add(symbol)
+        else:
+            definers[symbol] = source
     return {source: {definers[symbol] for symbol in symbols & set(definers)} for source, symbols in needs.items()}
 
 

@@ -39,7 +39,7 @@ class SubprojectTest(support.TestCase):
         del os.environ["GST_PLUGIN_PATH"]
         os.environ["GST_REGISTRY"] = str(self.folder / "registry")
         options = "--buildtype=plain", "--werror", "--auto-features=disabled", "--force-fallback-for=gst-xpu"
-        self.succeed(support.TOP / "tests/quick-setup", build, app, *options)
+        self.succeed(support.TOP / "tools/dev/quick-setup", build, app, *options)
         self.succeed("meson", "compile", "-C", build)
         self.assertIn("from 77: bin 8 has 6250", self.succeed(build / "two-kernels"))
 

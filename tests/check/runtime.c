@@ -206,8 +206,10 @@ static Suite *runtime_suite(void)
   TCase *cases = tcase_create("runtime");
   suite_add_tcase(suite, cases);
   tcase_add_checked_fixture(cases, set_up, tear_down);
-  tcase_add_test(cases, planted_missing_barrier_is_caught);
-  tcase_add_test_raise_signal(cases, any_message_is_fatal, SIGTRAP);
+  if (!g_getenv("XPU_TEST_SANITIZED")) { /* Those builds run without the validation layer. */
+    tcase_add_test(cases, planted_missing_barrier_is_caught);
+    tcase_add_test_raise_signal(cases, any_message_is_fatal, SIGTRAP);
+  }
   tcase_add_test(cases, nodes_act_in_order);
   tcase_add_test(cases, changed_launch_gets_the_barriers_it_needs);
   tcase_add_test(cases, crosscheck_blames_only_the_kernel_that_differs);

@@ -16,12 +16,12 @@ endif
 
 # The plugin scanner cannot load a sanitised plugin.
 any_device.set('GST_REGISTRY_FORK', 'no')
+any_device.set('VK_INSTANCE_LAYERS', '') # The main build has run the same tests under it.
 any_device.set('XPU_TEST_SANITIZED', '1') # which has the longest loops make fewer turns
 any_device.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
 any_device.set('LSAN_OPTIONS', 'suppressions=' + meson.current_source_dir() / 'leaks.txt', 'print_suppressions=0')
 any_device.set('TSAN_OPTIONS', 'ignore_noninstrumented_modules=1')
 if sanitizers == 'thread'
-  any_device.set('VK_INSTANCE_LAYERS', '')
   any_device.set('CK_FORK', 'no') # Threads cannot start after a fork.
   check_dep = declare_dependency(link_whole: glib_threads, link_args: '-rdynamic', dependencies: check_dep)
 endif

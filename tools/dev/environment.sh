@@ -25,7 +25,7 @@ as_root() {
 }
 
 wanted_lines() { if $with_checks; then cat "$package_list"; else sed '/^\[checks]/,$d' "$package_list"; fi; }
-packages() { wanted_lines | awk '/^[a-z]/ && !/\+unpack|\+only-backports/ { print $1 }'; }
+packages() { wanted_lines | awk '/^[a-z]/ && !/\+unpack|\+only-backports|\+left-out/ { print $1 }'; }
 unpacked_packages() { awk '/^[a-z].*\+unpack/ { print $1 }' "$package_list"; }
 backported_packages() { wanted_lines | awk '/^[a-z].*\+(only-)?backports/ { print $1 }'; }
 is_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
@@ -104,9 +104,25 @@ prefer_backports_of() {
     as_root tee "$root/etc/apt/preferences.d/backports" >/dev/null
 }
 
+# OpenCV's development files alone would bring 160 packages and 0.7 GB.
+install_stand_in() {
+  local provided
+  provided=$(awk '/^[a-z].*\+left-out/ { print $1 " (= 99)" }' "$package_list" | paste -sd,)
+  as_root install -D --mode=644 /dev/stdin "$root/stand-in/DEBIAN/control" <<END
+Package: gst-xpu-dev-stand-in
+Version: 1
+Architecture: all
+Maintainer: gst-xpu
+Provides: $provided
+Description: stands in for dependencies that gst-xpu does not use
+END
+  as_root_in_root sh -c 'dpkg-deb --build stand-in && dpkg --install stand-in.deb && rm -r stand-in stand-in.deb' \
+    >>"$cache/root.log" 2>&1 || die "the stand-in package could not be installed; see $cache/root.log"
+}
+
 # Nobody reads the root's manuals, and most of its Python is only there as a dependency. Each takes dpkg a while.
 install_in_root() {
-  local unused='/(fontTools|matplotlib|mpmath|mypyc?|networkx|scipy|setuptools|skimage|sympy|tests?)/'
+  local unused='/(mpmath|mypyc?|scipy|setuptools|skimage|sympy|tests?)/'
   say "installing $# packages in the root, as $package_list lists them"
   printf 'path-exclude=/usr/share/%s/*\n' doc info man | as_root tee "$root/etc/dpkg/dpkg.cfg.d/no-manuals" >/dev/null
   as_root ln -sf /usr/bin/true "$root/usr/local/bin/py3compile"
@@ -127,6 +143,7 @@ prepare_root() {
       die "install debootstrap and bubblewrap with your package manager, then run this again"
     fi
     bootstrap_root
+    install_stand_in
     mapfile -t wanted < <(packages)
     mapfile -t backported < <(backported_packages)
     if use_backports && prefer_backports_of "${backported[@]}"; then
