@@ -51,8 +51,8 @@ def describe_pipeline(source: Source, lines: Path, annotated: Path) -> list[str]
     """The words of a launch line."""
     if source.is_jpeg:  # The usual decoder, jpegdec, silently drops some grey ones.
         elements = [["urisourcebin", f"uri={source.uri}"], ["jpegparse"], ["avdec_mjpeg"]]
-    elif source.uri.startswith("file:"):  # On a busy machine, uridecodebin3 may never start to play a file.
-        elements = [["urisourcebin", f"uri={source.uri}"], ["decodebin3"]]
+    elif source.uri.startswith("file:///"):  # On a busy machine, uridecodebin3 may never start to play a file.
+        elements = [[source.uri], ["decodebin3"]]
     else:
         elements = [["uridecodebin3", f"uri={source.uri}"]]
     elements += [["videoconvert"], ["videoflip", "video-direction=auto"], detector(source)]

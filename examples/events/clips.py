@@ -16,8 +16,6 @@ import gi
 gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
 
-# On a busy machine, uridecodebin3 may never start to play a file.
-OPEN_FILE, OPEN_STREAM = "urisourcebin name=source ! decodebin3", "uridecodebin3 name=source"
 WATCH = """caps=video/x-raw(ANY) ! xpuinfer name=infer ! xputrack ! xpuevents name=events
   ! xpuoverlay ! vp8enc deadline=1 cpu-used=8 target-bitrate=2000000 keyframe-max-dist=30
   ! appsink name=sink sync=false max-buffers=30"""
@@ -90,13 +88,22 @@ class Recorder:
         self.clip = None
 
 
+def make_pipeline(uri: str) -> Gst.Pipeline:
+    if Gst.uri_has_protocol(uri, "file"):  # On a busy machine, uridecodebin3 may never start to play a file.
+        pipeline = Gst.parse_launch(f"filesrc name=source decodebin3 name=decoder {WATCH}")
+        pipeline.get_by_name("source").set_uri(uri)
+        pipeline.get_by_name("source").link(pipeline.get_by_name("decoder"))  # only now, since this opens the file
+    else:
+        pipeline = Gst.parse_launch(f"uridecodebin3 name=source {WATCH}")
+        pipeline.get_by_name("source").set_property("uri", uri)
+    return pipeline
+
+
 def main(uri: str, model: str, labels: str, zones: str, folder: str, seconds: str = "5") -> None:
     Gst.init([])
     Path(folder).mkdir(parents=True, exist_ok=True)
     recorder = Recorder(Path(folder), int(float(seconds) * Gst.SECOND))
-    uri = uri if Gst.uri_is_valid(uri) else Gst.filename_to_uri(uri)
-    pipeline = Gst.parse_launch(f"{OPEN_FILE if Gst.uri_has_protocol(uri, 'file') else OPEN_STREAM} {WATCH}")
-    pipeline.get_by_name("source").set_property("uri", uri)
+    pipeline = make_pipeline(uri if Gst.uri_is_valid(uri) else Gst.filename_to_uri(uri))
     pipeline.get_by_name("infer").set_properties(model_file=model, labels_file=labels)
     pipeline.get_by_name("events").set_property("zones-file", zones)
     sink, bus = pipeline.get_by_name("sink"), pipeline.get_bus()

@@ -42,12 +42,14 @@ static void play(GstElement *pipeline, char **arguments, GError **error)
 {
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_runtime_new();
   g_autoptr(GstContext) context = gst_xpu_runtime_to_context(runtime);
+  g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+  g_autoptr(GstElement) decoder = gst_bin_get_by_name(GST_BIN(pipeline), "decoder");
   g_autoptr(GstElement) infer = gst_bin_get_by_name(GST_BIN(pipeline), "infer");
   g_autoptr(GstPad) results = gst_element_get_static_pad(infer, "src");
-  g_autofree char *uri = gst_filename_to_uri(arguments[2], NULL);
   gst_element_set_context(pipeline, context);
   gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "infer::model-file", arguments[0], "infer::labels-file",
-                      arguments[1], "source::uri", uri, NULL);
+                      arguments[1], "source::location", arguments[2], NULL);
+  gst_element_link(source, decoder); /* only now, since this opens the file */
   gst_pad_add_probe(results, GST_PAD_PROBE_TYPE_BUFFER, print_objects, NULL, NULL);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);
   g_autoptr(GstMessage) end = gst_bus_timed_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE,
@@ -67,8 +69,8 @@ int main(int argc, char **argv)
     return 2;
   }
   g_autoptr(GError) error = NULL;
-  g_autoptr(GstElement) pipeline =
-      gst_parse_launch("urisourcebin name=source ! decodebin3 ! xpuinfer name=infer ! fakesink", &error);
+  g_autoptr(GstElement) pipeline = gst_parse_launch(
+      "filesrc name=source decodebin3 name=decoder ! xpuinfer name=infer ! fakesink", &error);
   if (!error)
     play(pipeline, argv + 1, &error);
   if (error)

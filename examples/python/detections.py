@@ -25,10 +25,11 @@ def print_statistics(stats: Gst.Structure) -> None:
 
 
 def main(model: str, labels: str, path: str) -> None:
-    pipeline = Gst.parse_launch("urisourcebin name=source ! decodebin3 ! xpuinfer name=infer ! fakesink")
+    pipeline = Gst.parse_launch("filesrc name=source decodebin3 name=decoder ! xpuinfer name=infer ! fakesink")
     runtime = GstXpu.Runtime.new()
     pipeline.set_context(runtime.to_context())
-    pipeline.get_by_name("source").set_property("uri", Gst.filename_to_uri(path))
+    pipeline.get_by_name("source").set_property("location", path)
+    pipeline.get_by_name("source").link(pipeline.get_by_name("decoder"))  # only now, since this opens the file
     pipeline.get_by_name("infer").set_properties(model_file=model, labels_file=labels)
     pipeline.get_by_name("infer").get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, print_objects)
     pipeline.set_state(Gst.State.PLAYING)

@@ -12,10 +12,23 @@ enum { PATIENCE_SECONDS = 30, POLL_MS = 50 };
   "! appsink name=sink sync=false max-buffers=1"
 
 /* On a busy machine, uridecodebin3 may never start to play a file. */
-static const char *describe_pipeline(const char *uri)
+static GstElement *make_pipeline(const char *uri, GError **error)
 {
-  return gst_uri_has_protocol(uri, "file") ? "urisourcebin name=source ! decodebin3" TO_JPEG
-                                           : "uridecodebin3 name=source" TO_JPEG;
+  gboolean is_file = gst_uri_has_protocol(uri, "file");
+  g_autoptr(GstElement) pipeline = gst_parse_launch_full(
+      is_file ? "filesrc name=source decodebin3 name=decoder" TO_JPEG : "uridecodebin3 name=source" TO_JPEG,
+      NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
+  if (!pipeline)
+    return NULL;
+  g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(gst_object_ref_sink(pipeline)), "source");
+  g_autoptr(GstElement) decoder = gst_bin_get_by_name(GST_BIN(pipeline), "decoder");
+  if (!is_file)
+    g_object_set(source, "uri", uri, NULL);
+  else if (gst_uri_handler_set_uri(GST_URI_HANDLER(source), uri, error))
+    gst_element_link(source, decoder); /* only now, since this opens the file */
+  else
+    return NULL;
+  return g_steal_pointer(&pipeline);
 }
 
 static char *make_uri(const char *source, GError **error)
@@ -89,10 +102,8 @@ GBytes *zones_take_frame(const char *source, double seconds, GError **error)
   g_autoptr(GError) fault = NULL;
   g_autoptr(GstSample) sample = NULL;
   g_autofree char *uri = make_uri(source, &fault), *name = name_source(source);
-  g_autoptr(GstElement) pipeline =
-      uri ? gst_parse_launch_full(describe_pipeline(uri), NULL, GST_PARSE_FLAG_FATAL_ERRORS, &fault) : NULL;
+  g_autoptr(GstElement) pipeline = uri ? make_pipeline(uri, &fault) : NULL;
   if (pipeline) {
-    gst_child_proxy_set(GST_CHILD_PROXY(gst_object_ref_sink(pipeline)), "source::uri", uri, NULL);
     sample = take(pipeline, seconds, &fault);
     gst_element_set_state(pipeline, GST_STATE_NULL);
   }
