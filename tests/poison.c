@@ -23,7 +23,7 @@ void g_free_sized(gpointer mem, size_t size)
 
 gpointer g_realloc(gpointer mem, gsize n_bytes)
 {
-  size_t kept = MIN(malloc_usable_size(mem), n_bytes);
+  size_t kept = mem ? MIN(malloc_usable_size(mem), n_bytes) : 0;
   char *block = n_bytes ? malloc(n_bytes) : NULL;
   if (n_bytes && !block)
     abort();
