@@ -45,6 +45,15 @@ Player *player_new(const char *elements, int frames)
   return player;
 }
 
+/* After an element's own error, whichever element upstream has the last frame adds that the stream has
+ * stopped. That is the source, or else one of ours. */
+static gboolean only_tells_of_flow(GstMessage *message)
+{
+  const GstStructure *details = NULL;
+  gst_message_parse_error_details(message, &details);
+  return details && gst_structure_has_field(details, "flow-return");
+}
+
 /* Messages hold the elements that sent them. */
 static char *take_errors(Player *player, GstMessage *message)
 {
@@ -53,7 +62,8 @@ static char *take_errors(Player *player, GstMessage *message)
   for (message = message ? message : gst_bus_pop(bus); message; message = gst_bus_pop(bus)) {
     g_autoptr(GError) error = NULL;
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR &&
-        g_str_has_prefix(G_OBJECT_TYPE_NAME(message->src), "GstXpu")) {
+        g_str_has_prefix(G_OBJECT_TYPE_NAME(message->src), "GstXpu") &&
+        !(errors->len && only_tells_of_flow(message))) {
       gst_message_parse_error(message, &error, NULL);
       g_string_append_printf(errors, "%s: %s\n", GST_MESSAGE_SRC_NAME(message), error->message);
     }
