@@ -2,7 +2,7 @@
  * and wait for ever for the tasks that the failed one left behind, so that the failure was never printed. */
 #include <gst/check/gstcheck.h>
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): it replaces the function of that name in gst-check. */
+/* It replaces the function of that name in gst-check. */
 void _ck_assert_failed(const char *file, int line, const char *expr, ...)
 {
   va_list arguments;
