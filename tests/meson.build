@@ -56,7 +56,7 @@ eager = lavapipe
 eager.prepend('LD_PRELOAD', eager_source.full_path())
 common = {'timeout': 1200, 'depends': [plugin, mqtt_plugin, tool, models, quick_jit, eager_source, fork_server]}
 
-graphs = static_library('graphs', 'check/graphs.c', 'check/quantised-graphs.c',
+graphs = static_library('graphs', 'check/graphs.c', 'check/block-graphs.c', 'check/quantised-graphs.c',
   dependencies: [xpu_private_dep, check_dep])
 kernels = executable('kernels', 'check/kernels.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
 # A plain kernel's source is the same at every subgroup size. The narrowest hides the fewest races, and lavapipe

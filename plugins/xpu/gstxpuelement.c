@@ -104,6 +104,7 @@ gboolean gst_xpu_element_open(GstXpuElement *self, GError **error)
   g_autofree char *wanted = copy_device_name(self);
   g_autoptr(GstXpuRuntime) runtime = gst_xpu_context_find_runtime(GST_ELEMENT(self));
   gboolean is_named;
+  G_GNUC_UNUSED g_autoptr(XpuCompilerStart) compiler = xpu_compiler_start_new();
   XpuDevice *device =
       gst_xpu_device_open_for(GST_ELEMENT(self), xpu_runtime_of(runtime), wanted, &is_named, error);
   if (!device)

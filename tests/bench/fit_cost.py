@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits a table in codegen/cost.c to the rows that tile-sweep printed: fit_cost.py TILES.csv
+"""Fits a table in codegen/cost-terms.c to the rows that tile-sweep printed: fit_cost.py TILES.csv
 
 It also says how far the chosen tiles are from the fastest ones, before and after, and on layers left out of the fit.
 """

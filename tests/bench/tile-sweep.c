@@ -1,12 +1,13 @@
 /* Times many tilings of each distinct convolution and product in some models, and prints one CSV row for
- * each. fit_cost.py fits a table of codegen/cost.c to the rows: that of register tiles where the device has
- * them, and with GST_XPU_DISABLE=matrix-order that of the staged kinds, and with cooperative-matrix that of
- * the plain ones. A kernel runs in its place in the model, so it finds the caches as the layer before leaves
- * them.
+ * each. fit_cost.py fits a table of codegen/cost-terms.c to the rows: that of register tiles where the device
+ * has them, and with GST_XPU_DISABLE=matrix-order that of the staged kinds, and with cooperative-matrix that
+ * of the plain ones. A kernel runs in its place in the model, so it finds the caches as the layer before
+ * leaves them.
  *
- *   tile-sweep [--large] TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv
+ *   tile-sweep [--large|--products] TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv
  *
- * Large layers have tables of their own, so it sweeps either those or the others. */
+ * Large layers have tables of their own, one pair for those with a window and one for products, so it sweeps
+ * one of those kinds or the others. */
 #include "base/parallel.h"
 #include "codegen/codegen.h"
 #include "model/compile.h"
@@ -17,7 +18,7 @@
 
 enum { RUNS = 5, WARM_UP_US = G_USEC_PER_SEC / 2 };
 
-static gboolean sweeps_large;
+static gboolean sweeps_large, sweeps_products;
 
 typedef struct {
   XpuGemm gemm;
@@ -55,7 +56,8 @@ static void find_layers(Sweep *sweep, GHashTable *layers)
   g_autoptr(GHashTable) sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (guint i = 0; i < sweep->plan->steps->len; i++) {
     XpuGemm gemm;
-    if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm) || gemm.is_large != sweeps_large)
+    if (!xpu_gemm_of(sweep->plan, sweep->plan->steps->pdata[i], &gemm) || gemm.is_large != sweeps_large ||
+        xpu_gemm_is_large_product(&gemm) != sweeps_products)
       continue;
     g_autoptr(XpuShader) usual = xpu_codegen(sweep->plan, sweep->plan->steps->pdata[i], NULL, &error);
     check(usual != NULL, &error);
@@ -148,6 +150,7 @@ static void sweep_model(XpuDevice *device, const char *argument, guint n_rounds)
   XpuShape shape = xpu_network_inputs(network, &n_inputs)->shape;
   g_assert_cmpuint(n_inputs, ==, 1);
   check(xpu_network_specialise(network, &shape, NULL, &error), &error);
+  xpu_network_bound_input(network, 0); /* as a picture is */
   check(!parts[1] || xpu_network_batch(network, g_ascii_strtoull(parts[1], NULL, 10), &error), &error);
   g_autoptr(XpuPlan) plan = xpu_network_plan(network, device, XPU_PRECISION_FP16, &error);
   check(plan != NULL, &error);
@@ -168,11 +171,12 @@ static void sweep_model(XpuDevice *device, const char *argument, guint n_rounds)
 int main(int argc, char **argv)
 {
   GError *error = NULL;
-  sweeps_large = argc > 1 && g_str_equal(argv[1], "--large");
+  sweeps_products = argc > 1 && g_str_equal(argv[1], "--products");
+  sweeps_large = sweeps_products || (argc > 1 && g_str_equal(argv[1], "--large"));
   argc -= sweeps_large;
   argv += sweeps_large;
   if (argc < 3) {
-    g_printerr("Usage: tile-sweep [--large] TILES_PER_LAYER MODEL[@BATCH]...\n");
+    g_printerr("Usage: tile-sweep [--large|--products] TILES_PER_LAYER MODEL[@BATCH]...\n");
     return 2;
   }
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);

@@ -160,13 +160,13 @@ static XpuNode *attend(XpuNode *x, int n_masks)
   return project(xpu_build_reshape(ir, xpu_build_swap_axes(ir, mixed, 0, 1), &x->shape));
 }
 
-GST_START_TEST(attention_block_is_four_kernels)
+GST_START_TEST(attention_block_is_three_kernels)
 {
   make_plan(attend(layer_norm(make_input(&maker, XPU_SHAPE(50, 64))), 1));
-  fail_unless_equals_int(plan->steps->len, 4);
-  fail_unless(step_at(0)->n_inner == 1, "the normalisation's reductions are apart");
-  fail_unless_equals_string(xpu_shape_text(&step_at(1)->root->shape).text, "[50, 192]");
-  fail_unless(xpu_plan_value(plan, step_at(2)->anchor)->attends);
+  fail_unless_equals_int(plan->steps->len, 3);
+  fail_unless(step_at(0)->kind == XPU_STEP_GEMM && xpu_step_count_totals(step_at(0)) == 2);
+  fail_unless_equals_string(xpu_shape_text(&step_at(0)->root->shape).text, "[50, 192]");
+  fail_unless(step_at(1)->kind == XPU_STEP_ATTENTION);
 }
 GST_END_TEST;
 
@@ -176,7 +176,7 @@ GST_START_TEST(attention_with_too_many_operands_is_split)
   for (guint i = 0; i < plan->steps->len; i++) {
     g_autoptr(XpuShader) shader = xpu_codegen(plan, step_at(i), NULL, NULL);
     fail_unless((int)shader->n_bindings <= GPU.max_bindings);
-    fail_unless(!step_at(i)->n_inner || (step_at(i)->n_inner == 2 && 2 + __i__ <= 5));
+    fail_unless(step_at(i)->n_stages <= 1 || (step_at(i)->kind == XPU_STEP_ATTENTION && 2 + __i__ <= 5));
   }
 }
 GST_END_TEST;
@@ -212,6 +212,78 @@ GST_START_TEST(only_small_layers_move_into_a_product_s_loads)
 }
 GST_END_TEST;
 
+static XpuNode *depthwise(XpuNode *x)
+{
+  XpuWindow window = {.stride = {1, 1}, .dilation = {1, 1}, .pad = {1, 1}, .groups = x->shape.dims[1]};
+  XpuNode *weights = make_constant(&maker, XPU_SHAPE(window.groups, 1, 3, 3), 1);
+  return make_silu(&maker, xpu_build_conv(maker.ir, x, weights, &window, x->shape.dims + 2));
+}
+
+/* Only a block with many rows can share them out, and so project too. */
+GST_START_TEST(inverted_residual_keeps_its_middle)
+{
+  gboolean is_large = __i__ == 1;
+  XpuNode *x = make_input(&maker, XPU_SHAPE(is_large ? 32 : 1, 16, 28, 28));
+  make_plan(xpu_build_binary(maker.ir, XPU_OP_ADD, layer(depthwise(layer(x, 64, 1)), 16, 1), x));
+  fail_unless_equals_int(plan->steps->len, is_large ? 1 : 2);
+  fail_unless(step_at(0)->kind == XPU_STEP_CHAIN && step_at(0)->n_stages == 2U + is_large);
+}
+GST_END_TEST;
+
+GST_START_TEST(middle_that_is_needed_elsewhere_is_stored)
+{
+  XpuNode *middle = layer(make_input(&maker, XPU_SHAPE(32, 16, 28, 28)), 64, 1);
+  xpu_ir_add_output(maker.ir, "middle", middle);
+  make_plan(layer(depthwise(middle), 16, 1));
+  for (guint i = 0; i < plan->steps->len; i++)
+    fail_unless_equals_int(step_at(i)->n_stages, 1);
+}
+GST_END_TEST;
+
+/* Each of its three layers adds so many more inputs. */
+GST_START_TEST(chain_with_too_many_operands_is_split)
+{
+  XpuNode *x = make_input(&maker, XPU_SHAPE(32, 16, 28, 28));
+  for (int i = 0, counts = __i__; i < 3; i++, counts /= 4) {
+    x = i == 1 ? depthwise(x) : layer(x, i ? 16 : 64, 1);
+    for (int j = 0; j < counts % 4 * 2; j++)
+      x = xpu_build_binary(maker.ir, XPU_OP_ADD, x, make_input(&maker, x->shape));
+  }
+  make_plan(x);
+  for (guint i = 0; i < plan->steps->len; i++) {
+    fail_if(step_at(i)->kind == XPU_STEP_CHAIN && xpu_node_is_depthwise(step_at(i)->stages[0]));
+    g_autoptr(XpuShader) shader = xpu_codegen(plan, step_at(i), NULL, NULL);
+    fail_unless((int)shader->n_bindings <= GPU.max_bindings);
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(any_tangle_of_blocks_has_kernels)
+{
+  for (guint seed = 0; seed < 150; seed++) {
+    XpuLimits limits = GPU;
+    limits.compute_units = seed % 2 ? 1 : GPU.compute_units;
+    g_autoptr(XpuIr) ir = make_graph(make_tangled_blocks, seed);
+    g_autoptr(XpuPlan) own = xpu_passes_run(ir, &limits, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
+    for (guint i = 0; i < own->steps->len; i++) {
+      g_autoptr(XpuShader) shader = xpu_codegen(own, own->steps->pdata[i], NULL, NULL);
+      fail_unless(shader && (int)shader->n_bindings <= GPU.max_bindings && !strstr(shader->source, "(null)"),
+                  "seed %u", seed);
+    }
+  }
+}
+GST_END_TEST;
+
+GST_START_TEST(only_a_large_shortcut_joins_its_block)
+{
+  XpuLimits limits = GPU;
+  limits.compute_units = __i__ % 2 ? 1 : GPU.compute_units;
+  g_autoptr(XpuIr) ir = make_graph(make_shortcut, __i__);
+  plan = xpu_passes_run(ir, &limits, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
+  fail_unless_equals_int(plan->steps->len, __i__ % 2 ? 3 : 4);
+}
+GST_END_TEST;
+
 GST_START_TEST(value_beyond_fp16_is_scaled_before_it_is_stored)
 {
   XpuIr *ir = maker.ir;
@@ -231,7 +303,7 @@ GST_START_TEST(attention_s_result_keeps_its_own_axes)
       ir, xpu_build_matmul(ir, queries, make_input(&maker, XPU_SHAPE(1, 2, 8, 20))), &XPU_SHAPE(2, 5, 20));
   make_plan(project(xpu_build_matmul(ir, xpu_build_softmax(ir, scores, 1U << 2),
                                      make_input(&maker, XPU_SHAPE(2, 20, 64)))));
-  fail_unless(step_at(0)->n_inner == 2 && step_at(0)->layout.inner_axis == 2 &&
+  fail_unless(step_at(0)->kind == XPU_STEP_ATTENTION && step_at(0)->layout.inner_axis == 2 &&
               step_at(0)->layout.strides[1] == 64);
 }
 GST_END_TEST;
@@ -352,10 +424,15 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, constants_fold_and_broadcasts_stay_small);
   tcase_add_test(cases, only_a_quotient_that_is_rounded_is_exact);
   tcase_add_test(cases, squeeze_and_excitation_stays_in_fp16);
-  tcase_add_test(cases, attention_block_is_four_kernels);
+  tcase_add_test(cases, attention_block_is_three_kernels);
   tcase_add_test(cases, shortcut_beyond_a_transpose_joins_the_layer);
   tcase_add_loop_test(cases, attention_with_too_many_operands_is_split, 0, 12);
   tcase_add_loop_test(cases, only_small_layers_move_into_a_product_s_loads, 0, 2);
+  tcase_add_loop_test(cases, inverted_residual_keeps_its_middle, 0, 2);
+  tcase_add_test(cases, middle_that_is_needed_elsewhere_is_stored);
+  tcase_add_loop_test(cases, chain_with_too_many_operands_is_split, 0, 64);
+  tcase_add_test(cases, any_tangle_of_blocks_has_kernels);
+  tcase_add_loop_test(cases, only_a_large_shortcut_joins_its_block, 0, 6);
   tcase_add_test(cases, value_beyond_fp16_is_scaled_before_it_is_stored);
   tcase_add_test(cases, attention_s_result_keeps_its_own_axes);
   tcase_add_test(cases, passes_can_run_again);

@@ -5,10 +5,10 @@
 
 #include <gst/check/gstcheck.h>
 
-static const XpuFamily SUBJECTS[] = {XPU_FAMILY_PACKED,          XPU_FAMILY_PATCH,
-                                     XPU_FAMILY_REGISTER,        XPU_FAMILY_REGISTER_ATTENTION,
-                                     XPU_FAMILY_WINOGRAD,        XPU_FAMILY_SHARED_ATTENTION,
-                                     XPU_FAMILY_MATRIX_ATTENTION};
+static const XpuFamily SUBJECTS[] = {XPU_FAMILY_PACKED,           XPU_FAMILY_PATCH,
+                                     XPU_FAMILY_REGISTER,         XPU_FAMILY_REGISTER_ATTENTION,
+                                     XPU_FAMILY_WINOGRAD,         XPU_FAMILY_SHARED_ATTENTION,
+                                     XPU_FAMILY_MATRIX_ATTENTION, XPU_FAMILY_CHAIN};
 
 GST_START_TEST(a_sound_family_passes)
 {
@@ -18,7 +18,7 @@ GST_START_TEST(a_sound_family_passes)
   XpuPlan plan = {.limits = xpu_device_info(device)->limits, .options.fp16 = TRUE};
   gboolean is_portable = family == XPU_FAMILY_PATCH || family == XPU_FAMILY_MATRIX_ATTENTION;
   plan.limits.is_cpu &= is_portable; /* Its tiles for a GPU take a CPU's driver minutes to compile. */
-  if (family == XPU_FAMILY_REGISTER || family == XPU_FAMILY_REGISTER_ATTENTION)
+  if (family == XPU_FAMILY_REGISTER || family == XPU_FAMILY_REGISTER_ATTENTION || family == XPU_FAMILY_CHAIN)
     plan.limits.matrix_layout = (XpuMatrixLayout){.known = TRUE, .emulated = TRUE};
   guint faulty;
   fail_unless(xpu_families_check(device, &plan, 1U << family, &faulty, NULL) && !faulty);

@@ -206,8 +206,10 @@ GST_START_TEST(a_large_layer_follows_the_drivers_count_of_registers)
 }
 GST_END_TEST;
 
-GST_START_TEST(a_large_product_starts_with_the_tile_of_the_usual_terms)
+/* Whatever its shape, it has a tile, and the tuner has time for all that it has. */
+GST_START_TEST(a_large_product_has_few_tiles)
 {
+  enum { USUAL_CANDIDATES = 16 };
   g_autoptr(GRand) random = g_rand_new_with_seed(__i__);
   gint64 rows = g_rand_int_range(random, 20000, 60000), terms = g_rand_int_range(random, 400, 900);
   g_autoptr(XpuIr) wide = xpu_ir_new();
@@ -219,11 +221,7 @@ GST_START_TEST(a_large_product_starts_with_the_tile_of_the_usual_terms)
   XpuGemm gemm;
   fail_unless(xpu_gemm_of(large, large->steps->pdata[0], &gemm) && gemm.is_large);
   g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &H100);
-  gemm.is_large = FALSE;
-  g_autoptr(GArray) usual = xpu_tiles_list(&gemm, &H100);
-  g_autofree char *leader = xpu_tile_describe((XpuTile *)tiles->data),
-                  *usual_leader = xpu_tile_describe((XpuTile *)usual->data);
-  fail_unless_equals_string(leader, usual_leader);
+  fail_unless(tiles->len > 0 && tiles->len <= USUAL_CANDIDATES);
 }
 GST_END_TEST;
 
@@ -286,7 +284,7 @@ static Suite *fitting_suite(void)
   tcase_add_checked_fixture(cases, set_up, tear_down);
   tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
   tcase_add_loop_test(cases, a_large_layer_follows_the_drivers_count_of_registers, 0, 2);
-  tcase_add_loop_test(cases, a_large_product_starts_with_the_tile_of_the_usual_terms, 0, 3);
+  tcase_add_loop_test(cases, a_large_product_has_few_tiles, 0, 3);
   tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
   tcase_add_test(cases, a_model_does_without_a_family_that_is_refused_for_it);
   tcase_add_test(cases, a_given_tile_stays);

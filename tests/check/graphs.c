@@ -68,9 +68,8 @@ XpuWindow pick_window(Maker *maker, const XpuNode *x, gint64 max_dilation, gint6
   return window;
 }
 
-/* A bias, an activation and a residual, each perhaps. Half the results feed a convolution, and so are stored
- * as feature maps. */
-static void finish_layer(Maker *maker, XpuNode *y)
+/* Half the results feed a convolution, and so are stored as feature maps. */
+void finish_layer(Maker *maker, XpuNode *y)
 {
   XpuIr *ir = maker->ir;
   if (pick(maker, 0, 1))
@@ -82,7 +81,7 @@ static void finish_layer(Maker *maker, XpuNode *y)
   xpu_ir_add_output(ir, "y", pick(maker, 0, 1) ? y : make_same_conv(maker, y, 3, 1));
 }
 
-static XpuNode *convolve(Maker *maker, XpuNode *x, gint64 channels, gint64 groups, gboolean known_weights)
+XpuNode *make_any_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 groups, gboolean known_weights)
 {
   gint64 size[2];
   XpuWindow window = pick_window(maker, x, 2, size);
@@ -95,7 +94,7 @@ static XpuNode *convolve(Maker *maker, XpuNode *x, gint64 channels, gint64 group
 void make_conv(Maker *maker)
 {
   XpuNode *x = make_picture(maker, pick_channels(maker));
-  finish_layer(maker, convolve(maker, x, pick_channels(maker), 1, TRUE));
+  finish_layer(maker, make_any_conv(maker, x, pick_channels(maker), 1, TRUE));
 }
 
 /* Many narrow pictures, which a patch tile lays side by side. */
@@ -105,7 +104,7 @@ void make_batched_conv(Maker *maker)
   shape.dims[2] = pick(maker, 1, 7);
   shape.dims[3] = pick(maker, 1, 10);
   XpuNode *x = make_input(maker, shape);
-  finish_layer(maker, convolve(maker, x, pick_channels(maker), 1, TRUE));
+  finish_layer(maker, make_any_conv(maker, x, pick_channels(maker), 1, TRUE));
 }
 
 /* Too large for the cache of a GPU with one compute unit. */
@@ -134,7 +133,7 @@ void make_grouped_conv(Maker *maker)
   gint64 groups = pick(maker, 1, 3);
   XpuNode *x = make_picture(maker, groups * pick(maker, 2, 9));
   gint64 channels = groups * pick(maker, 1, 17);
-  finish_layer(maker, convolve(maker, x, channels, groups, pick(maker, 0, 1) != 0));
+  finish_layer(maker, make_any_conv(maker, x, channels, groups, pick(maker, 0, 1) != 0));
 }
 
 void make_matmul(Maker *maker)
@@ -153,7 +152,7 @@ static XpuNode *slide_window(Maker *maker, XpuNode *x)
 {
   gint64 size[2], channels = x->shape.dims[1], kind = pick(maker, 0, 3);
   if (kind < 2)
-    return convolve(maker, x, channels * (1 + kind), channels, pick(maker, 0, 3) > 0);
+    return make_any_conv(maker, x, channels * (1 + kind), channels, pick(maker, 0, 3) > 0);
   XpuWindow window = pick_window(maker, x, 1, size);
   return xpu_build_pool(maker->ir, kind == 2 ? XPU_OP_MAX : XPU_OP_ADD, x, &window, size);
 }
@@ -318,7 +317,7 @@ void make_mobile_block(Maker *maker)
   XpuIr *ir = maker->ir;
   gint64 channels = pick_channels(maker), height = pick(maker, 3, 9), width = pick(maker, 3, 9);
   XpuNode *x = make_input(maker, XPU_SHAPE(1, channels, height, width));
-  x = make_silu(maker, convolve(maker, x, channels, channels, TRUE));
+  x = make_silu(maker, make_any_conv(maker, x, channels, channels, TRUE));
   if (pick(maker, 0, 2) == 0)
     x = xpu_build_binary(
         ir, XPU_OP_MUL, x,

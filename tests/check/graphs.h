@@ -21,6 +21,10 @@ XpuNode *make_same_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 XpuNode *make_silu(Maker *maker, XpuNode *x);
 /* Such a convolution, a bias and a SiLU. */
 XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
+/* With a window at random. The weights are an input unless they are known. */
+XpuNode *make_any_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 groups, gboolean known_weights);
+/* Makes an output of @y, after a bias, an activation and a residual, each perhaps. */
+void finish_layer(Maker *maker, XpuNode *y);
 
 /* Each adds inputs and outputs to the maker's graph. */
 typedef void Recipe(Maker *maker);
@@ -28,6 +32,9 @@ Recipe make_conv, make_batched_conv, make_large_maps, make_dense_conv, make_grou
     make_window, make_row, make_scalar_ops, make_tangle, make_sort, make_scatter, make_suppression,
     make_extreme_conv, make_normalisation, make_siblings, make_attention, make_long_attention,
     make_turned_layer, make_mobile_block;
+/* In block-graphs.c. */
+Recipe make_mlp, make_inverted_residual, make_normalised_layer, make_narrow_conv, make_pixel_shuffle,
+    make_shortcut, make_wide_depthwise, make_large_normalisation, make_tangled_blocks;
 /* In quantised-graphs.c. */
 Recipe make_byte_conv, make_byte_matmul, make_quantised_network;
 

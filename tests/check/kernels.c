@@ -87,6 +87,16 @@ static const Subject SUBJECTS[] = {
     {make_byte_matmul, "patch", XPU_TILE_PATCH, COOPERATIVE, 4, .in_bytes = TRUE},
     {make_large_maps, "backwards", ANY_TILE, HALVES, 1},
     {make_batched_conv, "patch", XPU_TILE_PATCH, COOPERATIVE, 6},
+    {make_mlp, "expand, project", ANY_TILE, KNOWN_LAYOUT, 3},
+    {make_inverted_residual, "depthwise, project", ANY_TILE, KNOWN_LAYOUT, 4},
+    {make_normalised_layer, "after normalisation", XPU_TILE_REGISTER, KNOWN_LAYOUT, 3},
+    {make_narrow_conv, "widened", XPU_TILE_REGISTER, KNOWN_LAYOUT, 2},
+    {make_narrow_conv, "widened", XPU_TILE_ROWS, KNOWN_LAYOUT, 2},
+    {make_pixel_shuffle, "lines", ANY_TILE, HALVES, 2},
+    {make_shortcut, "conv", ANY_TILE, HALVES, 2},
+    {make_wide_depthwise, "window", ANY_TILE, HALVES, 4},
+    {make_large_normalisation, "normalisation x4", ANY_TILE, HALVES, 2},
+    {make_tangled_blocks, "expand", ANY_TILE, KNOWN_LAYOUT, 3},
 };
 
 static double n_rounds = 1;

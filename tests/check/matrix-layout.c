@@ -49,6 +49,9 @@ static const struct {
     {make_conv, FALSE, {"gather", "patch"}},
     {make_conv, TRUE, {"patch"}},
     {make_normalisation, TRUE, {"normalisation"}},
+    {make_mlp, TRUE, {"expand, project"}},
+    {make_inverted_residual, TRUE, {"depthwise, project"}},
+    {make_normalised_layer, TRUE, {"after normalisation"}},
     {make_byte_conv, TRUE, {"stream", "patch"}},
     {make_byte_conv, FALSE, {"gather", "patch"}},
 };
@@ -81,7 +84,8 @@ GST_START_TEST(kernels_for_an_h100_compile_and_are_valid)
     for (int use = 0; use < XPU_N_FRAGMENT_USES; use++)
       limits.matrix_layout.exchanged[use] = limits.matrix_layout.known && g_rand_boolean(random);
     limits.byte_layout = limits.matrix_layout;
-    if (g_str_equal(SUBJECTS[__i__].variants[0], "patch")) /* which only a large layer would get */
+    limits.compute_units = seed % 2 ? 1 : limits.compute_units; /* Small tensors then count as large. */
+    if (g_str_equal(SUBJECTS[__i__].variants[0], "patch"))      /* which only a large layer would get */
       limits.avoided_families = 1U << XPU_FAMILY_REGISTER;
     SUBJECTS[__i__].make(&(Maker){ir, random});
     g_autoptr(XpuPlan) plan = xpu_passes_run(ir, &limits, &(XpuPlanOptions){.fp16 = TRUE}, NULL);

@@ -1,9 +1,10 @@
 /* Compiles a model as the elements would, and prints in JSON what the driver's compiler made of each kernel.
  *
- *   drivers-compile MODEL.onnx BATCH
+ *   drivers-compile MODEL.onnx BATCH [--known-layout]
  *   drivers-compile --planted      compiles a kernel that no GPU has the registers for, and prints its spills
  */
 #define _GNU_SOURCE
+#include "model/compile.h"
 #include "model/network.h"
 #include "model/workspace.h"
 #include "vulkan/private.h"
@@ -105,13 +106,18 @@ static gboolean submit(XpuModel *model, GError **error)
   return xpu_graph_run(graph, error);
 }
 
-static gboolean report_model(XpuDevice *device, const char *path, gint64 batch, GError **error)
+static gboolean report_model(XpuDevice *device, const char *path, gint64 batch, gboolean knows_layout,
+                             GError **error)
 {
   g_autoptr(XpuNetwork) network = xpu_network_open(path, error);
   if (!network || !xpu_network_specialise_as_declared(network, 0, NULL, error) ||
       (batch > 1 && !xpu_network_batch(network, batch, error)))
     return FALSE;
-  g_autoptr(XpuModel) model = xpu_network_compile(network, device, XPU_PRECISION_AUTO, error);
+  XpuLimits limits = xpu_device_info(device)->limits;
+  limits.matrix_layout.known = TRUE;
+  g_autoptr(XpuModel) model = knows_layout ? xpu_model_new(device, xpu_network_ir(network),
+                                                           &(XpuModelOptions){.limits = &limits}, error)
+                                           : xpu_network_compile(network, device, XPU_PRECISION_AUTO, error);
   if (!model || !submit(model, error))
     return FALSE;
   JsonArray *kernels = json_array_new();
@@ -135,15 +141,17 @@ static gboolean report_planted(XpuDevice *device, GError **error)
 int main(int argc, char **argv)
 {
   gboolean is_planted = argc == 2 && g_str_equal(argv[1], "--planted");
-  if (!is_planted && argc != 3) {
-    g_printerr("Usage: drivers-compile MODEL.onnx BATCH | --planted\n");
+  gboolean knows_layout = argc == 4 && g_str_equal(argv[3], "--known-layout");
+  if (!is_planted && !knows_layout && argc != 3) {
+    g_printerr("Usage: drivers-compile MODEL.onnx BATCH [--known-layout] | --planted\n");
     return 2;
   }
   compile_ns = g_hash_table_new(NULL, NULL);
   g_autoptr(GError) error = NULL;
   g_autoptr(XpuDevice) device = xpu_device_open(NULL, &error);
-  if (device && (is_planted ? report_planted(device, &error)
-                            : report_model(device, argv[1], g_ascii_strtoll(argv[2], NULL, 10), &error)))
+  if (device &&
+      (is_planted ? report_planted(device, &error)
+                  : report_model(device, argv[1], g_ascii_strtoll(argv[2], NULL, 10), knows_layout, &error)))
     return 0;
   g_printerr("%s\n", error ? error->message : "the report could not be written");
   return 1;

@@ -77,6 +77,18 @@ def transformer(net):
     return net.add("Add", x, net.linear(net.add("Gelu", hidden), 1536, 384))
 
 
+def blocks(net):
+    """A narrow stem, two inverted residuals, a block of ConvNeXt, a pixel shuffle and a layer of a transformer."""
+    x = net.silu(net.conv("x", 3, 16, 3, stride=2))
+    x = net.conv(net.silu(net.conv(net.silu(net.conv(x, 16, 64, 1)), 64, 64, 3, stride=2, group=64)), 64, 48, 1)
+    rows = net.add("Transpose", net.conv(x, 48, 48, 7, group=48), perm=[0, 2, 3, 1])
+    hidden = net.linear(net.add("LayerNormalization", rows, 1 + net.weights(48)), 48, 192)
+    x = net.add("Transpose", net.linear(net.add("Gelu", hidden), 192, 48), perm=[0, 3, 1, 2])
+    x = net.add("MaxPool", net.add("DepthToSpace", x, blocksize=2, mode="CRD"), kernel_shape=[8, 8], strides=[8, 8])
+    x = net.add("Transpose", net.conv(net.conv(x, 12, 32, 1), 32, 32, 5, stride=2, group=32), perm=[0, 2, 3, 1])
+    return net.linear(net.add("LayerNormalization", x, 1 + net.weights(32)), 32, 96)
+
+
 def quantised(net):
     """A bottleneck and a YOLO's layer in 8 bits, and one whose weights have a zero point."""
 
@@ -95,9 +107,10 @@ def quantised(net):
     return quantise(net.silu(quantise(conv(x, 128, 256, 3, stride=2, zero=100), 130)), 9)
 
 
+MODELS = (upscaler, 1, 224), (backbone, 3, 640), (transformer, 3, 224), (blocks, 3, 448), (quantised, 3, 224)
 folder = Path(sys.argv[1])
 folder.mkdir(exist_ok=True)
-for make, channels, side in (upscaler, 1, 224), (backbone, 3, 640), (transformer, 3, 224), (quantised, 3, 224):
+for make, channels, side in MODELS:
     network = Network()
     network.nodes.append(make_node("Identity", [make(network)], ["y"]))
     save_model(folder / f"{make.__name__}.onnx", network.nodes, [1, channels, side, side], network.constants, opset=20)

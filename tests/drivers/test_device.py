@@ -1,5 +1,6 @@
 """Real layers through one real driver's compiler: test_device.py DEVICE"""
 
+import json
 import os
 import sys
 import unittest
@@ -13,7 +14,7 @@ NAME = sys.argv.pop(1)
 DEVICE = simulated.DEVICES[NAME]
 LAYERS = Path(os.environ["XPU_TEST_LAYERS"])
 # A batch gives the transformer the largest tiles, which the upscaler has without one.
-MODELS = ("upscaler", 1), ("backbone", 1), ("transformer", 8), ("quantised", 4)
+MODELS = ("upscaler", 1), ("backbone", 1), ("transformer", 8), ("blocks", 1), ("quantised", 4)
 ON_MATRICES = {"rdna3", "rdna4", "lunar-lake", "nvk"}
 MAY_BE_ON_MATRICES = ON_MATRICES | {"dg2"}
 
@@ -46,6 +47,21 @@ class DeviceTest(unittest.TestCase):
     def test_quantised_layers_stay_in_integers(self):
         wanted = 0 if NAME == "adreno-750" else 5  # which has no fast product of signed bytes
         self.assertEqual(sum("int8" in kernel.variant for kernel in self.kernels), wanted)
+
+    if NAME == "nvk":
+
+        def test_kernels_for_a_known_layout_compile(self):
+            """A real card's layout is found by running a kernel, which a shim cannot do."""
+            kernels = json.loads(DEVICE.run("drivers-compile", LAYERS / "blocks.onnx", 1, "--known-layout"))
+            variants = "\n".join(kernel["variant"] for kernel in kernels if not kernel["spills"])
+            for wanted in (
+                "widened",
+                "depthwise, project",
+                "expand, project",
+                "expand, depthwise 1",
+                "stream.*after norm",
+            ):
+                self.assertRegex(variants, wanted)
 
     if NAME.startswith("lunar-lake"):
 

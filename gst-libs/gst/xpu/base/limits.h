@@ -40,6 +40,7 @@ typedef enum {
   XPU_FAMILY_REGISTER_ATTENTION, /* with a known matrix layout */
   XPU_FAMILY_DOT,                /* GEMMs of bytes, four to a dot product */
   XPU_FAMILY_BYTE_MATRICES,      /* GEMMs of bytes on cooperative matrices, with any layout */
+  XPU_FAMILY_CHAIN,              /* several layers as one kernel, with a known matrix layout */
   XPU_N_FAMILIES
 } XpuFamily;
 
@@ -76,6 +77,12 @@ typedef struct {
 static inline gboolean xpu_limits_allow(const XpuLimits *limits, XpuFamily family)
 {
   return !(limits->avoided_families >> family & 1);
+}
+
+/* Whether GEMMs of halves keep their operands in registers, as codegen/kernels/register.glsl does. */
+static inline gboolean xpu_limits_has_register_tiles(const XpuLimits *limits)
+{
+  return limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER);
 }
 
 /* The best that the device may use for attention as one kernel; XPU_FAMILY_PLAIN for none. */

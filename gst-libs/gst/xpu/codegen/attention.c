@@ -109,8 +109,9 @@ static void write_score(Attention *attention)
     xpu_index_within(code, key, attention->size.keys, &inside);
     place(attention, attention->softmax, xpu_index_variable(code, "m", attention->size.queries), key,
           position);
-    writer->inner[0].text = xpu_code_let(code, "float", "v[%d][%d] * %s", lane / 4, lane % 4,
-                                         xpu_writer_literal(writer, XPU_TYPE_FLOAT32, attention->scale).text);
+    writer->stages[0].text =
+        xpu_code_let(code, "float", "v[%d][%d] * %s", lane / 4, lane % 4,
+                     xpu_writer_literal(writer, XPU_TYPE_FLOAT32, attention->scale).text);
     values[lane] = xpu_write_element(writer, attention->softmax->inputs[0], position, NULL);
     if (inside)
       values[lane] = (XpuScalar){
@@ -194,11 +195,11 @@ static XpuShader *finish(const Attention *attention)
 XpuShader *xpu_emit_attention(XpuWriter *writer)
 {
   const XpuLimits *limits = &writer->plan->limits;
-  const XpuNode *scores = writer->step->inner[0], *result = writer->step->anchor;
+  const XpuNode *scores = writer->step->stages[0], *result = writer->step->anchor;
   const XpuShape *shape = &scores->shape;
   Attention attention = {writer,
                          scores,
-                         writer->step->inner[1],
+                         writer->step->stages[1],
                          result,
                          .size = {.groups = xpu_shape_product(shape, 0, shape->rank - 2),
                                   .queries = shape->dims[shape->rank - 2],

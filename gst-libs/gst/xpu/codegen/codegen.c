@@ -5,22 +5,23 @@
 #include "base/maxima.h"
 #include "codegen/kernels.h"
 
+static XpuShader *write_gemm(XpuWriter *writer, const XpuTile *tile)
+{
+  XpuGemm gemm;
+  xpu_gemm_of(writer->plan, writer->step, &gemm);
+  g_autoptr(GArray) tiles = tile ? NULL : xpu_tiles_list(&gemm, &writer->plan->limits);
+  return xpu_emit_gemm(writer, &gemm, tile ? tile : &g_array_index(tiles, XpuTile, 0));
+}
+
 static XpuShader *write_kernel(XpuWriter *writer, const XpuTile *tile)
 {
-  const XpuNode *anchor = writer->step->anchor;
-  XpuGemm gemm;
-  if (xpu_gemm_of(writer->plan, writer->step, &gemm)) {
-    g_autoptr(GArray) tiles = tile ? NULL : xpu_tiles_list(&gemm, &writer->plan->limits);
-    return xpu_emit_gemm(writer, &gemm, tile ? tile : &g_array_index(tiles, XpuTile, 0));
-  }
-  if (!anchor)
-    return xpu_emit_map(writer);
-  if (xpu_plan_value(writer->plan, anchor)->attends)
-    return xpu_emit_attention(writer);
-  if (xpu_node_searches(anchor))
-    return xpu_emit_search(writer);
-  return anchor->kind == XPU_NODE_CONV || anchor->kind == XPU_NODE_POOL ? xpu_emit_window(writer)
-                                                                        : xpu_emit_row(writer);
+  static XpuShader *(*const emitters[])(XpuWriter *) = {
+      [XPU_STEP_MAP] = xpu_emit_map,       [XPU_STEP_ROW] = xpu_emit_row,
+      [XPU_STEP_WINDOW] = xpu_emit_window, [XPU_STEP_SEARCH] = xpu_emit_search,
+      [XPU_STEP_CHAIN] = xpu_emit_chain,   [XPU_STEP_ATTENTION] = xpu_emit_attention,
+  };
+  return writer->step->kind == XPU_STEP_GEMM ? write_gemm(writer, tile)
+                                             : emitters[writer->step->kind](writer);
 }
 
 /* More than the source of a kernel comes to. */

@@ -4,6 +4,7 @@
  * subgroup's own steps when it has few. Both times are sums over what a subgroup does, and the cost is a soft
  * maximum of the two. A large GEMM has terms of its own, and may be bound by memory too. */
 #include "base/numbers.h"
+#include "codegen/cost-terms.h"
 #include "codegen/tile-kinds.h"
 
 /* Of one compute unit. Vulkan does not tell them, and they are alike on current desktop GPUs. */
@@ -17,194 +18,8 @@ enum {
 
 static const double DISPATCH_US = 2.7;
 
-/* In microseconds, for the counts of xpu_tile_work(). tests/bench/fit_cost.py fits them, and prints them in
- * the order of the enums. */
-typedef struct {
-  double throughput, latency;
-} Term;
-
-/* What 32 invocations do in a tile in plain arithmetic. */
-enum {
-  PLAIN_PRODUCTS,      /* 64 multiply-adds in fp32 */
-  PLAIN_HALF_PRODUCTS, /* 64 pairs of them in fp16 */
-  PLAIN_SHARED_LOADS,  /* loads from shared memory */
-  PLAIN_RUNS,          /* runs that are added to the accumulators */
-  PLAIN_A_LOADS,       /* loads of A that are staged */
-  PLAIN_WINDOW_LOADS,  /* of those, the ones gathered through a window */
-  PLAIN_SCATTERED,     /* of those, the cache lines that they only begin */
-  PLAIN_DEPTHWISE,     /* of those, the ones that compute a depthwise layer */
-  PLAIN_B_LOADS,       /* loads of B that are staged */
-  PLAIN_DIRECT_LOADS,  /* loads that are not staged */
-  PLAIN_STEPS,         /* steps */
-  PLAIN_LATE_STEPS,    /* of those, the ones that wait for their loads */
-  PLAIN_STORES,        /* vectors stored */
-  PLAIN_TRAFFIC,       /* their share of the tensors, in loads */
-  PLAIN_SPLIT_SUMS,    /* parts of a split sum that are added up */
-  PLAIN_BARRIERS,      /* steps, times the size of the workgroup that must meet in each */
-  PLAIN_START,         /* starting */
-};
-
-static const Term PLAIN_TERMS[XPU_N_COST_TERMS] = {
-    [PLAIN_PRODUCTS] = {0.00861, 0.0539},     [PLAIN_HALF_PRODUCTS] = {0.00547, 0.0202},
-    [PLAIN_SHARED_LOADS] = {0.00121, 0.0022}, [PLAIN_RUNS] = {0.00547, 0.0202},
-    [PLAIN_A_LOADS] = {0.00181, 0.0129},      [PLAIN_WINDOW_LOADS] = {0.00131, 0.105},
-    [PLAIN_SCATTERED] = {0.00598, 0.0315},    [PLAIN_DEPTHWISE] = {0.05, 0.7},
-    [PLAIN_B_LOADS] = {0.00209, 0.0441},      [PLAIN_DIRECT_LOADS] = {0.00202, 0.0204},
-    [PLAIN_STEPS] = {0.00141, 0.024},         [PLAIN_LATE_STEPS] = {0.0062, 0.27},
-    [PLAIN_STORES] = {0.002, 0.0278},         [PLAIN_TRAFFIC] = {0.00166, 0.403},
-    [PLAIN_SPLIT_SUMS] = {0.002, 0.02},       [PLAIN_BARRIERS] = {0.00236, 0.322},
-    [PLAIN_START] = {0.00193, 0.0202},
-};
-
-/* What one subgroup does in a tile of gather.glsl or patch.glsl. */
-enum {
-  STAGED_PRODUCTS,       /* products of fragments */
-  STAGED_A_LOADS,        /* loads of A */
-  STAGED_B_LOADS,        /* loads of B from memory */
-  STAGED_LATE_B_LOADS,   /* of those, the ones that are not prefetched */
-  STAGED_B_SHARED_LOADS, /* loads of B from shared memory */
-  STAGED_VECTORS,        /* vectors staged */
-  STAGED_WINDOW_VECTORS, /* of those, the ones gathered through a window */
-  STAGED_DEPTHWISE,      /* of those, the ones that compute a depthwise layer */
-  STAGED_STEPS,          /* steps */
-  STAGED_LATE_STEPS,     /* loads, and rolled turns, that a step has to wait for */
-  STAGED_STORES,         /* passes that store results */
-  STAGED_LATE_STORES,    /* rows of fragments that load the epilogue's operands late */
-  STAGED_SPLIT_SUMS,     /* fragments of a split sum */
-  STAGED_PRESSURE,       /* registers beyond the comfortable, in each step */
-  STAGED_B_SHARE,        /* its share of the workgroup's loads of B from memory */
-  STAGED_TRAFFIC,        /* its share of the tensors, in loads */
-  STAGED_START,          /* starting */
-};
-
-static const Term STAGED_TERMS[XPU_N_COST_TERMS] = {
-    [STAGED_PRODUCTS] = {0.000331, 0.0026},
-    [STAGED_A_LOADS] = {0.000914, 0.00685},
-    [STAGED_B_LOADS] = {0.0105, 0.0904},
-    [STAGED_LATE_B_LOADS] = {0.00141, 0.0129},
-    [STAGED_B_SHARED_LOADS] = {0.000671, 0.00552},
-    [STAGED_VECTORS] = {0.0101, 0.0244},
-    [STAGED_WINDOW_VECTORS] = {0.00177, 0.111},
-    [STAGED_DEPTHWISE] = {0.05, 1},
-    [STAGED_STEPS] = {0.00274, 0.455},
-    [STAGED_LATE_STEPS] = {0.00286, 0.0424},
-    [STAGED_STORES] = {0.017, 0.179},
-    [STAGED_LATE_STORES] = {0.00321, 0.0211},
-    [STAGED_SPLIT_SUMS] = {0.00373, 0.19},
-    [STAGED_PRESSURE] = {0.00102, 0.00931},
-    [STAGED_B_SHARE] = {0.00101, 0.00819},
-    [STAGED_TRAFFIC] = {0.00227, 0.0284},
-    [STAGED_START] = {0.00222, 0.0212},
-};
-
-static const Term BYTE_STAGED_TERMS[XPU_N_COST_TERMS] = {
-    [STAGED_PRODUCTS] = {0.000503, 0.00336},     [STAGED_A_LOADS] = {0.00091, 0.00777},
-    [STAGED_B_LOADS] = {0.0012, 0.0893},         [STAGED_LATE_B_LOADS] = {0.00144, 0.0595},
-    [STAGED_B_SHARED_LOADS] = {0.00242, 0.0166}, [STAGED_VECTORS] = {0.0015, 0.0956},
-    [STAGED_WINDOW_VECTORS] = {0.0166, 0.0222},  [STAGED_DEPTHWISE] = {0.002, 0.02},
-    [STAGED_STEPS] = {0.00154, 0.0172},          [STAGED_LATE_STEPS] = {0.00205, 0.0218},
-    [STAGED_STORES] = {0.00199, 0.768},          [STAGED_LATE_STORES] = {0.00196, 0.251},
-    [STAGED_SPLIT_SUMS] = {0.00214, 0.0278},     [STAGED_PRESSURE] = {0.00148, 0.0133},
-    [STAGED_B_SHARE] = {0.000938, 0.00851},      [STAGED_TRAFFIC] = {0.00181, 0.0229},
-    [STAGED_START] = {0.00209, 0.0279},
-};
-
-/* No such GPU has been timed, so these are the instructions that each thing takes in the assembly of Mesa's
- * compilers. AMD's products and its loads from memory count for more, since they hold their units for many
- * cycles. */
-static const double STAGED_INSTRUCTIONS[][XPU_N_COST_TERMS] = {
-    [XPU_MATRICES_AMD] = {[STAGED_PRODUCTS] = 4,
-                          [STAGED_A_LOADS] = 6,
-                          [STAGED_B_LOADS] = 8,
-                          [STAGED_B_SHARED_LOADS] = 6,
-                          [STAGED_VECTORS] = 10,
-                          [STAGED_WINDOW_VECTORS] = 15,
-                          [STAGED_DEPTHWISE] = 150,
-                          [STAGED_STEPS] = 25,
-                          [STAGED_LATE_STEPS] = 15,
-                          [STAGED_STORES] = 25,
-                          [STAGED_SPLIT_SUMS] = 20,
-                          [STAGED_START] = 100},
-    [XPU_MATRICES_INTEL] = {[STAGED_PRODUCTS] = 2,
-                            [STAGED_A_LOADS] = 24,
-                            [STAGED_B_LOADS] = 8,
-                            [STAGED_B_SHARED_LOADS] = 24,
-                            [STAGED_VECTORS] = 40,
-                            [STAGED_WINDOW_VECTORS] = 60,
-                            [STAGED_DEPTHWISE] = 600,
-                            [STAGED_STEPS] = 30,
-                            [STAGED_LATE_STEPS] = 50,
-                            [STAGED_STORES] = 100,
-                            [STAGED_SPLIT_SUMS] = 60,
-                            [STAGED_START] = 150},
-};
-/* A unit runs two instructions in a cycle of 2 GHz, and one subgroup waits three cycles for each. */
-static const Term INSTRUCTION = {0.00025, 0.0015};
-static const double STEP_LATENCY_US = 0.3;
-
-/* What one subgroup does in a tile of register.glsl. */
-enum {
-  REGISTER_PRODUCTS,     /* products of blocks */
-  REGISTER_A_LOADS,      /* loads of A */
-  REGISTER_B_LOADS,      /* loads of B */
-  REGISTER_A_SHARE,      /* its share of the workgroup's loads of A */
-  REGISTER_B_SHARE,      /* the same for B */
-  REGISTER_WINDOW_LOADS, /* loads of A through a window, but for those of strips */
-  REGISTER_NARROW_LOADS, /* loads of A that are put together from several taps */
-  REGISTER_LATE_LOADS,   /* loads that are not prefetched */
-  REGISTER_STEPS,        /* steps */
-  REGISTER_STORES,       /* passes that store results */
-  REGISTER_LATE_STORES,  /* of those, the ones that load their operands late */
-  REGISTER_SPLIT_SUMS,   /* blocks of a split sum */
-  REGISTER_PRESSURE,     /* registers beyond the comfortable, in each step */
-  REGISTER_TRAFFIC,      /* its share of the tensors, in loads */
-  REGISTER_START,        /* starting */
-};
-
-static const Term REGISTER_TERMS[XPU_N_COST_TERMS] = {
-    [REGISTER_PRODUCTS] = {0.00731, 0.00127},    [REGISTER_A_LOADS] = {0.0001, 0.000263},
-    [REGISTER_B_LOADS] = {0.0001, 0.0116},       [REGISTER_A_SHARE] = {0.0001, 0.0296},
-    [REGISTER_B_SHARE] = {0.0001, 0.013},        [REGISTER_WINDOW_LOADS] = {0.00467, 0.000143},
-    [REGISTER_NARROW_LOADS] = {0.00327, 0.0179}, [REGISTER_LATE_LOADS] = {0.0001, 0.0114},
-    [REGISTER_STEPS] = {0.0001, 0.288},          [REGISTER_STORES] = {0.0001, 0.108},
-    [REGISTER_LATE_STORES] = {0.0118, 0.0567},   [REGISTER_SPLIT_SUMS] = {0.0691, 0.197},
-    [REGISTER_PRESSURE] = {0.00113, 0.000663},   [REGISTER_TRAFFIC] = {0.0001, 0.118},
-    [REGISTER_START] = {0.0001, 0.0943},
-};
-
-static const Term BYTE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
-    [REGISTER_PRODUCTS] = {0.00214, 0.0296},     [REGISTER_A_LOADS] = {0.00204, 0.264},
-    [REGISTER_B_LOADS] = {0.00299, 0.0781},      [REGISTER_A_SHARE] = {0.00196, 0.0199},
-    [REGISTER_B_SHARE] = {0.00167, 0.0196},      [REGISTER_WINDOW_LOADS] = {0.00374, 0.0314},
-    [REGISTER_NARROW_LOADS] = {0.00374, 0.0314}, [REGISTER_LATE_LOADS] = {0.00262, 0.0276},
-    [REGISTER_STEPS] = {0.00236, 0.0221},        [REGISTER_STORES] = {0.00266, 0.0369},
-    [REGISTER_LATE_STORES] = {0.00217, 0.0254},  [REGISTER_SPLIT_SUMS] = {0.002, 0.02},
-    [REGISTER_PRESSURE] = {0.00194, 0.0182},     [REGISTER_TRAFFIC] = {0.00227, 0.0357},
-    [REGISTER_START] = {0.00235, 0.0215},
-};
-
-static const Term LARGE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
-    [REGISTER_PRODUCTS] = {0.000566, 0.0105},    [REGISTER_A_LOADS] = {0.00259, 0.0354},
-    [REGISTER_B_LOADS] = {0.00277, 0.00986},     [REGISTER_A_SHARE] = {0.000564, 0.00975},
-    [REGISTER_B_SHARE] = {0.000709, 0.00487},    [REGISTER_WINDOW_LOADS] = {0.000616, 0.00975},
-    [REGISTER_NARROW_LOADS] = {0.00217, 0.0563}, [REGISTER_LATE_LOADS] = {0.0004, 0.00452},
-    [REGISTER_STEPS] = {0.00225, 0.252},         [REGISTER_STORES] = {0.00153, 0.0402},
-    [REGISTER_LATE_STORES] = {0.000964, 0.0139}, [REGISTER_SPLIT_SUMS] = {0.00206, 0.0235},
-    [REGISTER_PRESSURE] = {0.000624, 0.0046},    [REGISTER_TRAFFIC] = {0.0013, 0.0906},
-    [REGISTER_START] = {0.0021, 0.0233},
-};
-
-static const Term LARGE_PATCH_TERMS[XPU_N_COST_TERMS] = {
-    [STAGED_PRODUCTS] = {0.000596, 0.0117},  [STAGED_A_LOADS] = {0.000814, 0.012},
-    [STAGED_B_LOADS] = {0.00115, 0.0118},    [STAGED_LATE_B_LOADS] = {0.00115, 0.0118},
-    [STAGED_VECTORS] = {0.00304, 0.0963},    [STAGED_STEPS] = {0.00243, 0.025},
-    [STAGED_LATE_STEPS] = {0.00189, 0.0175}, [STAGED_STORES] = {0.00252, 0.0199},
-    [STAGED_LATE_STORES] = {0.00275, 0.03},  [STAGED_SPLIT_SUMS] = {0.00191, 0.0319},
-    [STAGED_PRESSURE] = {0.00157, 0.0119},   [STAGED_B_SHARE] = {0.000501, 0.00402},
-    [STAGED_TRAFFIC] = {0.00161, 0.0949},    [STAGED_START] = {0.00209, 0.021},
-};
-
-static const double US_FOR_A_UNITS_BYTE = 4.03e-05;
+static const double US_FOR_A_UNITS_BYTE = 4.03e-05, US_FOR_A_UNITS_BYTE_IN_A_PRODUCT = 2.86e-05;
+static const double US_FOR_A_NORMALISED_LOAD = 0.0077;
 
 static double workgroups_for_each_unit(const XpuTileShape *shape, const XpuLimits *limits)
 {
@@ -421,21 +236,6 @@ static double cost_on_cpu(const XpuTile *tile, const XpuTileShape *shape)
          (double)shape->steps * step;
 }
 
-static Term term_of(const XpuGemm *gemm, const XpuTile *tile, int index, const XpuLimits *limits)
-{
-  if (!xpu_tile_is_cooperative(tile))
-    return PLAIN_TERMS[index];
-  if (gemm->is_large)
-    return (xpu_tile_is_in_registers(tile) ? LARGE_REGISTER_TERMS : LARGE_PATCH_TERMS)[index];
-  if (xpu_tile_is_in_registers(tile))
-    return (tile->in_bytes ? BYTE_REGISTER_TERMS : REGISTER_TERMS)[index];
-  if (limits->matrices == XPU_MATRICES_NVIDIA)
-    return (tile->in_bytes ? BYTE_STAGED_TERMS : STAGED_TERMS)[index];
-  double instructions = STAGED_INSTRUCTIONS[limits->matrices][index];
-  return (Term){INSTRUCTION.throughput * instructions,
-                INSTRUCTION.latency * instructions + (index == STAGED_STEPS ? STEP_LATENCY_US : 0)};
-}
-
 double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape,
                      const XpuLimits *limits)
 {
@@ -444,10 +244,14 @@ double xpu_tile_cost(const XpuGemm *gemm, const XpuTile *tile, const XpuTileShap
   XpuTileWork work = xpu_tile_work(gemm, tile, shape, limits);
   double throughput = 0, latency = 0;
   for (int i = 0; i < XPU_N_COST_TERMS; i++) {
-    Term term = term_of(gemm, tile, i, limits);
+    XpuCostTerm term = xpu_cost_term(gemm, tile, i, limits);
     throughput += term.throughput * work.counts[i];
     latency += term.latency * work.counts[i];
   }
-  return DISPATCH_US +
-         hypot(hypot(work.subgroups * throughput, work.waves * latency), US_FOR_A_UNITS_BYTE * work.bytes);
+  double memory =
+      work.bytes * (xpu_gemm_is_large_product(gemm) ? US_FOR_A_UNITS_BYTE_IN_A_PRODUCT : US_FOR_A_UNITS_BYTE);
+  /* Each subgroup normalises its rows for itself, before any of its products. */
+  double totals =
+      gemm->normalises ? US_FOR_A_NORMALISED_LOAD * work.subgroups * work.counts[REGISTER_A_LOADS] : 0;
+  return DISPATCH_US + totals + hypot(hypot(work.subgroups * throughput, work.waves * latency), memory);
 }

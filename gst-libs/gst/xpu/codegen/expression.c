@@ -275,11 +275,9 @@ XpuScalar xpu_write_element(XpuWriter *writer, const XpuNode *node, const XpuPos
       [XPU_NODE_CONV] = write_depthwise,
   };
   const XpuStep *step = writer->step;
-  if (node == step->anchor)
-    return writer->anchor;
-  for (guint i = 0; i < step->n_inner; i++)
-    if (node == step->inner[i])
-      return writer->inner[i];
+  for (guint i = 0; i < step->n_stages; i++)
+    if (node == step->stages[i])
+      return writer->stages[i];
   XpuScalar **known =
       (XpuScalar **)xpu_code_memo(writer->code, memo_key(writer->code, node, position, condition));
   if (!*known) {
@@ -300,7 +298,8 @@ void xpu_write_result(XpuWriter *writer, const XpuLanes *lanes, const char *cons
   for (int i = 0; i < lanes->count; i++) {
     if (i > 0)
       position[lanes->axis] = xpu_index_affine(writer->code, lanes->first[lanes->axis], 1, i);
-    writer->anchor = (XpuScalar){.text = anchor ? anchor[i] : NULL};
+    if (anchor)
+      writer->stages[writer->step->n_stages - 1] = (XpuScalar){.text = anchor[i]};
     values[i] = lanes->offset->min + i < lanes->extent ? xpu_write_element(writer, root, position, NULL)
                                                        : xpu_writer_literal(writer, root->type, 0);
     if (xpu_node_is_guard(root) && !writer->step->copies && lanes->offset->min + i < lanes->extent)
@@ -333,6 +332,7 @@ void xpu_write_vector_result(XpuWriter *writer, const XpuLanes *lanes, const cha
 void xpu_write_held_store(XpuWriter *writer, XpuStoreWriter *write, gconstpointer data, const char *place,
                           const char *values)
 {
+  writer->held_type = "Held";
   writer->holding = XPU_HOLDING_FETCHES;
   write(writer, data, xpu_code_text(writer->code, "Held hold(%s)", place));
   writer->holding = XPU_HOLDING_USES;

@@ -6,6 +6,7 @@
 #include "codegen/positions.h"
 
 XpuShader *xpu_emit_attention(XpuWriter *writer);
+XpuShader *xpu_emit_chain(XpuWriter *writer);
 XpuShader *xpu_emit_map(XpuWriter *writer);
 XpuShader *xpu_emit_row(XpuWriter *writer);
 XpuShader *xpu_emit_search(XpuWriter *writer);

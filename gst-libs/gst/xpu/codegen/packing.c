@@ -135,7 +135,8 @@ static void pack_row(const XpuGemm *gemm, const Packing *packing, Row row, gint6
     }
 }
 
-void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape)
+gint64 xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile,
+                        const XpuTileShape *shape)
 {
   XpuStore store = xpu_store_for(XPU_TYPE_FLOAT32, gemm->fp16);
   Packing packing = choose_packing(gemm, tile, shape, &writer->plan->limits);
@@ -143,7 +144,6 @@ void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *til
   gboolean has_scales = xpu_tile_has_runs(tile), transforms = tile->kind == XPU_TILE_WINOGRAD;
   g_autofree float *room = transforms ? g_new(float, gemm->channels *XPU_WINOGRAD_TAPS) : NULL;
   char *memory = xpu_writer_add_constants(writer, bytes + (has_scales ? rows * sizeof(float) : 0), &offset);
-  g_assert(offset == 0);
   for (gint64 i = 0; memory && i < gemm->groups * gemm->n; i++) {
     gint64 g = i / gemm->n, n = i % gemm->n;
     Row row = transforms ? transform_row(gemm, find_row(gemm, g, n), room) : find_row(gemm, g, n);
@@ -152,9 +152,12 @@ void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *til
     if (has_scales)
       ((float *)(memory + bytes))[g * packing.rows + n] = scale;
   }
-  g_string_append_printf(writer->defines, "#define WEIGHTS %s\n", xpu_writer_constants_array(writer, store));
+  if (!offset)
+    g_string_append_printf(writer->defines, "#define WEIGHTS %s\n",
+                           xpu_writer_constants_array(writer, store));
   if (has_scales)
-    xpu_glsl_define(writer->defines, "FIRST_SCALE", bytes / 16);
+    xpu_glsl_define(writer->defines, "FIRST_SCALE", bytes / XPU_VECTOR_BYTES);
+  return offset / XPU_VECTOR_BYTES;
 }
 
 /* What sums.glsl needs to know of a column's weights. */

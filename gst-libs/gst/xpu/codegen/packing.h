@@ -3,8 +3,10 @@
 
 #include "codegen/writer.h"
 
-/* They come first among the kernel's constants, in the array that WEIGHTS names. */
-void xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile, const XpuTileShape *shape);
+/* They come first among the kernel's constants, in the array that WEIGHTS names. Returns their index in it,
+ * which is 0 except for a second layer's. */
+gint64 xpu_pack_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile,
+                        const XpuTileShape *shape);
 /* The same for a GEMM of bytes, with the tables of sums.glsl. */
 void xpu_pack_byte_weights(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *tile,
                            const XpuTileShape *shape);

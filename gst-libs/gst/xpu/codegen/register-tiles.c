@@ -4,6 +4,7 @@
 enum {
   ACCUMULATOR_BYTES = XPU_BLOCK_ROWS * XPU_BLOCK_COLUMNS * 4,
   MAX_BLOCKS = 6,
+  MAX_NORMALISING_TN = 2, /* for want of registers */
   MAX_THREADS = 512,
   /* For sums and operands, of a lane and of a workgroup. */
   MAX_REGISTERS = 240,
@@ -29,6 +30,8 @@ XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, c
       .passes = xpu_div_up(2 * blocks, tile->wk),
   };
   gint64 lines = tile->tm, slices = tile->bk / XPU_SLICE_TERMS;
+  if (gemm->normalises && tile->wk > 1)
+    shape.shared_bytes += workers * tile->tm * XPU_BLOCK_ROWS * XPU_MAX_TOTALS * 4;
   shape.row_tiles = xpu_div_up(gemm->m, shape.rows);
   if (tile->kind == XPU_TILE_ROWS) {
     lines = xpu_window_lines(window, tile->tm);
@@ -38,6 +41,8 @@ XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, c
   }
   const gint64 *taps = gemm->depthwise ? gemm->depthwise->window.size : (gint64[]){1, 1};
   shape.a_vectors = slices * 2 * lines * taps[0] * taps[1];
+  if (gemm->normalises) /* The rows come in fp32, with a scale and a shift. */
+    shape.a_vectors = slices * 4 * (lines + 1);
   shape.b_vectors = slices * 4 * shape.bands * tile->tn;
   shape.slices = xpu_div_up(gemm->taps / shape.bands * gemm->depth, XPU_SLICE_TERMS);
   shape.steps = xpu_div_up(shape.slices, slices * tile->wk);
@@ -97,6 +102,8 @@ static void list_steps(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const X
     for (int flags = 0; flags < 4; flags++) {
       tile.prefetches = flags & 1;
       tile.holds_early = flags >> 1;
+      if (gemm->normalises && (tile.prefetches || tile.tn > MAX_NORMALISING_TN))
+        continue;
       if (!fits(&tile, &shape, limits) || is_wasteful(gemm, &tile, &shape) ||
           !loads_in_good_time(&tile, &shape))
         continue;

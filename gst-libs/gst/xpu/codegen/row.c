@@ -5,6 +5,7 @@
 #include "codegen/kernels.h"
 
 enum { INVOCATIONS_FOR_EACH_UNIT = 512, MAX_UNROLLED_TURNS = 16, MAX_TURNS = 1024 };
+enum { LARGE_FOR_EACH_UNIT = 16384 }; /* elements */
 
 typedef struct {
   XpuWriter *writer;
@@ -33,17 +34,27 @@ static int find_inner_axis(const XpuWriter *writer, const XpuNode *first)
   return -1;
 }
 
+/* A normalisation reads fp32. Eight of those are two loads, each of which takes half of every line of the
+ * cache, so a large one is faster with four. */
+static int count_lanes(const Rows *rows)
+{
+  const XpuLimits *limits = &rows->writer->plan->limits;
+  gboolean is_large = !limits->is_cpu && xpu_shape_count(&rows->anchor->inputs[0]->shape) >=
+                                             (gint64)LARGE_FOR_EACH_UNIT * xpu_limits_units(limits);
+  return is_large && rows->along_row && rows->stores_items && !rows->is_softmax ? XPU_LANES / 2 : XPU_LANES;
+}
+
 static void choose_lanes(Rows *rows)
 {
   const XpuStep *step = rows->writer->step;
   const XpuShape *shape = &rows->anchor->inputs[0]->shape;
-  int axis = find_inner_axis(rows->writer, step->n_inner ? step->inner[0] : rows->anchor);
+  int axis = find_inner_axis(rows->writer, step->stages[0]);
   rows->along_row = axis < 0 || (rows->anchor->reduced_axes >> axis & 1);
   gboolean one_row_only = rows->stores_items && !rows->is_softmax;
-  rows->lanes =
-      axis >= 0 && shape->dims[axis] > XPU_LANES / 2 && (rows->along_row || !(one_row_only || step->n_inner))
-          ? XPU_LANES
-          : 1;
+  rows->lanes = axis >= 0 && shape->dims[axis] > XPU_LANES / 2 &&
+                        (rows->along_row || !(one_row_only || step->n_stages > 1))
+                    ? count_lanes(rows)
+                    : 1;
   rows->row_lanes = rows->along_row ? 1 : rows->lanes;
   rows->axis = MAX(axis, 0);
   rows->rows = xpu_node_kept_shape(rows->anchor);
@@ -82,8 +93,8 @@ static const char *total_text(const Rows *rows, guint stage, int lane)
 
 static void give_inner_totals(const Rows *rows)
 {
-  for (guint i = 0; i < rows->writer->step->n_inner; i++)
-    rows->writer->inner[i] = (XpuScalar){.text = total_text(rows, i, 0)};
+  for (guint i = 0; i + 1 < rows->writer->step->n_stages; i++)
+    rows->writer->stages[i] = (XpuScalar){.text = total_text(rows, i, 0)};
 }
 
 static const char *write_lane(const Rows *rows, const XpuNode *node, XpuLanes lanes, int lane)
@@ -134,12 +145,12 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   const char *values[XPU_LANES];
   give_inner_totals(rows);
   for (int i = 0; i < lanes.count; i++)
-    values[i] =
-        rows->is_softmax
-            ? xpu_code_let(writer->code, "float", "%s / %s",
-                           write_power(rows, write_lane(rows, rows->anchor, lanes, i), i),
-                           total_text(rows, 1, i))
-            : xpu_write_wrapped(writer->code, rows->anchor->type, total_text(rows, writer->step->n_inner, i));
+    values[i] = rows->is_softmax
+                    ? xpu_code_let(writer->code, "float", "%s / %s",
+                                   write_power(rows, write_lane(rows, rows->anchor, lanes, i), i),
+                                   total_text(rows, 1, i))
+                    : xpu_write_wrapped(writer->code, rows->anchor->type,
+                                        total_text(rows, writer->step->n_stages - 1, i));
   xpu_write_result(writer, &lanes, values);
   xpu_writer_end_function(writer, signature);
 }
@@ -167,11 +178,11 @@ XpuShader *xpu_emit_row(XpuWriter *writer)
   Rows rows = {writer, step->anchor, step->anchor->kind == XPU_NODE_SOFTMAX,
                xpu_shape_equal(&step->root->shape, &step->anchor->inputs[0]->shape),
                .reductions = reductions};
-  guint n_stages = rows.is_softmax ? 2 : step->n_inner + 1;
+  guint n_stages = rows.is_softmax ? 2 : step->n_stages;
   choose_lanes(&rows);
   g_string_append_printf(writer->functions, "\nVALUE totals[%u][ROW_LANES];\n", n_stages);
   for (guint i = 0; i < n_stages; i++) {
-    const XpuNode *node = i < step->n_inner ? step->inner[i] : step->anchor;
+    const XpuNode *node = rows.is_softmax ? step->anchor : step->stages[i];
     write_stage(&rows, i, node, !rows.is_softmax ? node->op : i ? XPU_OP_ADD : XPU_OP_MAX);
   }
   xpu_write_held_store(writer, write_store, &rows, "uint row, uint item", "");

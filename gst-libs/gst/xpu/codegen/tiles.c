@@ -15,17 +15,14 @@ static gboolean is_large(const XpuGemm *gemm, const XpuLimits *limits)
 {
   enum { LEAST_ROWS = 256, RESULTS_FOR_A_UNIT = 2048, FLOPS_FOR_A_UNIT = 10000000 };
   gint64 units = xpu_limits_units(limits);
-  return gemm->fp16 && !gemm->in_bytes && !gemm->depthwise && limits->matrix_layout.known &&
-         !limits->matrix_layout.emulated && xpu_limits_allow(limits, XPU_FAMILY_REGISTER) &&
-         gemm->m >= LEAST_ROWS && gemm->groups * gemm->m * gemm->n >= RESULTS_FOR_A_UNIT * units &&
+  return gemm->fp16 && !gemm->in_bytes && !gemm->depthwise && !gemm->normalises &&
+         xpu_limits_has_register_tiles(limits) && !limits->matrix_layout.emulated && gemm->m >= LEAST_ROWS &&
+         gemm->groups * gemm->m * gemm->n >= RESULTS_FOR_A_UNIT * units &&
          xpu_node_flops(gemm->node) >= (double)(FLOPS_FOR_A_UNIT * units);
 }
 
-gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
+void xpu_gemm_of_layer(const XpuPlan *plan, const XpuNode *node, XpuGemm *gemm)
 {
-  const XpuNode *node = step->anchor;
-  if (!node || !xpu_node_contracts(node) || xpu_node_is_depthwise(node) || step->n_inner)
-    return FALSE;
   const XpuShape *weights = &node->inputs[1]->shape;
   *gemm = (XpuGemm){
       .node = node, .fp16 = plan->options.fp16, .known_weights = node->inputs[1]->kind == XPU_NODE_CONSTANT};
@@ -37,8 +34,6 @@ gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
   gemm->zero_point = xpu_plan_value(plan, node->inputs[0])->bytes.zero_point;
   gemm->may_sum_halves = may_round && plan->limits.fp16_arithmetic;
   gemm->may_transform = may_round && is_dense_3x3(node) && weights->dims[1] >= XPU_LANES;
-  gemm->depthwise = step->unrolled;
-  gemm->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
   if (node->kind == XPU_NODE_CONV) {
     gemm->groups = node->window.groups;
     gemm->n = weights->dims[0] / gemm->groups;
@@ -55,6 +50,16 @@ gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
   gemm->depth = gemm->in_bytes ? xpu_layout_padded_length(XPU_STORE_INT8, MAX(gemm->channels, 2)) / 2
                                : xpu_layout_padded_length(XPU_STORE_FLOAT16, gemm->channels);
   gemm->k = xpu_round_up(gemm->taps * gemm->depth, XPU_LANES);
+}
+
+gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm)
+{
+  if (step->kind != XPU_STEP_GEMM)
+    return FALSE;
+  xpu_gemm_of_layer(plan, step->widened ? &step->widened->conv : step->anchor, gemm);
+  gemm->depthwise = step->unrolled;
+  gemm->normalises = step->n_stages > 1;
+  gemm->bytes = step->read_bytes + xpu_layout_content_bytes(&step->layout);
   gemm->is_large = is_large(gemm, &plan->limits);
   return TRUE;
 }
@@ -106,28 +111,14 @@ XpuTile *xpu_tiles_cheapest(GArray *tiles)
   return cheapest;
 }
 
-/* With no window, the terms for large GEMMs give the tuner good candidates, but their first choice made a
- * transformer a quarter slower than that of the usual terms. So that one leads. */
-static void lead_with_usual_tile(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
-{
-  static const double JUST_AHEAD = 0.99;
-  XpuGemm usual = *gemm;
-  usual.is_large = FALSE;
-  g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(XpuTile));
-  xpu_register_tiles_list(others, &usual, limits);
-  XpuTile leader = *xpu_tiles_cheapest(others);
-  leader.cost = JUST_AHEAD * xpu_tiles_cheapest(tiles)->cost;
-  g_array_append_val(tiles, leader);
-}
-
 static void list_half_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
-  if (limits->matrix_layout.known && xpu_limits_allow(limits, XPU_FAMILY_REGISTER)) {
+  if (xpu_limits_has_register_tiles(limits)) {
     xpu_register_tiles_list(tiles, gemm, limits);
     if (gemm->is_large)
       xpu_large_patch_tiles_list(tiles, gemm, limits);
-    if (gemm->is_large && gemm->taps == 1)
-      lead_with_usual_tile(tiles, gemm, limits);
+    if (xpu_gemm_is_large_product(gemm))
+      xpu_keep_proven_tiles(tiles, gemm, limits);
   } else if (limits->fragment_m) {
     xpu_matrix_tiles_list(tiles, gemm, limits);
   }

@@ -13,6 +13,7 @@ typedef struct {
   gint64 channels, depth, taps;
   gint64 bytes;             /* of the tensors that its kernel reads and writes */
   const XpuNode *depthwise; /* that the first operand's loads compute, or NULL */
+  gboolean normalises;      /* its rows, as totals.glsl does */
   gboolean fp16;
   gboolean in_bytes;       /* see sums.glsl */
   int zero_point;          /* of those bytes */
@@ -28,6 +29,12 @@ static inline int xpu_gemm_term_size(const XpuGemm *gemm)
   return gemm->in_bytes ? 2 : 1;
 }
 
+/* With no window, a large GEMM has few tiles to choose from, and costs of its own for them. */
+static inline gboolean xpu_gemm_is_large_product(const XpuGemm *gemm)
+{
+  return gemm->is_large && gemm->taps == 1;
+}
+
 /* In terms. */
 static inline int xpu_gemm_fragment_k(const XpuGemm *gemm, const XpuLimits *limits)
 {
@@ -36,6 +43,8 @@ static inline int xpu_gemm_fragment_k(const XpuGemm *gemm, const XpuLimits *limi
 
 /* FALSE when the step is no GEMM. */
 gboolean xpu_gemm_of(const XpuPlan *plan, const XpuStep *step, XpuGemm *gemm);
+/* For one layer of a step. What only the whole step tells is left 0. */
+void xpu_gemm_of_layer(const XpuPlan *plan, const XpuNode *node, XpuGemm *gemm);
 
 /* Named after their templates, which describe them. The last is register.glsl with STRIPS. Users see the last
  * two as "stream" and "strips", in the names of kernels. */

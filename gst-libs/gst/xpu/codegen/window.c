@@ -10,19 +10,21 @@ enum { INVOCATIONS_THAT_HIDE_A_LOAD = 600 };
 
 typedef struct {
   const XpuNode *node;
+  int lanes; /* the channels of a vector that are used */
   gint64 vectors;
   int height, team; /* of a strip, and the invocations that share it */
 } Window;
 
 /* The most that are loaded at once, each into 8 registers. */
-static int most_lines(const XpuLimits *limits)
+static int most_lines(const Window *window, const XpuLimits *limits)
 {
-  return MIN(16, limits->registers / 14);
+  return MIN(16, limits->registers / 14) * XPU_LANES / window->lanes;
 }
 
 static const XpuIndex *channel_of(XpuCode *code, const Window *window, int lane)
 {
-  return xpu_index_affine(code, xpu_index_variable(code, "vector", window->vectors), XPU_LANES, lane);
+  return xpu_index_affine(code, xpu_index_variable(code, "vector", window->vectors), window->lanes,
+                          lane % window->lanes);
 }
 
 static void write_load(XpuWriter *writer, const Window *window)
@@ -74,7 +76,7 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   XpuLanes lanes = {{xpu_index_variable(code, "image", dims[0]), channel,
                      xpu_index_variable(code, "y", dims[2]), xpu_index_variable(code, "x", dims[3])},
                     1,
-                    XPU_LANES,
+                    window->lanes,
                     channel,
                     dims[1]};
   xpu_write_vector_result(writer, &lanes, signature);
@@ -89,22 +91,25 @@ static gint64 count_strips(const XpuNode *node, int height)
 static double cost_of(const Window *window, const XpuLimits *limits)
 {
   const XpuNode *node = window->node;
-  gint64 weights = node->kind == XPU_NODE_CONV ? 2 * node->window.size[0] : 0;
+  gint64 weights = node->kind == XPU_NODE_CONV ? node->window.size[0] * window->lanes / 4 : 0; /* in fp32 */
   gint64 vectors =
       node->window.size[1] / window->team * (xpu_window_lines(&node->window, window->height) + weights) +
       (gint64)window->height * (window->team > 1 ? 9 : 2);
   double invocations = (double)count_strips(node, window->height) * (double)window->vectors * window->team;
   return (double)vectors *
-         hypot(invocations / xpu_limits_units(limits), limits->is_cpu ? 0 : INVOCATIONS_THAT_HIDE_A_LOAD);
+         hypot(invocations / xpu_limits_units(limits),
+               limits->is_cpu ? 0 : (double)INVOCATIONS_THAT_HIDE_A_LOAD * window->lanes / XPU_LANES);
 }
 
 static void choose_strips(Window *window, const XpuLimits *limits)
 {
   gint64 columns = window->node->window.size[1], team_threads = columns * TEAMS;
   gboolean has_teams = !limits->is_cpu && team_threads <= MIN(limits->max_workgroup_size, 512);
-  int most_height = limits->is_cpu || columns <= MAX_UNROLLED_COLUMNS ? 4 : 7; /* for want of registers */
+  int most_height = limits->is_cpu || columns <= MAX_UNROLLED_COLUMNS
+                        ? 4
+                        : 7 * XPU_LANES / window->lanes; /* for want of registers */
   for (Window next = *window; next.height <= most_height; next.height++) {
-    if (next.height > 1 && xpu_window_lines(&window->node->window, next.height) > most_lines(limits))
+    if (next.height > 1 && xpu_window_lines(&window->node->window, next.height) > most_lines(window, limits))
       break;
     gboolean team_fits =
         has_teams && team_threads * next.height * XPU_LANES * 4 <= limits->shared_memory_bytes;
@@ -123,7 +128,7 @@ static gboolean unrolls_columns(const Window *window, const XpuLimits *limits)
   const XpuWindow *taps = &window->node->window;
   return !limits->is_cpu && limits->registers >= REGISTERS_FOR_UNROLLED_COLUMNS &&
          taps->size[1] <= MAX_UNROLLED_COLUMNS &&
-         xpu_window_lines(taps, window->height) <= most_lines(limits) &&
+         xpu_window_lines(taps, window->height) <= most_lines(window, limits) &&
          count_strips(window->node, window->height) * window->vectors <=
              (gint64)INVOCATIONS_THAT_HIDE_A_LOAD * xpu_limits_units(limits);
 }
@@ -133,7 +138,10 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
   const XpuNode *node = writer->step->anchor;
   const XpuLimits *limits = &writer->plan->limits;
   const gint64 *size = node->window.size;
-  Window window = {node, xpu_div_up(node->shape.dims[1], XPU_LANES), 1, 1};
+  /* Half a vector leaves registers for strips twice as tall, which load less for each product. */
+  gboolean is_wide = node->kind == XPU_NODE_CONV && size[1] > MAX_UNROLLED_COLUMNS;
+  int lanes = is_wide && !limits->is_cpu ? XPU_LANES / 2 : XPU_LANES;
+  Window window = {node, lanes, xpu_div_up(node->shape.dims[1], lanes), 1, 1};
   const char *kind = node->kind == XPU_NODE_CONV ? "DEPTHWISE"
                      : node->op == XPU_OP_MAX    ? "MAX_POOL"
                                                  : "SUM_POOL";
@@ -147,17 +155,18 @@ XpuShader *xpu_emit_window(XpuWriter *writer)
   gint64 strips = count_strips(node, window.height), lines = xpu_window_lines(&node->window, window.height);
   gint64 workgroups = limits->is_cpu ? xpu_div_up(strips, teams) * window.vectors
                                      : xpu_div_up(strips * window.vectors, teams);
-  xpu_glsl_define_all(writer->defines, (XpuGlslDefine[]){{kind, 1},
-                                                         {"STRIPS", strips},
-                                                         {"VECTORS", window.vectors},
-                                                         {"TM", window.height},
-                                                         {"TEAM", window.team},
-                                                         {"WINDOW_H", size[0]},
-                                                         {"WINDOW_W", size[1]},
-                                                         {"UNROLL_LINES", lines <= most_lines(limits)},
-                                                         {"UNROLL_COLUMNS", unrolls_columns(&window, limits)},
-                                                         {"SHARED_CHANNELS", limits->is_cpu},
-                                                         {0}});
+  xpu_glsl_define_all(writer->defines,
+                      (XpuGlslDefine[]){{kind, 1},
+                                        {"STRIPS", strips},
+                                        {"VECTORS", window.vectors},
+                                        {"TM", window.height},
+                                        {"TEAM", window.team},
+                                        {"WINDOW_H", size[0]},
+                                        {"WINDOW_W", size[1]},
+                                        {"UNROLL_LINES", lines <= most_lines(&window, limits)},
+                                        {"UNROLL_COLUMNS", unrolls_columns(&window, limits)},
+                                        {"SHARED_CHANNELS", limits->is_cpu},
+                                        {0}});
   xpu_emit_strips(writer, node);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){WINDOW_GLSL, NULL}, teams * window.team, workgroups);

@@ -53,17 +53,17 @@ void xpu_writer_end_function(XpuWriter *writer, const char *signature)
     g_autoptr(GString) values = g_string_new("0u");
     for (guint i = 0; i < writer->n_held; i++)
       g_string_append_printf(values, ", v%u", i);
-    xpu_code_do(writer->code, NULL, "return Held(%s)", values->str);
-    g_string_append_printf(writer->functions, "\nstruct Held { uint never_empty;%s };\n",
+    xpu_code_do(writer->code, NULL, "return %s(%s)", writer->held_type, values->str);
+    g_string_append_printf(writer->functions, "\nstruct %s { uint never_empty;%s };\n", writer->held_type,
                            writer->held_members->str);
+    g_string_truncate(writer->held_members, 0);
   }
   writer->holding = XPU_HOLDING_NOTHING;
   writer->n_held = 0;
   xpu_code_print(writer->code, signature, writer->functions);
   xpu_code_free(writer->code);
   writer->code = xpu_code_new();
-  writer->anchor = (XpuScalar){0};
-  memset(writer->inner, 0, sizeof writer->inner);
+  memset(writer->stages, 0, sizeof writer->stages);
   writer->first_address = NULL;
 }
 

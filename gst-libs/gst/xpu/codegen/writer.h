@@ -24,7 +24,7 @@ typedef struct {
 typedef const XpuIndex *XpuPosition[XPU_MAX_RANK];
 
 /* A function can be written twice, so that a template may issue its loads long before it needs them: once to
- * gather them in a struct Held, and once to take them from its parameter "held". */
+ * gather them in a struct, and once to take them from its parameter "held". */
 typedef enum { XPU_HOLDING_NOTHING, XPU_HOLDING_FETCHES, XPU_HOLDING_USES } XpuHolding;
 
 typedef struct {
@@ -35,10 +35,10 @@ typedef struct {
   GByteArray *constants;
   GHashTable *constant_offsets;       /* XpuNode -> its offset in bytes, plus 1 */
   guint used_views[XPU_MAX_BINDINGS]; /* for each binding, a bit for each element type that it is seen as */
-  XpuScalar anchor;                   /* while a store function is written: the anchor's value in this lane */
-  XpuScalar inner[XPU_MAX_INNER_LOOPS]; /* likewise, those of the step's inner loops */
-  const XpuIndex *first_address;        /* of this function's first load from an allocation */
-  XpuHolding holding;                   /* for this function */
+  XpuScalar stages[XPU_MAX_STAGES]; /* while a function is written: the values of the step's, in this lane */
+  const XpuIndex *first_address;    /* of this function's first load from an allocation */
+  XpuHolding holding;               /* for this function */
+  const char *held_type;
   GString *held_members;
   guint n_held;
   gboolean checks_halves, checks_integers, has_single_bytes;

@@ -2,9 +2,13 @@
 
 #include "base/numbers.h"
 
-static void step_free(gpointer step)
+static void step_free(gpointer data)
 {
-  g_ptr_array_unref(((XpuStep *)step)->reads);
+  XpuStep *step = data;
+  if (step->widened)
+    xpu_tensor_unref(step->widened->weights.value);
+  g_free(step->widened);
+  g_ptr_array_unref(step->reads);
   g_free(step);
 }
 

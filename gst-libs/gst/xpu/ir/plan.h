@@ -8,7 +8,8 @@
 
 /* A reduce or softmax this short is written out as straight-line code, and fuses like a map. */
 #define XPU_MAX_UNROLLED 16
-#define XPU_MAX_INNER_LOOPS 3
+#define XPU_MAX_STAGES 4
+#define XPU_MAX_TOTALS 2 /* of a row, in a GEMM or a chain */
 
 /* The zero value is the default. */
 typedef struct {
@@ -55,15 +56,33 @@ typedef struct {
   XpuLayout layout;          /* of a stored node or a constant */
 } XpuValue;
 
+/* A convolution of few channels, as one whose pixel is @abreast neighbouring pixels of its result. The nodes
+ * are in no graph. */
+typedef struct {
+  XpuNode conv, weights, *inputs[2];
+  int abreast;
+} XpuWidened;
+
+/* The kinds of kernel, with the stages that each has. */
+typedef enum {
+  XPU_STEP_MAP,       /* none */
+  XPU_STEP_ROW,       /* a softmax, or reductions along the same rows */
+  XPU_STEP_WINDOW,    /* a pool or a depthwise convolution */
+  XPU_STEP_SEARCH,    /* a merge, scatter or suppress */
+  XPU_STEP_GEMM,      /* a convolution or product, after any reductions that normalise its rows */
+  XPU_STEP_CHAIN,     /* a pointwise GEMM, and then a depthwise convolution, another such GEMM, or both */
+  XPU_STEP_ATTENTION, /* a product, a softmax and a product */
+} XpuStepKind;
+
 /* One kernel: computes @root from stored values, into @layout of @allocation. */
 typedef struct {
+  XpuStepKind kind;
   const XpuNode *root;
-  /* The last node in it that needs a loop, or NULL. Only maps lead from it to the root, and in a
-   * normalisation broadcasts. */
+  const XpuNode *stages[XPU_MAX_STAGES]; /* the nodes in it that need a loop, in order */
+  guint n_stages;
+  /* The last stage, or NULL. Only maps lead from it to the root, and in a normalisation broadcasts. */
   const XpuNode *anchor;
-  /* Those before it: a normalisation's reductions, or attention's first product and its softmax. */
-  const XpuNode *inner[XPU_MAX_INNER_LOOPS];
-  guint n_inner;
+  XpuWidened *widened;     /* that is computed in its place; or NULL */
   const XpuNode *unrolled; /* see XpuValue; or NULL */
   gboolean copies;         /* the root is itself stored elsewhere, or is an input */
   XpuAllocation *allocation;
@@ -92,6 +111,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuPlan, xpu_plan_free)
 static inline XpuValue *xpu_plan_value(const XpuPlan *plan, const XpuNode *node)
 {
   return &plan->values[node->id];
+}
+
+/* The number of reductions that a GEMM or a chain starts with, which is also the place of its first layer. */
+static inline guint xpu_step_count_totals(const XpuStep *step)
+{
+  guint count = 0;
+  while (count < step->n_stages && step->stages[count]->kind == XPU_NODE_REDUCE)
+    count++;
+  return count;
 }
 
 /* An allocation for just the stretch of an input or output, @whole, that @layout lies in. Moves @layout

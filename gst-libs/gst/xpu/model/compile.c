@@ -64,7 +64,7 @@ static guint recall_faulty(const XpuDevice *device, const XpuModelOptions *optio
   return options->limits ? 0 : xpu_families_recall_faulty(device, fp16);
 }
 
-/* Those of every tile of every GEMM, and of attention. */
+/* Those of every tile of every GEMM, and of attention and chains. */
 static guint list_possible_families(const XpuPlan *plan)
 {
   guint families = 0;
@@ -75,8 +75,10 @@ static guint list_possible_families(const XpuPlan *plan)
       g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &plan->limits);
       for (guint j = 0; j < tiles->len; j++)
         families |= 1U << xpu_tile_family(&g_array_index(tiles, XpuTile, j));
-    } else if (step->anchor && xpu_plan_value(plan, step->anchor)->attends) {
+    } else if (step->kind == XPU_STEP_ATTENTION) {
       families |= 1U << xpu_limits_attention(&plan->limits);
+    } else if (step->kind == XPU_STEP_CHAIN) {
+      families |= 1U << XPU_FAMILY_CHAIN;
     }
   }
   return families;
@@ -97,6 +99,13 @@ XpuPlan *xpu_model_plan(XpuDevice *device, XpuIr *ir, const XpuModelOptions *opt
   }
 }
 
+/* The verdicts are kept, so the check that counts finds them. That one also reports any fault. */
+static void check_early(XpuDevice *device, const XpuPlan *plan, guint families)
+{
+  guint faulty;
+  xpu_families_check(device, plan, families, &faulty, NULL);
+}
+
 /* Which families a model uses is known only once its tiles are fitted, so the check comes last. In the rare
  * case that one fails, the model is planned again without it. */
 static XpuModel *build_checked(XpuDevice *device, XpuIr *ir, const XpuModelOptions *options, XpuPlan **plan,
@@ -110,7 +119,8 @@ static XpuModel *build_checked(XpuDevice *device, XpuIr *ir, const XpuModelOptio
     XpuFamilyUse use;
     guint found = 0, avoided = faulty | refused | 1U << XPU_FAMILY_PLAIN;
     g_autoptr(GError) fault = NULL;
-    g_autoptr(XpuModel) model = xpu_model_from_plan_with_use(device, *plan, NULL, &use, &fault);
+    g_autoptr(XpuModel) model =
+        xpu_model_from_plan_with_use(device, *plan, NULL, options->limits ? NULL : check_early, &use, &fault);
     gboolean may_be_a_family = model || use.refused || fault->code == XPU_ERROR_INVALID;
     if (!options->limits && may_be_a_family && !xpu_families_check(device, *plan, use.chosen, &found, error))
       return NULL;

@@ -41,6 +41,9 @@ static const struct {
                                        {{.keys = 20, .depth = 32}, {.keys = 200, .depth = 32}}},
     [XPU_FAMILY_DOT] = {"int8 dot product", BYTE_LAYERS},
     [XPU_FAMILY_BYTE_MATRICES] = {"int8 matrix", BYTE_LAYERS},
+    [XPU_FAMILY_CHAIN] = {"chain",
+                          {{.window = 1, .depth = 16, .middle = 32},
+                           {.window = 3, .depth = 24, .middle = 72}}},
 };
 
 static const char *const VERDICT_NAMES[] = {

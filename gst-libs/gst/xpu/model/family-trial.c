@@ -14,6 +14,7 @@
 
 /* No tile divides these, so every layer has both whole tiles and edges. */
 enum { HEIGHT = 5, WIDTH = 19, COLUMNS = 56, HEADS = 2, QUERIES = 52 };
+enum { CHAIN_IMAGES = 3 }; /* A chain is for layers with many rows. */
 enum { MAX_INPUTS = 3, MANY_STEPS = 3, FEW_BLOCKS = 4 };
 /* Several times the rounding of fp16, and far below what one lost or stray term does to a sum. */
 static const double TOLERANCE = 1e-2;
@@ -46,9 +47,15 @@ static XpuNode *add_input(Subject *subject, const char *name, const XpuShape *sh
   return input;
 }
 
-static XpuNode *build_byte_convolution(Subject *subject, const XpuTrialLayer *layer, const XpuWindow *window)
+static XpuWindow same_window(int side, int groups)
+{
+  return (XpuWindow){.stride = {1, 1}, .dilation = {1, 1}, .pad = {side / 2, side / 2}, .groups = groups};
+}
+
+static XpuNode *build_byte_convolution(Subject *subject, const XpuTrialLayer *layer)
 {
   enum { ZERO_POINT = -37 };
+  XpuWindow window = same_window(layer->window, 1);
   XpuIr *ir = subject->ir;
   XpuNode *x = add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH), -G_MININT8);
   g_autoptr(XpuTensor) weights =
@@ -57,22 +64,37 @@ static XpuNode *build_byte_convolution(Subject *subject, const XpuTrialLayer *la
     weights->floats[i] = (float)(layer->largest_byte - g_rand_int_range(subject->random, 0, G_MAXUINT8 + 1));
   XpuNode *centred =
       xpu_build_with_number(ir, XPU_OP_SUB, xpu_build_unary(ir, XPU_OP_TO_BYTE, x), ZERO_POINT);
-  return xpu_build_conv(ir, centred, xpu_build_constant(ir, weights), window, x->shape.dims + 2);
+  return xpu_build_conv(ir, centred, xpu_build_constant(ir, weights), &window, x->shape.dims + 2);
+}
+
+static XpuNode *convolve(Subject *subject, XpuNode *x, int columns, int side, int groups)
+{
+  XpuWindow window = same_window(side, groups);
+  gint64 depth = x->shape.dims[1] / groups;
+  double bound = 2 / (side * sqrt((double)depth));
+  g_autoptr(XpuTensor) weights = xpu_tensor_new_random(
+      XPU_TYPE_FLOAT32, &XPU_SHAPE(columns, depth, side, side), subject->random, -bound, bound);
+  return xpu_build_conv(subject->ir, x, xpu_build_constant(subject->ir, weights), &window, x->shape.dims + 2);
+}
+
+static XpuNode *build_chain(Subject *subject, const XpuTrialLayer *layer)
+{
+  XpuNode *x = add_input(subject, "x", &XPU_SHAPE(CHAIN_IMAGES, layer->depth, HEIGHT, WIDTH), 1);
+  x = xpu_build_unary(subject->ir, XPU_OP_ABS, convolve(subject, x, layer->middle, 1, 1));
+  if (layer->window > 1)
+    x = convolve(subject, x, layer->middle, layer->window, layer->middle);
+  return convolve(subject, x, COLUMNS, 1, 1);
 }
 
 static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
 {
-  XpuWindow window = {
-      .stride = {1, 1}, .dilation = {1, 1}, .pad = {layer->window / 2, layer->window / 2}, .groups = 1};
   if (layer->largest_byte)
-    return build_byte_convolution(subject, layer, &window);
+    return build_byte_convolution(subject, layer);
+  if (layer->middle)
+    return build_chain(subject, layer);
   XpuNode *x =
       add_input(subject, "x", &XPU_SHAPE(1, layer->depth, HEIGHT, WIDTH), layer->size ? layer->size : 1);
-  double bound = 2 / (layer->window * sqrt(layer->depth));
-  g_autoptr(XpuTensor) weights =
-      xpu_tensor_new_random(XPU_TYPE_FLOAT32, &XPU_SHAPE(COLUMNS, layer->depth, layer->window, layer->window),
-                            subject->random, -bound, bound);
-  return xpu_build_conv(subject->ir, x, xpu_build_constant(subject->ir, weights), &window, x->shape.dims + 2);
+  return convolve(subject, x, COLUMNS, layer->window, 1);
 }
 
 static XpuNode *build_attention(Subject *subject, const XpuTrialLayer *layer)
@@ -206,7 +228,7 @@ static gboolean attempt(XpuDevice *device, const XpuFamilyTrial *trial, const Su
     return TRUE;
   XpuFamilyUse use;
   g_autoptr(GError) fault = NULL;
-  g_autoptr(XpuModel) model = xpu_model_from_plan_with_use(device, subject->plan, tiles, &use, &fault);
+  g_autoptr(XpuModel) model = xpu_model_from_plan_with_use(device, subject->plan, tiles, NULL, &use, &fault);
   if (model)
     return !(use.chosen >> trial->family & 1) || judge(subject, model, outcome, error);
   if (!use.refused && fault->code != XPU_ERROR_INVALID) {

@@ -143,7 +143,7 @@ static int count_registers(const XpuFit *fit)
   return fit->kernel ? xpu_gpu_pipeline_info(fit->kernel->pipeline)->registers : 0;
 }
 
-/* A large convolution's speed turns on how many workgroups a unit has registers for, which the cost model can
+/* A large GEMM's speed turns on how many workgroups a unit has registers for, which the cost model can
  * only guess. So while the driver's count makes another tile look faster, that one is compiled too. */
 static gboolean try_rival_tiles(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
                                 const XpuGemm *gemm, XpuFit *best, GError **error)
@@ -192,7 +192,7 @@ gboolean xpu_fit_tile(XpuDevice *device, const XpuPlan *plan, const XpuStep *ste
   int first_spills = count_spills(fit);
   XpuGemm gemm;
   xpu_gemm_of(plan, step, &gemm);
-  if (!first_spills && gemm.is_large && gemm.taps > 1 && count_registers(fit)) {
+  if (!first_spills && gemm.is_large && count_registers(fit)) {
     if (!try_rival_tiles(device, plan, step, &gemm, fit, error))
       return FALSE;
     remember(device, usual, &fit->tile);

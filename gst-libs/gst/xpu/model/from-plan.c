@@ -25,6 +25,7 @@ typedef struct {
   XpuStep *const *steps;
   const XpuTile *tiles; /* by step, or NULL for the best that are known */
   gboolean is_alone;    /* see xpu_model_from_step() */
+  XpuMeanwhile *meanwhile;
   Part *parts;
   XpuFamilyUse use; /* atomic */
 } Build;
@@ -76,10 +77,15 @@ static gboolean compile_part(Build *build, guint index, GError **error)
   return FALSE;
 }
 
-static gboolean compile_original(guint index, gpointer data, GError **error)
+/* The first turn is the caller's, and the others are the steps'. */
+static gboolean compile_original(guint turn, gpointer data, GError **error)
 {
   Build *build = data;
-  return build->parts[index].original != index || compile_part(build, index, error);
+  if (turn)
+    return build->parts[turn - 1].original != turn - 1 || compile_part(build, turn - 1, error);
+  if (build->meanwhile)
+    build->meanwhile(build->model->device, build->plan, g_atomic_int_get(&build->use.chosen));
+  return TRUE;
 }
 
 /* Where the original took a lighter tile, each step needs its weights in the order of that. */
@@ -115,7 +121,7 @@ static gboolean compile_shaders(Build *build, GError **error)
   XpuModel *model = build->model;
   gboolean has_lighter_tiles = FALSE;
   find_originals(build);
-  if (!xpu_parallel_for(model->n_kernels, compile_original, build, error))
+  if (!xpu_parallel_for(model->n_kernels + 1, compile_original, build, error))
     return FALSE;
   for (guint i = 0; i < model->n_kernels; i++)
     has_lighter_tiles |= build->parts[i].fit.shader != NULL;
@@ -281,12 +287,13 @@ static XpuModel *model_for(XpuDevice *device, const XpuPlan *plan)
 }
 
 XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles,
-                                       XpuFamilyUse *use, GError **error)
+                                       XpuMeanwhile *meanwhile, XpuFamilyUse *use, GError **error)
 {
   Build build = {.model = model_for(device, plan),
                  .plan = plan,
                  .steps = (XpuStep **)plan->steps->pdata,
-                 .tiles = tiles};
+                 .tiles = tiles,
+                 .meanwhile = meanwhile};
   XpuModel *model = finish(&build, error);
   *use = build.use;
   return model;
@@ -295,7 +302,7 @@ XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, c
 XpuModel *xpu_model_from_plan(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles, GError **error)
 {
   XpuFamilyUse use;
-  return xpu_model_from_plan_with_use(device, plan, tiles, &use, error);
+  return xpu_model_from_plan_with_use(device, plan, tiles, NULL, &use, error);
 }
 
 XpuModel *xpu_model_from_step(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,

@@ -15,9 +15,12 @@ typedef struct {
   guint refused; /* of the kernels for which the driver took no tile */
 } XpuFamilyUse;
 
-/* The same. It fills in @use also when it fails. */
+typedef void XpuMeanwhile(XpuDevice *device, const XpuPlan *plan, guint chosen_families);
+
+/* The same. It fills in @use also when it fails. @meanwhile, unless it is NULL, runs on one of the threads
+ * while the others compile the first choice of kernels. */
 XpuModel *xpu_model_from_plan_with_use(XpuDevice *device, const XpuPlan *plan, const XpuTile *tiles,
-                                       XpuFamilyUse *use, GError **error);
+                                       XpuMeanwhile *meanwhile, XpuFamilyUse *use, GError **error);
 /* One GEMM with no inputs or outputs. Its result and each allocation that it reads lie apart in its arena. */
 XpuModel *xpu_model_from_step(XpuDevice *device, const XpuPlan *plan, const XpuStep *step,
                               const XpuTile *tile, GError **error);

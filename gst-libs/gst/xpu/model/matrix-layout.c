@@ -4,6 +4,7 @@
 #include "base/glsl.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/parallel.h"
 #include "base/switches.h"
 #include "model/model-glsl.h"
 #include "runtime/graph.h"
@@ -96,8 +97,17 @@ XpuMatrixLayout xpu_matrix_layout_recognise(const XpuFragmentMap *map)
   return layout;
 }
 
-static gboolean find_layout(XpuDevice *device, gboolean in_bytes, XpuMatrixLayout *layout, GError **error)
+typedef struct {
+  XpuDevice *device;
+  XpuLimits *limits;
+} Search;
+
+static gboolean find_layout(guint turn, gpointer data, GError **error)
 {
+  const Search *search = data;
+  XpuDevice *device = search->device;
+  gboolean in_bytes = turn == 1;
+  XpuMatrixLayout *layout = in_bytes ? &search->limits->byte_layout : &search->limits->matrix_layout;
   const char *type = in_bytes ? "int8" : "fp16";
   XpuFragmentMap map;
   g_autofree char *key = xpu_cache_key("fragments", XPU_VERSION, xpu_gpu_identity(device->gpu), type, NULL);
@@ -122,6 +132,6 @@ gboolean xpu_matrix_layout_limits(XpuDevice *device, XpuLimits *limits, GError *
       limits->matrix_subgroup_size != LANES || !limits->shuffles ||
       xpu_switched_off(XPU_SWITCH_MATRIX_LAYOUT))
     return TRUE;
-  return find_layout(device, FALSE, &limits->matrix_layout, error) &&
-         (limits->byte_fragment_k != 2 * SIDE || find_layout(device, TRUE, &limits->byte_layout, error));
+  return xpu_parallel_for(1 + (limits->byte_fragment_k == 2 * SIDE), find_layout, &(Search){device, limits},
+                          error);
 }

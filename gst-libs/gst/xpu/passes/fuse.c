@@ -2,43 +2,25 @@
  * choosing what to store:
  *
  * 1. the end of each normalisation, and of the maps that follow each convolution, product, pool, search,
- *    reduction or long softmax, but for those inside attention or light enough for a product's loads;
+ *    reduction or long softmax, but for those inside attention or a chain, or light enough for a product's
+ *    loads;
  * 2. the graph's inputs and outputs, and whatever would otherwise be computed more than once, unless it only
  *    dequantises bytes;
  * 3. whatever else it takes to keep each kernel's code short and its buffers few. */
-#include "passes/groups.h"
+#include "passes/chains.h"
+#include "passes/fuser.h"
 #include "passes/passes.h"
 
 enum {
-  MAX_KERNEL_NODES = 96,
-  RESERVED_BINDINGS = 3, /* the result, the constants and the alarm */
   /* A product loads its first operand again for each tile of columns. */
   MAX_COLUMNS_AFTER_SCALING = 512,
   MAX_COLUMNS_AFTER_DEPTHWISE = 128,
   MAX_UNROLLED_TAPS = 9,
   REGISTERS_FOR_UNROLLED_TAPS = 96, /* with a product's own. Mali has 64, and spills. */
   SMALL_ELEMENTS_FOR_EACH_UNIT = 2048,
+  NORMALISED_FOR_EACH_UNIT = 1280,
+  MAX_TERMS_NORMALISED_IN_A_CHAIN = 64,
 };
-
-typedef struct {
-  int depth;         /* anchors on the longest path from an input */
-  gboolean is_inner; /* stays in its user's kernel, however often that needs it */
-  const XpuGroup *attention;
-  const XpuNode *kernel; /* the root of a kernel that needs it */
-  gboolean shared;       /* another kernel does too */
-  gboolean repeated;     /* a kernel needs some element more than once */
-  gboolean is_operand;   /* a convolution, product, pool or search reads it */
-  guint stamp;
-} Facts;
-
-typedef struct {
-  XpuPlan *plan;
-  XpuUses *uses;
-  Facts *facts;
-  GPtrArray *attentions; /* XpuGroup */
-  guint last_stamp;
-  gboolean has_split; /* a kernel that was too large */
-} Fuser;
 
 static gboolean is_anchor(const XpuNode *node)
 {
@@ -86,6 +68,8 @@ static void take_groups_of_loops(Fuser *fuser)
       continue;
     XpuGroup group = xpu_group_normalisation(fuser->uses, node);
     take_group(fuser, &group, MAX(group.count - 1, 0));
+    if (group.count)
+      g_array_append_val(fuser->normalisations, group);
     if (!plan->options.fp16 || xpu_limits_attention(&plan->limits) == XPU_FAMILY_PLAIN)
       continue;
     group = xpu_group_attention(fuser->uses, node);
@@ -145,6 +129,51 @@ static void grow_epilogue(Fuser *fuser, const XpuNode *anchor)
   gboolean unrolls = fuses && fits_in_loads(fuser, &group);
   xpu_plan_value(fuser->plan, anchor)->unrolled = unrolls;
   take_group(fuser, &group, unrolls ? group.count : group.count - 1);
+  fuser->ends[anchor->id] = group.members[group.count - 1];
+  for (int i = 0; i < group.count; i++)
+    fuser->facts[group.members[i]->id].anchor = anchor;
+}
+
+static void set_stored(Fuser *fuser, const XpuNode *node, gboolean is_stored)
+{
+  xpu_plan_value(fuser->plan, node)->stored = is_stored;
+  fuser->facts[node->id].is_inner = !is_stored;
+}
+
+static void take_chains(Fuser *fuser)
+{
+  const XpuPlan *plan = fuser->plan;
+  for (guint i = 0; i < plan->ir->nodes->len; i++) {
+    const XpuNode *first = xpu_ir_node(plan->ir, i);
+    /* Its operand must be stored, and so it is neither in a chain yet nor after an unrolled layer. */
+    if (!fuser->ends[i] || fuser->facts[first->inputs[0]->id].is_inner)
+      continue;
+    XpuGroup chain = xpu_group_chain(plan, fuser->uses, fuser->ends, first);
+    for (int j = 0; j < chain.count; j++) {
+      xpu_plan_value(plan, chain.members[j])->unrolled = FALSE;
+      set_stored(fuser, fuser->ends[chain.members[j]->id], j == chain.count - 1);
+    }
+    if (chain.count && xpu_node_is_depthwise(chain.members[1]))
+      fuser->facts[i].window = chain.members[1];
+  }
+}
+
+/* A GEMM normalises its own rows where a barrier would cost more than doing that for each tile of columns. A
+ * chain loads each row only once, but has no registers for long ones in fp32. */
+static void take_normalised_operands(Fuser *fuser)
+{
+  for (guint i = 0; i < fuser->normalisations->len; i++) {
+    const XpuGroup *group = &g_array_index(fuser->normalisations, XpuGroup, i);
+    const XpuNode *last = group->members[group->count - 1];
+    const XpuNode *layer = xpu_group_normalised_layer(fuser->plan, fuser->uses, group);
+    if (!layer || !fuser->ends[layer->id] || fuser->facts[layer->id].window)
+      continue;
+    gint64 count = xpu_shape_count(&last->shape), terms = count / xpu_shape_count(&group->members[0]->shape);
+    gboolean starts_chain = fuser->facts[fuser->ends[layer->id]->id].is_inner;
+    if (starts_chain ? terms <= MAX_TERMS_NORMALISED_IN_A_CHAIN
+                     : count <= (gint64)NORMALISED_FOR_EACH_UNIT * xpu_limits_units(&fuser->plan->limits))
+      set_stored(fuser, last, FALSE);
+  }
 }
 
 /* What a product's loads read must be stored. A value that is stored only for that may be beyond fp16's
@@ -264,106 +293,15 @@ static void store_reused_values(Fuser *fuser)
   }
 }
 
-typedef struct {
-  int nodes, buffers;
-  const XpuNode *sources[XPU_MAX_BINDINGS + 1];
-} Size;
-
-static void count_source(Size *size, const XpuNode *source)
-{
-  for (int i = 0; i < size->buffers; i++)
-    if (size->sources[i] == source)
-      return;
-  if (size->buffers <= XPU_MAX_BINDINGS)
-    size->sources[size->buffers++] = source;
-}
-
-/* Maps that share an operand compute it once, but each path through a move computes it at another place. */
-static void measure(Fuser *fuser, const XpuNode *node, guint stamp, Size *size)
-{
-  if (fuser->facts[node->id].stamp == stamp || node->is_constant || size->nodes > MAX_KERNEL_NODES)
-    return;
-  fuser->facts[node->id].stamp = stamp;
-  size->nodes++;
-  for (guint i = 0; i < node->n_inputs; i++) {
-    if (xpu_plan_value(fuser->plan, node->inputs[i])->stored)
-      count_source(size, node->inputs[i]);
-    else
-      measure(fuser, node->inputs[i], node->kind == XPU_NODE_MAP ? stamp : ++fuser->last_stamp, size);
-  }
-}
-
-static Size size_of(Fuser *fuser, const XpuNode *node)
-{
-  Size size = {0};
-  measure(fuser, node, ++fuser->last_stamp, &size);
-  return size;
-}
-
-static const XpuNode *largest_fused_input(Fuser *fuser, const XpuNode *node)
-{
-  const XpuNode *largest = NULL;
-  int most = 0;
-  for (guint i = 0; i < node->n_inputs; i++) {
-    int nodes =
-        xpu_plan_value(fuser->plan, node->inputs[i])->stored ? 0 : size_of(fuser, node->inputs[i]).nodes;
-    if (nodes > most) {
-      most = nodes;
-      largest = node->inputs[i];
-    }
-  }
-  return largest;
-}
-
-static void limit_kernel(Fuser *fuser, const XpuNode *node);
-
-/* Attention's kernel is whole, or is three. */
-static void break_up(Fuser *fuser, const XpuGroup *attention)
-{
-  const XpuUses *last = &fuser->uses[attention->members[attention->count - 1]->id];
-  xpu_plan_value(fuser->plan, last->users->pdata[0])->attends = FALSE;
-  for (int i = 0; i < attention->count; i++) {
-    const XpuNode *member = attention->members[i];
-    fuser->facts[member->id].attention = NULL;
-    xpu_plan_value(fuser->plan, member)->stored |= xpu_node_needs_loop(member);
-  }
-  for (int i = 0; i < attention->count; i++)
-    limit_kernel(fuser, attention->members[i]);
-}
-
-static void limit_kernel(Fuser *fuser, const XpuNode *node)
-{
-  XpuValue *value = xpu_plan_value(fuser->plan, node);
-  /* No kernel has room for so many pieces, and storing them one by one to find that out is quadratic. */
-  if (node->n_inputs > MAX_KERNEL_NODES + XPU_MAX_BINDINGS && !value->in_place) {
-    for (guint i = 0; i < node->n_inputs; i++)
-      xpu_plan_value(fuser->plan, node->inputs[i])->stored |= !node->inputs[i]->is_constant;
-    value->stored = value->in_place = TRUE;
-  }
-  while (!value->in_place) {
-    Size size = size_of(fuser, node);
-    if (size.nodes <= MAX_KERNEL_NODES &&
-        size.buffers <= fuser->plan->limits.max_bindings - RESERVED_BINDINGS)
-      return;
-    const XpuNode *largest = largest_fused_input(fuser, node);
-    fuser->has_split = TRUE;
-    g_assert(largest || node->kind == XPU_NODE_CONCAT);
-    if (largest && fuser->facts[largest->id].attention)
-      break_up(fuser, fuser->facts[largest->id].attention);
-    else if (largest)
-      xpu_plan_value(fuser->plan, largest)->stored = TRUE;
-    else
-      value->stored = value->in_place = TRUE;
-  }
-}
-
 void xpu_pass_fuse(XpuPlan *plan)
 {
   const XpuIr *ir = plan->ir;
   guint count = ir->nodes->len;
   g_autofree Facts *facts = g_new0(Facts, count);
   g_autoptr(GPtrArray) attentions = g_ptr_array_new_with_free_func(g_free);
-  Fuser fuser = {plan, xpu_uses_new(ir), facts, attentions};
+  g_autoptr(GArray) normalisations = g_array_new(FALSE, FALSE, sizeof(XpuGroup));
+  g_autofree const XpuNode **ends = g_new0(const XpuNode *, count);
+  Fuser fuser = {plan, xpu_uses_new(ir), facts, attentions, normalisations, ends};
   for (guint i = 0; i < count; i++) {
     const XpuNode *node = xpu_ir_node(ir, i);
     for (guint j = 0; j < node->n_inputs; j++)
@@ -378,14 +316,12 @@ void xpu_pass_fuse(XpuPlan *plan)
     take_groups_of_loops(&fuser);
   }
   grow_epilogues(&fuser);
-  if (!plan->options.no_fusion)
+  if (!plan->options.no_fusion) {
+    take_chains(&fuser);
+    take_normalised_operands(&fuser);
     take_scalings(&fuser);
+  }
   store_reused_values(&fuser);
-  /* What is stored for one kernel is one more buffer for an earlier one that shares it. */
-  do {
-    fuser.has_split = FALSE;
-    for (guint i = 0; i < count; i++)
-      limit_kernel(&fuser, xpu_ir_node(ir, i));
-  } while (fuser.has_split);
+  xpu_fuser_limit_kernels(&fuser);
   xpu_uses_free(fuser.uses, count);
 }

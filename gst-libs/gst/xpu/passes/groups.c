@@ -106,7 +106,7 @@ XpuGroup xpu_group_epilogue(const XpuUses *uses, const XpuNode *anchor)
   return leave_bytes(uses, grow(uses, anchor, is_map));
 }
 
-static int count_kind(const XpuGroup *group, XpuNodeKind kind)
+int xpu_group_count(const XpuGroup *group, XpuNodeKind kind)
 {
   int count = 0;
   for (int i = 0; i < group->count; i++)
@@ -120,7 +120,7 @@ static gboolean stays_in_rows(const XpuGroup *group, const XpuNode *node)
   const XpuShape *rows = &first->inputs[0]->shape;
   if (node->kind == XPU_NODE_REDUCE)
     return node->reduced_axes == first->reduced_axes && xpu_shape_equal(&node->inputs[0]->shape, rows) &&
-           xpu_type_is_float(node->type) && count_kind(group, XPU_NODE_REDUCE) <= XPU_MAX_INNER_LOOPS;
+           xpu_type_is_float(node->type) && xpu_group_count(group, XPU_NODE_REDUCE) < XPU_MAX_STAGES;
   if (node->kind != XPU_NODE_VIEW)
     return node->kind == XPU_NODE_MAP;
   gboolean spreads =
@@ -141,13 +141,18 @@ XpuGroup xpu_group_normalisation(const XpuUses *uses, const XpuNode *reduce)
       (row.dims[row.rank - 1] != length && !(row.rank == 4 && row.dims[1] == length)))
     return (XpuGroup){0};
   XpuGroup group = leave_bytes(uses, grow(uses, reduce, stays_in_rows));
-  return count_kind(&group, XPU_NODE_VIEW) ? group : (XpuGroup){0};
+  return xpu_group_count(&group, XPU_NODE_VIEW) ? group : (XpuGroup){0};
+}
+
+const XpuNode *xpu_uses_sole_user(const XpuUses *uses, const XpuNode *node)
+{
+  const XpuUses *own = &uses[node->id];
+  return own->users->len == 1 && !own->is_output ? own->users->pdata[0] : NULL;
 }
 
 static gboolean has_one_use(const XpuUses *uses, const XpuNode *node)
 {
-  return uses[node->id].users->len == 1 && !uses[node->id].is_output && !uses[node->id].is_taken &&
-         !node->is_constant;
+  return xpu_uses_sole_user(uses, node) && !uses[node->id].is_taken && !node->is_constant;
 }
 
 /* Follows maps and reshapes back from @node to a product, and adds them all, that product first. */

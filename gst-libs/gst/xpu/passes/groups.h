@@ -17,6 +17,8 @@ typedef struct {
 
 XpuUses *xpu_uses_new(const XpuIr *ir);
 void xpu_uses_free(XpuUses *uses, guint count);
+/* NULL unless one node needs @node, once, and it is no output. */
+const XpuNode *xpu_uses_sole_user(const XpuUses *uses, const XpuNode *node);
 
 /* In the graph's order. Only the last is needed outside. */
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
 
 /* The place of @node among the members, or -1. */
 int xpu_group_find(const XpuGroup *group, const XpuNode *node);
+int xpu_group_count(const XpuGroup *group, XpuNodeKind kind);
 
 /* @anchor and the maps that follow it. */
 XpuGroup xpu_group_epilogue(const XpuUses *uses, const XpuNode *anchor);

@@ -93,7 +93,11 @@ static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions
     return TRUE;
   if (xpu_pass_sink_transposes(ir) && !tidy(ir))
     return FALSE;
-  return limits->is_cpu || !xpu_pass_join_siblings(ir, limits) || tidy(ir);
+  if (limits->is_cpu)
+    return TRUE;
+  if (xpu_pass_join_shortcuts(ir, limits) && !tidy(ir))
+    return FALSE;
+  return !xpu_pass_join_siblings(ir, limits) || tidy(ir);
 }
 
 /* After a pass that changed the graph. */
@@ -167,6 +171,7 @@ XpuPlan *xpu_passes_run(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions
   }
   if (!plan || !check_sizes(plan, error) || !check_copies(plan, error))
     return NULL;
+  xpu_pass_widen(plan);
   xpu_pass_allocate(plan);
   return g_steal_pointer(&plan);
 }

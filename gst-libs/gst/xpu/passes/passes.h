@@ -26,8 +26,9 @@ gboolean xpu_pass_keep_bytes(XpuIr *ir);
 /* Folds constants, merges views, and respells the products that would suffer in fp16. A fault is in
  * ir->error, and is that of the node ir->scope. */
 gboolean xpu_pass_simplify(XpuIr *ir);
-/* These two return whether they changed the graph, which must then be sorted and simplified again. */
+/* These three return whether they changed the graph, which must then be sorted and simplified again. */
 gboolean xpu_pass_sink_transposes(XpuIr *ir);
+gboolean xpu_pass_join_shortcuts(XpuIr *ir, const XpuLimits *limits);
 gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);
 /* The device computes int64 in 32 bits. This puts an XPU_OP_GUARD after each such node that may need more. */
 gboolean xpu_pass_guard_integers(XpuIr *ir);
@@ -47,5 +48,7 @@ void xpu_pass_layout(XpuPlan *plan);
 void xpu_pass_bound_halves(XpuPlan *plan);
 /* Makes the steps, in levels that need a barrier only between them. */
 void xpu_pass_schedule(XpuPlan *plan);
+/* Has the convolutions that would fill only part of a matrix compute neighbouring pixels in the rest. */
+void xpu_pass_widen(XpuPlan *plan);
 /* Places the allocations in the arena. */
 void xpu_pass_allocate(XpuPlan *plan);

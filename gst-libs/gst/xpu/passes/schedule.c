@@ -19,10 +19,24 @@ static void find_reads(const XpuPlan *plan, XpuStep *step, const XpuNode *node, 
   step->unrolled = value->unrolled ? node : step->unrolled;
   if (!xpu_node_needs_loop(node) || value->unrolled)
     return;
-  g_assert(!step->anchor || step->n_inner < XPU_MAX_INNER_LOOPS);
-  if (step->anchor)
-    step->inner[step->n_inner++] = step->anchor;
-  step->anchor = node;
+  g_assert(step->n_stages < XPU_MAX_STAGES);
+  step->anchor = step->stages[step->n_stages++] = node;
+}
+
+static XpuStepKind kind_of(const XpuPlan *plan, const XpuStep *step)
+{
+  const XpuNode *anchor = step->anchor;
+  if (!anchor)
+    return XPU_STEP_MAP;
+  if (xpu_plan_value(plan, anchor)->attends)
+    return XPU_STEP_ATTENTION;
+  if (xpu_node_searches(anchor))
+    return XPU_STEP_SEARCH;
+  if (step->n_stages > xpu_step_count_totals(step) + 1)
+    return XPU_STEP_CHAIN;
+  if (anchor->kind == XPU_NODE_POOL || xpu_node_is_depthwise(anchor))
+    return XPU_STEP_WINDOW;
+  return xpu_node_contracts(anchor) ? XPU_STEP_GEMM : XPU_STEP_ROW;
 }
 
 static void add_step(XpuPlan *plan, const XpuNode *root, gboolean copies, XpuAllocation *allocation,
@@ -36,6 +50,7 @@ static void add_step(XpuPlan *plan, const XpuNode *root, gboolean copies, XpuAll
                     .layout = *layout,
                     .reads = g_ptr_array_new()};
   find_reads(plan, step, root, seen);
+  step->kind = kind_of(plan, step);
   g_ptr_array_add(plan->steps, step);
 }
 

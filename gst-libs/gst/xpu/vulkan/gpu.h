@@ -130,6 +130,14 @@ XpuGpuPipeline *xpu_gpu_pipeline_new(XpuGpu *gpu, const XpuGpuProgram *program, 
 void xpu_gpu_pipeline_free(XpuGpuPipeline *pipeline);
 const XpuGpuPipelineInfo *xpu_gpu_pipeline_info(const XpuGpuPipeline *pipeline);
 
+/* The GLSL compiler takes about as long to build its tables as a driver does to open a device. With no disk
+ * cache yet, it is sure to be needed, and so this has it begin on another thread. It returns NULL otherwise.
+ * The tables last only if a device is open when this is freed. */
+typedef struct XpuCompilerStart XpuCompilerStart;
+XpuCompilerStart *xpu_compiler_start_new(void);
+void xpu_compiler_start_free(XpuCompilerStart *start);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(XpuCompilerStart, xpu_compiler_start_free)
+
 /* Commands */
 
 XpuGpuCommands *xpu_gpu_commands_new(XpuGpu *gpu, GError **error);

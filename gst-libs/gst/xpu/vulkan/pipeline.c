@@ -4,12 +4,12 @@
 #include "base/maxima.h"
 #include "vulkan/private.h"
 
-static GBytes *compile_glsl(const XpuGpu *gpu, const char *source, GError **error)
+static GBytes *compile_glsl(shaderc_compiler_t compiler, const char *source, GError **error)
 {
   shaderc_compile_options_t options = shaderc_compile_options_initialize();
   shaderc_compile_options_set_target_env(options, shaderc_target_env_vulkan, shaderc_env_version_vulkan_1_2);
   shaderc_compilation_result_t result = shaderc_compile_into_spv(
-      gpu->compiler, source, strlen(source), shaderc_compute_shader, "kernel", "main", options);
+      compiler, source, strlen(source), shaderc_compute_shader, "kernel", "main", options);
   GBytes *spirv = NULL;
   if (shaderc_result_get_compilation_status(result) == shaderc_compilation_status_success)
     spirv = g_bytes_new(shaderc_result_get_bytes(result), shaderc_result_get_length(result));
@@ -20,13 +20,43 @@ static GBytes *compile_glsl(const XpuGpu *gpu, const char *source, GError **erro
   return spirv;
 }
 
+struct XpuCompilerStart {
+  shaderc_compiler_t compiler;
+  GThread *thread;
+};
+
+static gpointer compile_nothing(gpointer compiler)
+{
+  return compile_glsl(compiler, "#version 460\nvoid main() {}\n", NULL);
+}
+
+XpuCompilerStart *xpu_compiler_start_new(void)
+{
+  static const gint64 START_BYTES = 512 * XPU_MIB; /* of address space, for the thread and the tables */
+  g_autofree char *folder = xpu_cache_folder();
+  if (g_file_test(folder, G_FILE_TEST_EXISTS) || !xpu_headroom_check(START_BYTES))
+    return NULL;
+  XpuCompilerStart *start = g_new(XpuCompilerStart, 1);
+  start->compiler = shaderc_compiler_initialize();
+  start->thread = g_thread_try_new("xpu-compile", compile_nothing, start->compiler, NULL);
+  return start;
+}
+
+void xpu_compiler_start_free(XpuCompilerStart *start)
+{
+  if (start->thread)
+    g_bytes_unref(g_thread_join(start->thread));
+  shaderc_compiler_release(start->compiler);
+  g_free(start);
+}
+
 static GBytes *get_spirv(const XpuGpu *gpu, const char *source, const char *key, gboolean *was_cached,
                          GError **error)
 {
   GBytes *spirv = xpu_cache_load(key);
   *was_cached = spirv != NULL;
   if (!spirv) {
-    spirv = compile_glsl(gpu, source, error);
+    spirv = compile_glsl(gpu->compiler, source, error);
     if (spirv)
       xpu_cache_store(key, g_bytes_get_data(spirv, NULL), g_bytes_get_size(spirv));
   }

@@ -10,7 +10,7 @@
 // HOLDS_EARLY, UNROLL_STEPS and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or load_band()
 // for strips, gives a lane's 8 terms of a row, and load_b() those of a column unless there is an array of WEIGHTS.
 // hold() loads what the epilogue needs, such as a bias or a residual, as a struct Held. store() runs the epilogue and
-// writes 8 results. It follows sums.glsl.
+// writes 8 results. It follows sums.glsl and totals.glsl. With TOTALS it never PREFETCHES.
 
 const uint STEP_SLICES = BK / 32u, COLUMN_BLOCKS = DIV_UP(N, 32u), ITEMS = TM * TN * 2u;
 const uint NO_ROW = ~0u;
@@ -22,6 +22,8 @@ Accumulator row_sums[TM][2]; // Each column has the same.
 #endif
 
 uint part_of_sum() { return subgroup_index() % WK; }
+uint own_slice(uint step, uint s) { return (step * WK + part_of_sum()) * STEP_SLICES + s; }
+bool exists(uint slice) { return WITHIN(slice, SLICES, WK * STEP_SLICES); }
 
 #if STRIPS
 const uint LINES = (TM - 1u) * STRIDE_Y + (BANDS - 1u) * DILATION_Y + 1u, STRIPS_DOWN = DIV_UP(OUT_H, TM);
@@ -60,9 +62,14 @@ uint result_row(uint i, uint side)
   return (MOVES_BACK ? m >= first_strip * TM : WITHIN(m, M, BM)) ? m : NO_ROW;
 }
 
+uint operand_row(uint i, uint side) { return MOVES_BACK ? row(i, side) : LIMITED(row(i, side), M, BM); }
+
 uvec4 load_line(uint line, uint side, uint slice)
 {
-  return load_a(g, MOVES_BACK ? row(line, side) : LIMITED(row(line, side), M, BM), slice, place_in_row());
+#ifdef TOTALS
+  totals = row_totals[line][side];
+#endif
+  return load_a(g, operand_row(line, side), slice, place_in_row());
 }
 #endif
 
@@ -80,20 +87,46 @@ struct Operands {
   uvec4 a[STEP_SLICES][LINES][2], b[STEP_SLICES][BANDS][TN][4];
 };
 
+void fetch_columns(inout Operands operands, uint s, uint slice)
+{
+  UNROLL for (uint band = 0u; band < BANDS; band++)
+    UNROLL for (uint i = 0u; i < TN * 4u; i++)
+      operands.b[s][band][i / 4u][i % 4u] = exists(slice) ? load_column(i / 4u, band, i % 4u, slice) : uvec4(0u);
+}
+
 Operands fetch(uint step)
 {
   Operands operands;
   UNROLL for (uint s = 0u; s < STEP_SLICES; s++) {
-    uint slice = (step * WK + part_of_sum()) * STEP_SLICES + s;
-    bool exists = WITHIN(slice, SLICES, WK * STEP_SLICES);
+    uint slice = own_slice(step, s);
     UNROLL for (uint i = 0u; i < LINES * 2u; i++)
-      operands.a[s][i / 2u][i % 2u] = exists ? load_line(i / 2u, i % 2u, slice) : uvec4(0u);
-    UNROLL for (uint band = 0u; band < BANDS; band++)
-      UNROLL for (uint i = 0u; i < TN * 4u; i++)
-        operands.b[s][band][i / 4u][i % 4u] = exists ? load_column(i / 4u, band, i % 4u, slice) : uvec4(0u);
+      operands.a[s][i / 2u][i % 2u] = exists(slice) ? load_line(i / 2u, i % 2u, slice) : uvec4(0u);
+    fetch_columns(operands, s, slice);
   }
   return operands;
 }
+
+#ifdef TOTALS
+// All of the first step's loads are under way before the subgroups wait for one another's totals.
+Operands fetch_first()
+{
+  Operands operands;
+  HeldTerms terms[STEP_SLICES][TM * 2u];
+  UNROLL for (uint s = 0u; s < STEP_SLICES; s++) {
+    UNROLL for (uint i = 0u; i < TM * 2u; i++)
+      terms[s][i] = hold_terms(g, operand_row(i / 2u, i % 2u), min(own_slice(0u, s), SLICES - 1u), place_in_row());
+    fetch_columns(operands, s, own_slice(0u, s));
+  }
+  find_totals();
+  UNROLL for (uint s = 0u; s < STEP_SLICES; s++)
+    UNROLL for (uint i = 0u; i < TM * 2u; i++) {
+      totals = row_totals[i / 2u][i % 2u];
+      operands.a[s][i / 2u][i % 2u] = exists(own_slice(0u, s))
+          ? normalise(g, operand_row(i / 2u, i % 2u), own_slice(0u, s), place_in_row(), terms[s][i]) : uvec4(0u);
+    }
+  return operands;
+}
+#endif
 
 void multiply(Operands operands)
 {
@@ -200,6 +233,10 @@ void main()
     multiply(current);
   }
   multiply(next);
+#elif defined(TOTALS)
+  multiply(fetch_first());
+  [[dont_unroll]] for (uint step = 1u; step < STEPS; step++)
+    multiply(fetch(step));
 #else
 #if UNROLL_STEPS
   UNROLL

@@ -6,7 +6,8 @@
 // strips, so that a CPU reads each weight once for all its SIMD lanes.
 //
 // Generated: OUT_H, OUT_W, WINDOW_H, WINDOW_W, STRIDE_Y, DILATION_Y, TM, TEAM, STRIPS, VECTORS, DEPTHWISE, MAX_POOL,
-// SHARED_CHANNELS, UNROLL_COLUMNS, UNROLL_LINES. load() and load_weights() give a vector of channels. hold() loads what
+// SHARED_CHANNELS, UNROLL_COLUMNS, UNROLL_LINES. load() and load_weights() give a vector of channels, of which only the
+// first half may be in use. hold() loads what
 // store() needs besides it.
 
 const uint LINES = (TM - 1u) * STRIDE_Y + (WINDOW_H - 1u) * DILATION_Y + 1u, STRIPS_DOWN = DIV_UP(OUT_H, TM);
