@@ -115,6 +115,7 @@ static gboolean report_model(XpuDevice *device, const char *path, gint64 batch, 
     return FALSE;
   XpuLimits limits = xpu_device_info(device)->limits;
   limits.matrix_layout.known = TRUE;
+  limits.compute_units = 64; /* where a shim tells of one or two */
   g_autoptr(XpuModel) model = knows_layout ? xpu_model_new(device, xpu_network_ir(network),
                                                            &(XpuModelOptions){.limits = &limits}, error)
                                            : xpu_network_compile(network, device, XPU_PRECISION_AUTO, error);

@@ -84,7 +84,8 @@ def blocks(net):
     rows = net.add("Transpose", net.conv(x, 48, 48, 7, group=48), perm=[0, 2, 3, 1])
     hidden = net.linear(net.add("LayerNormalization", rows, 1 + net.weights(48)), 48, 192)
     x = net.add("Transpose", net.linear(net.add("Gelu", hidden), 192, 48), perm=[0, 3, 1, 2])
-    x = net.add("MaxPool", net.add("DepthToSpace", x, blocksize=2, mode="CRD"), kernel_shape=[8, 8], strides=[8, 8])
+    x = net.add("Relu", net.add("DepthToSpace", x, blocksize=2, mode="CRD"))
+    x = net.add("MaxPool", x, kernel_shape=[8, 8], strides=[8, 8])
     x = net.add("Transpose", net.conv(net.conv(x, 12, 32, 1), 32, 32, 5, stride=2, group=32), perm=[0, 2, 3, 1])
     return net.linear(net.add("LayerNormalization", x, 1 + net.weights(32)), 32, 96)
 

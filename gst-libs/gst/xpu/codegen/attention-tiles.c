@@ -185,7 +185,8 @@ XpuAttentionTile xpu_attention_tile(const XpuAttention *attention, XpuFamily fam
         if (family == XPU_FAMILY_SHARED_ATTENTION && threads % (keys / XPU_LANES) == 0)
           consider(&choice, plain_tile(attention, down, threads, keys, limits));
         else if (family == XPU_FAMILY_MATRIX_ATTENTION && keys % (limits->fragment_n * across) == 0 &&
-                 keys % limits->fragment_k == 0)
+                 keys % limits->fragment_k == 0 &&
+                 xpu_matrix_threads_fit(down * across * limits->matrix_subgroup_size, limits))
           consider(&choice, matrix_tile(attention, down, across, keys, limits));
       }
   return choice.best;

@@ -149,7 +149,8 @@ static void add(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuTileS
 static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const XpuLimits *limits)
 {
   XpuTileShape shape = xpu_matrix_tile_shape(gemm, &tile, limits);
-  if (!suits(gemm, &tile, &shape, limits) || !xpu_staged_tile_fits(gemm, &shape, limits))
+  if (!suits(gemm, &tile, &shape, limits) || !xpu_matrix_threads_fit(shape.threads, limits) ||
+      !xpu_staged_tile_fits(gemm, &shape, limits))
     return;
   take_if_it_fits(gemm, &tile, &tile.prefetches, &shape, limits);
   if (shape.passes <= MAX_HELD_PASSES)

@@ -33,6 +33,13 @@ static inline int xpu_operand_lanes(const XpuLimits *limits)
   return limits->matrix_subgroup_size > 32 ? 16 : limits->matrix_subgroup_size;
 }
 
+/* A kernel with cooperative matrices may ask for narrower subgroups, but Vulkan wants its workgroup to be a
+ * multiple of the usual ones. */
+static inline gboolean xpu_matrix_threads_fit(int threads, const XpuLimits *limits)
+{
+  return threads % limits->subgroup_size == 0;
+}
+
 /* Whether the device can run a tile that stages its operands in shared memory. */
 static inline gboolean xpu_staged_tile_fits(const XpuGemm *gemm, const XpuTileShape *shape,
                                             const XpuLimits *limits)
