@@ -1,18 +1,13 @@
-#include "gstxpuasync.h"
-
+/* The pads of GstXpuAsync: what becomes of each frame, event and query that arrives. */
+#include "gstxpuasyncqueue.h"
 #include "gstxpucaps.h"
 #include "gstxpuerror.h"
-#include "gstxpupacing.h"
 #include "gstxpurefusal.h"
 
-#include "base/error.h"
 #include "frames/allocation.h"
-#include "pacing/latency.h"
 
 #define GST_CAT_DEFAULT xpu_log_category_of(self)
 
-/* Events take no slot on the device, but must not pile up behind a blocked sink either. */
-enum { MAX_QUEUED_ITEMS = 64 };
 /* The frames that an element holds: one for each job, and the one that it pushes. Frames that are skipped
  * wait behind a slow job, so one that passes them on asks for more, up to half of what a V4L2 camera can
  * have. */
@@ -24,238 +19,11 @@ static const char *const SKIP_REASONS[XPU_N_SKIPS] = {
     [XPU_SKIP_STILL] = "the picture has not changed",
 };
 
-typedef enum { ITEM_UNCOUNTED, ITEM_WORKED_ON, ITEM_SKIPPED } ItemKind;
-
-typedef struct {
-  GstMiniObject *object; /* a GstBuffer or a GstEvent */
-  gpointer job;          /* NULL for an event, and for a frame that goes on as it is */
-  ItemKind kind;         /* Events and empty buffers are not counted. */
-  XpuSkip reason;
-  gint64 arrived;      /* by xpu_now() */
-  gint64 started;      /* by working_time() */
-  gint64 debt, ticket; /* from the pacer */
-  gint64 live_time;    /* the running time of a live source's frame, or -1 */
-} Item;
-
-typedef struct {
-  GstPad *sink, *source;
-  gboolean qos; /* under the object lock */
-  GstXpuPacing pacing;
-  gboolean lacks_cost; /* of the job that is being finished */
-
-  /* Under the sink's stream lock: */
-  gboolean negotiated;
-  gboolean has_had_caps,
-      is_broken; /* since it started; the second when it could not start on another device */
-  GstSegment segment;
-  gboolean is_paced; /* the frame at hand, which came so: */
-  XpuArrival arrival;
-  gint64 waited; /* for room, by working_time(), since the last frame came */
-
-  GMutex lock; /* never held while calling out */
-  GCond changed;
-  GQueue items;
-  guint n_jobs, n_frames, most_frames; /* with the one that is being pushed */
-  GstClockTime frame_duration;
-  gboolean pushing; /* the task has an item that is no longer queued */
-  gboolean flushing;
-  GstFlowReturn flow;     /* downstream's last answer, or our own error */
-  gboolean flow_reported; /* upstream has been told of it */
-  gboolean has_failed;    /* and has posted that, since the last flush */
-  XpuLatency latency;
-  gint64 blocked;      /* spent pushing, in all */
-  gint64 push_started; /* 0 unless it pushes now */
-} GstXpuAsyncPrivate;
-
 G_DEFINE_ABSTRACT_TYPE_WITH_PRIVATE(GstXpuAsync, gst_xpu_async, GST_TYPE_XPU_ELEMENT)
-
-#define PRIVATE(self) ((GstXpuAsyncPrivate *)gst_xpu_async_get_instance_private(self))
-
-/* An unlinked or finished downstream may take frames again later, so those answers are only passed upstream.
- */
-static gboolean is_fatal(GstFlowReturn flow)
-{
-  return flow < GST_FLOW_EOS;
-}
-
-/* A clock that leaves out the time spent downstream. A sink that waits for our latency must not add to it. */
-static gint64 working_time(const GstXpuAsyncPrivate *priv)
-{
-  return (priv->push_started ? priv->push_started : xpu_now()) - priv->blocked;
-}
-
-void gst_xpu_async_note_cost(GstXpuAsync *self, gint64 cost)
-{
-  PRIVATE(self)->lacks_cost = cost < 0;
-  if (cost > 0)
-    xpu_pacer_note_cost(PRIVATE(self)->pacing.pacer, cost);
-}
-
-/* A frame was also delayed before it came, by as much as the jobs before it had kept upstream waiting. */
-static void account_time(GstXpuAsync *self, const Item *item)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  gint64 now = xpu_now();
-  g_mutex_lock(&priv->lock);
-  gint64 taken = MAX(working_time(priv) - item->started, 0), n_sharing = priv->n_jobs + 1;
-  gboolean has_changed = xpu_latency_note(&priv->latency, now, item->debt + taken);
-  g_mutex_unlock(&priv->lock);
-  if (priv->lacks_cost) /* The device has no timestamps. */
-    xpu_pacer_note_cost(priv->pacing.pacer, taken / n_sharing);
-  if (has_changed)
-    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
-}
-
-/* Both threads may meet one fault, and only the first tells of it. */
-static void post_error(GstXpuAsync *self, const GError *error)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  g_mutex_lock(&priv->lock);
-  gboolean is_first = !priv->has_failed;
-  priv->has_failed = TRUE;
-  g_mutex_unlock(&priv->lock);
-  if (is_first)
-    gst_xpu_post_error(GST_ELEMENT(self), error);
-}
-
-/* Waits for the item's job, and gives its slot back. Posts an error that it returns. */
-static GstFlowReturn finish_item(GstXpuAsync *self, Item *item, gboolean wanted)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  GstXpuAsyncClass *klass = GST_XPU_ASYNC_GET_CLASS(self);
-  g_autoptr(GError) error = NULL;
-  if (item->job) {
-    klass->finish_job(self, item->job, wanted ? (GstBuffer **)&item->object : NULL, wanted ? &error : NULL);
-    xpu_pacer_end(priv->pacing.pacer, item->ticket, xpu_now());
-    XPU_LOCKED(&priv->lock);
-    priv->n_jobs--;
-    g_cond_broadcast(&priv->changed);
-  }
-  if (item->kind == ITEM_SKIPPED && wanted)
-    klass->pass_skipped(self, (GstBuffer **)&item->object, item->reason);
-  else if (item->kind == ITEM_WORKED_ON && wanted && !error)
-    xpu_stream_count_frame(gst_xpu_element_stream(self), item->arrived, klass->gives_results);
-  else if (item->kind == ITEM_WORKED_ON)
-    xpu_stream_count_skip(gst_xpu_element_stream(self), XPU_SKIP_FLUSHED);
-  if (g_error_matches(error, XPU_ERROR, XPU_ERROR_CANCELLED))
-    return GST_FLOW_FLUSHING;
-  if (error)
-    post_error(self, error);
-  return error ? GST_FLOW_ERROR : GST_FLOW_OK;
-}
-
-static void report_unheard_failure(GstXpuAsync *self)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  g_mutex_lock(&priv->lock);
-  GstFlowReturn flow = priv->flow_reported ? GST_FLOW_OK : priv->flow;
-  g_mutex_unlock(&priv->lock);
-  if (flow == GST_FLOW_NOT_NEGOTIATED || flow == GST_FLOW_NOT_LINKED)
-    GST_ELEMENT_FLOW_ERROR(self, flow);
-}
-
-/* Returns the flow to report from now on. */
-static GstFlowReturn push_object(GstXpuAsync *self, GstMiniObject *object, GstFlowReturn flow)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  if (GST_IS_BUFFER(object))
-    return gst_pad_push(priv->source, GST_BUFFER(object));
-  /* Upstream posts a failure that it is told of, but after its last frame it cannot be told. */
-  if (GST_EVENT_TYPE(object) == GST_EVENT_EOS)
-    report_unheard_failure(self);
-  if (GST_EVENT_TYPE(object) == GST_EVENT_EOS || GST_EVENT_TYPE(object) == GST_EVENT_SEGMENT)
-    gst_xpu_element_set_ended(self, GST_EVENT_TYPE(object) == GST_EVENT_EOS);
-  gst_pad_push_event(priv->source, GST_EVENT(object));
-  return flow;
-}
-
-static void item_free(Item *item)
-{
-  g_clear_pointer(&item->object, gst_mini_object_unref);
-  g_free(item);
-}
-
-static void push_next(gpointer data)
-{
-  GstXpuAsync *self = data;
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  g_mutex_lock(&priv->lock);
-  while (!priv->flushing && !priv->items.length)
-    g_cond_wait(&priv->changed, &priv->lock);
-  Item *item = priv->flushing ? NULL : g_queue_pop_head(&priv->items);
-  GstFlowReturn flow = priv->flow;
-  priv->pushing = item != NULL;
-  g_mutex_unlock(&priv->lock);
-  if (!item) {
-    gst_pad_pause_task(priv->source);
-    return;
-  }
-  GstFlowReturn finished = finish_item(self, item, !is_fatal(flow));
-  flow = finished == GST_FLOW_OK ? flow : finished;
-  gboolean goes_on = finished == GST_FLOW_OK && !is_fatal(flow);
-  if (item->job && goes_on)
-    account_time(self, item);
-  if (item->live_time >= 0 && goes_on)
-    xpu_stream_set_lag(gst_xpu_element_stream(self), gst_xpu_pacing_lag(&priv->pacing, item->live_time));
-  gboolean is_frame = GST_IS_BUFFER(item->object);
-  g_mutex_lock(&priv->lock);
-  priv->push_started = xpu_now();
-  g_mutex_unlock(&priv->lock);
-  if (goes_on || !is_frame)
-    flow = push_object(self, g_steal_pointer(&item->object), flow);
-  item_free(item);
-
-  g_mutex_lock(&priv->lock);
-  priv->blocked += xpu_now() - priv->push_started;
-  priv->push_started = 0;
-  priv->n_frames -= is_frame;
-  priv->flow_reported &= flow == priv->flow;
-  priv->flow = flow;
-  priv->pushing = FALSE;
-  g_cond_broadcast(&priv->changed);
-  g_mutex_unlock(&priv->lock);
-}
-
-static gboolean has_room(const GstXpuAsyncPrivate *priv, const Item *item)
-{
-  return priv->items.length < MAX_QUEUED_ITEMS &&
-         (!GST_IS_BUFFER(item->object) || priv->n_frames < priv->most_frames) &&
-         (item->kind != ITEM_WORKED_ON || priv->n_jobs < GST_XPU_MAX_JOBS);
-}
-
-/* FALSE when a flush ends the wait. */
-static gboolean wait_for_room(GstXpuAsync *self, const Item *item)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  XPU_LOCKED(&priv->lock);
-  while (!priv->flushing && !has_room(priv, item)) {
-    gint64 start = working_time(priv);
-    g_cond_wait(&priv->changed, &priv->lock);
-    priv->waited += working_time(priv) - start;
-  }
-  return !priv->flushing;
-}
-
-gboolean gst_xpu_async_drain(GstXpuAsync *self)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  if (GST_XPU_ASYNC_GET_CLASS(self)->hurry)
-    GST_XPU_ASYNC_GET_CLASS(self)->hurry(self);
-  XPU_LOCKED(&priv->lock);
-  while (!priv->flushing && (priv->items.length || priv->pushing))
-    g_cond_wait(&priv->changed, &priv->lock);
-  return !priv->flushing;
-}
-
-static gboolean is_flushing(gpointer self)
-{
-  XPU_LOCKED(&PRIVATE(self)->lock);
-  return PRIVATE(self)->flushing;
-}
 
 gboolean gst_xpu_async_wait_for_fences(GstXpuAsync *self, GstBuffer *frame, gboolean writes)
 {
-  return xpu_memory_wait(frame, writes, is_flushing, self);
+  return xpu_memory_wait(frame, writes, gst_xpu_async_is_flushing, self);
 }
 
 const GstSegment *gst_xpu_async_segment(GstXpuAsync *self)
@@ -271,54 +39,6 @@ GstPad *gst_xpu_async_sink(GstXpuAsync *self)
 GstPad *gst_xpu_async_source(GstXpuAsync *self)
 {
   return PRIVATE(self)->source;
-}
-
-static void enqueue(GstXpuAsyncPrivate *priv, const Item *item)
-{
-  XPU_LOCKED(&priv->lock);
-  g_queue_push_tail(&priv->items, g_memdup2(item, sizeof *item));
-  priv->n_jobs += item->job != NULL;
-  priv->n_frames += GST_IS_BUFFER(item->object);
-  g_cond_broadcast(&priv->changed);
-}
-
-static void set_flushing(GstXpuAsync *self, gboolean flushing)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  g_mutex_lock(&priv->lock);
-  priv->flushing = flushing;
-  priv->flow = GST_FLOW_OK;
-  priv->has_failed &= flushing;
-  g_cond_broadcast(&priv->changed);
-  g_mutex_unlock(&priv->lock);
-  gst_xpu_pacing_reset(&priv->pacing);
-  GST_XPU_ASYNC_GET_CLASS(self)->set_flushing(self, flushing);
-}
-
-/* Forgets @flow if it is downstream's last answer. */
-static void forget_flow(GstXpuAsyncPrivate *priv, GstFlowReturn flow)
-{
-  XPU_LOCKED(&priv->lock);
-  priv->flow = priv->flow == flow ? GST_FLOW_OK : priv->flow;
-}
-
-/* Needs the task to be paused and the streaming thread to be out. Sticky events, such as caps, outlive a
- * flush. */
-static void discard_items(GstXpuAsync *self)
-{
-  GstXpuAsyncPrivate *priv = PRIVATE(self);
-  for (Item *item; (item = g_queue_pop_head(&priv->items)); item_free(item)) {
-    GstEvent *event = GST_IS_EVENT(item->object) ? GST_EVENT(item->object) : NULL;
-    finish_item(self, item, FALSE);
-    if (event && GST_EVENT_IS_STICKY(event) && GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT &&
-        GST_EVENT_TYPE(event) != GST_EVENT_EOS)
-      gst_pad_store_sticky_event(priv->source, event);
-  }
-  priv->waited = 0;
-  if (priv->pacing.pacer)
-    xpu_pacer_reset(priv->pacing.pacer);
-  XPU_LOCKED(&priv->lock);
-  priv->n_frames = 0;
 }
 
 static gboolean has_qos(GstXpuAsync *self)
@@ -384,7 +104,7 @@ static Item classify(GstXpuAsync *self, GstBuffer *frame)
 static GstFlowReturn admit(GstXpuAsync *self, Item *item, gboolean is_dropped)
 {
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  if ((is_dropped ? is_flushing(self) : !wait_for_room(self, item)) ||
+  if ((is_dropped ? gst_xpu_async_is_flushing(self) : !gst_xpu_async_wait_for_room(self, item)) ||
       (item->kind == ITEM_WORKED_ON && !gst_xpu_async_wait_for_fences(self, GST_BUFFER(item->object), FALSE)))
     return GST_FLOW_FLUSHING;
   XPU_LOCKED(&priv->lock);
@@ -424,7 +144,7 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *frame)
   if (failure == GST_FLOW_OK && item.kind == ITEM_WORKED_ON)
     failure = start_work(self, &item, &error);
   if (failure == GST_FLOW_OK && !is_dropped) {
-    enqueue(PRIVATE(self), &item);
+    gst_xpu_async_enqueue(PRIVATE(self), &item);
     return answer;
   }
   gst_mini_object_unref(item.object);
@@ -432,7 +152,7 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *frame)
     xpu_stream_count_skip(gst_xpu_element_stream(self), XPU_SKIP_FLUSHED);
   if (error) {
     gst_xpu_async_drain(self); /* The frames before this one are not lost with it. */
-    post_error(self, error);
+    gst_xpu_async_post_error(self, error);
   }
   return failure == GST_FLOW_OK ? answer : failure;
 }
@@ -475,7 +195,7 @@ static gboolean start_flush(GstXpuAsync *self, GstEvent *event)
   gboolean pushed =
       gst_pad_push_event(priv->source, event); /* which frees the task, if it is blocked there */
   GST_DEBUG_OBJECT(self, "flushes");
-  set_flushing(self, TRUE);
+  gst_xpu_async_set_flushing(self, TRUE);
   gst_pad_pause_task(priv->source);
   return pushed;
 }
@@ -487,11 +207,11 @@ static gboolean stop_flush(GstXpuAsync *self, GstEvent *event)
   gboolean was_flushing = !gst_xpu_async_drain(self);
   gboolean pushed = gst_pad_push_event(priv->source, event);
   if (was_flushing)
-    discard_items(self);
+    gst_xpu_async_discard_items(self);
   if (!gst_pad_is_active(priv->source))
     return pushed;
-  set_flushing(self, FALSE);
-  return gst_pad_start_task(priv->source, push_next, self, NULL) && pushed;
+  gst_xpu_async_set_flushing(self, FALSE);
+  return gst_pad_start_task(priv->source, gst_xpu_async_push_next, self, NULL) && pushed;
 }
 
 static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
@@ -506,12 +226,12 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
   Item item = {.object = GST_MINI_OBJECT(event), .kind = ITEM_UNCOUNTED, .live_time = -1};
   if (GST_XPU_ASYNC_GET_CLASS(self)->see_event && !priv->is_broken)
     GST_XPU_ASYNC_GET_CLASS(self)->see_event(self, event);
-  if (!wait_for_room(self, &item) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
+  if (!gst_xpu_async_wait_for_room(self, &item) || (type == GST_EVENT_CAPS && !set_caps(self, event))) {
     gst_event_unref(event);
     return FALSE;
   }
   if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)
-    forget_flow(priv, GST_FLOW_EOS);
+    gst_xpu_async_forget_flow(priv, GST_FLOW_EOS);
   if (type == GST_EVENT_SEGMENT)
     gst_event_copy_segment(event, &priv->segment);
   if (type == GST_EVENT_CAPS && GST_XPU_ASYNC_GET_CLASS(self)->changes_frames) {
@@ -520,14 +240,14 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
   }
   if (type == GST_EVENT_CAPS)
     item.object = GST_MINI_OBJECT(gst_xpu_caps_extend_event(self, event));
-  enqueue(priv, &item);
+  gst_xpu_async_enqueue(priv, &item);
   return TRUE;
 }
 
 static gboolean source_event(GstPad *pad, GstObject *parent, GstEvent *event)
 {
   if (GST_EVENT_TYPE(event) == GST_EVENT_RECONFIGURE)
-    forget_flow(PRIVATE(GST_XPU_ASYNC(parent)), GST_FLOW_NOT_LINKED);
+    gst_xpu_async_forget_flow(PRIVATE(GST_XPU_ASYNC(parent)), GST_FLOW_NOT_LINKED);
   if (gst_xpu_pacing_note_event(&PRIVATE(GST_XPU_ASYNC(parent))->pacing, event))
     return gst_pad_event_default(pad, parent, event);
   gst_event_unref(event);
@@ -620,8 +340,8 @@ static gboolean activate_source(GstPad *pad, GstObject *parent, GstPadMode mode,
 {
   if (mode != GST_PAD_MODE_PUSH)
     return FALSE;
-  set_flushing(GST_XPU_ASYNC(parent), !active);
-  return active ? gst_pad_start_task(pad, push_next, parent, NULL) : gst_pad_stop_task(pad);
+  gst_xpu_async_set_flushing(GST_XPU_ASYNC(parent), !active);
+  return active ? gst_pad_start_task(pad, gst_xpu_async_push_next, parent, NULL) : gst_pad_stop_task(pad);
 }
 
 /* On the way down the source pad goes first, so the task has stopped by now. */
@@ -629,10 +349,10 @@ static gboolean activate_sink(GstPad *pad, GstObject *parent, GstPadMode mode, g
 {
   GstXpuAsync *self = GST_XPU_ASYNC(parent);
   GstXpuAsyncPrivate *priv = PRIVATE(self);
-  if (active || !is_flushing(self))
+  if (active || !gst_xpu_async_is_flushing(self))
     return mode == GST_PAD_MODE_PUSH;
   GST_PAD_STREAM_LOCK(pad);
-  discard_items(self);
+  gst_xpu_async_discard_items(self);
   priv->negotiated = priv->has_had_caps = priv->is_broken = FALSE;
   gst_segment_init(&priv->segment, GST_FORMAT_UNDEFINED);
   GST_PAD_STREAM_UNLOCK(pad);
@@ -685,6 +405,7 @@ static void finalize(GObject *object)
 
 static void gst_xpu_async_class_init(GstXpuAsyncClass *klass)
 {
+  gst_xpu_async_private_offset = GstXpuAsync_private_offset;
   G_OBJECT_CLASS(klass)->constructed = constructed;
   G_OBJECT_CLASS(klass)->finalize = finalize;
   GST_XPU_ELEMENT_CLASS(klass)->set_device = set_device;

@@ -1,6 +1,7 @@
 plugin = shared_library('gstxpu',
   files(
     'gstxpuasync.c',
+    'gstxpuasyncqueue.c',
     'gstxpucaps.c',
     'gstxpucontext.c',
     'gstxpudetectors.c',
