@@ -21,7 +21,7 @@ typedef struct {
 static Vector single_vector(const XpuShape *shape, int axis, int count)
 {
   Vector vector = {axis, count, {shape->rank}};
-  for (int i = 0; i < shape->rank; i++)
+  for (int i = 0; i < XPU_MAX_RANK; i++)
     vector.block.dims[i] = 1;
   return vector;
 }
