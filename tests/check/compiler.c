@@ -258,6 +258,28 @@ GST_START_TEST(chain_with_too_many_operands_is_split)
 }
 GST_END_TEST;
 
+/* As in L2 pooling. In fp16 they would overflow, or else lose their bits with no alarm. */
+GST_START_TEST(squares_reach_a_depthwise_layer_in_fp32)
+{
+  XpuNode *squares =
+      xpu_build_square(maker.ir, make_same_conv(&maker, make_input(&maker, XPU_SHAPE(1, 8, 12, 12)), 16, 1));
+  make_plan(depthwise(squares));
+  fail_unless(xpu_plan_value(plan, squares)->stored &&
+              xpu_plan_value(plan, squares)->layout.store == XPU_STORE_FLOAT32);
+}
+GST_END_TEST;
+
+GST_START_TEST(tiny_piece_of_a_concat_keeps_a_model_in_fp32)
+{
+  XpuNode *pieces[2];
+  for (int i = 0; i < 2; i++)
+    pieces[i] = xpu_build_with_number(maker.ir, XPU_OP_MUL, make_input(&maker, XPU_SHAPE(1, 8, 4, 4)),
+                                      i == __i__ ? 2e-7 : 0.5);
+  make_plan(layer(xpu_build_concat(maker.ir, pieces, 2, 1), 8, 1));
+  fail_unless_equals_int(plan->options.fp16, __i__ == 2);
+}
+GST_END_TEST;
+
 GST_START_TEST(any_tangle_of_blocks_has_kernels)
 {
   for (guint seed = 0; seed < 150; seed++) {
@@ -431,6 +453,8 @@ static Suite *compiler_suite(void)
   tcase_add_loop_test(cases, inverted_residual_keeps_its_middle, 0, 2);
   tcase_add_test(cases, middle_that_is_needed_elsewhere_is_stored);
   tcase_add_loop_test(cases, chain_with_too_many_operands_is_split, 0, 64);
+  tcase_add_test(cases, squares_reach_a_depthwise_layer_in_fp32);
+  tcase_add_loop_test(cases, tiny_piece_of_a_concat_keeps_a_model_in_fp32, 0, 3);
   tcase_add_test(cases, any_tangle_of_blocks_has_kernels);
   tcase_add_loop_test(cases, only_a_large_shortcut_joins_its_block, 0, 6);
   tcase_add_test(cases, value_beyond_fp16_is_scaled_before_it_is_stored);

@@ -2,6 +2,7 @@
 
 #include "base/headroom.h"
 #include "base/log.h"
+#include "ir/compose.h"
 #include "ir/evaluate.h"
 #include "model/from-plan.h"
 #include "model/trial.h"
@@ -86,10 +87,22 @@ static XpuNode *build_chain(Subject *subject, const XpuTrialLayer *layer)
   return convolve(subject, x, COLUMNS, 1, 1);
 }
 
+static XpuNode *build_normalised(Subject *subject, const XpuTrialLayer *layer)
+{
+  enum { CHANNELS = 1U << 1 };
+  XpuIr *ir = subject->ir;
+  XpuNode *x = add_input(subject, "x", &XPU_SHAPE(1, layer->depth, 1, WIDTH), 1);
+  x = xpu_build_binary(ir, XPU_OP_SUB, x, xpu_build_mean(ir, x, CHANNELS));
+  x = xpu_build_binary(ir, XPU_OP_DIV, x, xpu_build_mean(ir, xpu_build_square(ir, x), CHANNELS));
+  return convolve(subject, x, COLUMNS, 1, 1);
+}
+
 static XpuNode *build_convolution(Subject *subject, const XpuTrialLayer *layer)
 {
   if (layer->largest_byte)
     return build_byte_convolution(subject, layer);
+  if (layer->normalises)
+    return build_normalised(subject, layer);
   if (layer->middle)
     return build_chain(subject, layer);
   XpuNode *x =

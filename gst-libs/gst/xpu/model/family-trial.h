@@ -6,8 +6,9 @@
 /* A convolution of @depth channels with a square @window, or else attention to so many @keys. */
 typedef struct {
   int window, keys, depth;
-  int middle;  /* Not 0 for a chain that is so wide inside. The window is then that of its depthwise layer. */
-  double size; /* of a convolution's operands; 0 for 1 */
+  int middle; /* Not 0 for a chain that is so wide inside. The window is then that of its depthwise layer. */
+  gboolean normalises; /* its pixels, before it convolves them */
+  double size;         /* of a convolution's operands; 0 for 1 */
   int largest_byte; /* Not 0 for a convolution of bytes, whose weights go from 255 less than this up to it. */
 } XpuTrialLayer;
 

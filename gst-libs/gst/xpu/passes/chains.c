@@ -1,5 +1,7 @@
 #include "passes/chains.h"
 
+#include "passes/passes.h"
+
 enum {
   /* A subgroup's registers hold its rows of the operand, and its sums for the result. */
   MAX_OPERAND_CHANNELS = 160,
@@ -98,7 +100,9 @@ XpuGroup xpu_group_chain(const XpuPlan *plan, const XpuUses *uses, const XpuNode
       count_terms(first) > MAX_OPERAND_CHANNELS || count_columns(first) < 2 * count_terms(first))
     return (XpuGroup){0};
   const XpuNode *next = find_reader(uses, ends[first->id]);
-  if (first->kind == XPU_NODE_CONV && is_small_window(plan, next) && ends[next->id]) {
+  /* By itself, a depthwise layer would read such values as squares in fp32. */
+  if (first->kind == XPU_NODE_CONV && is_small_window(plan, next) && ends[next->id] &&
+      !xpu_node_widens_range(ends[first->id])) {
     chain.members[chain.count++] = next;
     next = find_reader(uses, ends[next->id]);
   }

@@ -39,6 +39,8 @@ gboolean xpu_pass_split(XpuIr *ir, gint64 limit, const XpuLayout *input_layouts)
 void xpu_pass_fuse(XpuPlan *plan);
 /* For the layout: lists, by node id, whether a value must not be rounded to fp16. */
 gboolean *xpu_pass_precision(const XpuIr *ir);
+/* Whether the result can be far outside fp16's range although the inputs are well within it. */
+gboolean xpu_node_widens_range(const XpuNode *node);
 /* Whether a product reads values that the model's constants make too small for fp16. No kernel would notice.
  */
 gboolean xpu_pass_would_underflow(const XpuIr *ir);

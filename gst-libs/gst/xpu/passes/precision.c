@@ -72,6 +72,9 @@ static gboolean is_tiny(const XpuNode *node, const gboolean *tiny, const XpuByte
 {
   if (node->is_constant || !node->n_inputs || sums_bytes(node->inputs[0], ranges))
     return FALSE;
+  for (guint i = 1; node->kind == XPU_NODE_CONCAT && i < node->n_inputs; i++)
+    if (tiny[node->inputs[i]->id])
+      return TRUE;
   if (node->kind != XPU_NODE_MAP)
     return (xpu_node_moves(node) || node->kind == XPU_NODE_POOL) && tiny[node->inputs[0]->id];
   if (scales_by(node, FLT_MIN, 0x1p-17F))
@@ -113,8 +116,7 @@ static gboolean magnifies_errors(const XpuNode *node, const gboolean *statistics
          divides_by_variable(node) || normalises(node, statistics);
 }
 
-/* Whether the result can be far outside fp16's range although the inputs are well within it. */
-static gboolean widens_range(const XpuNode *node)
+gboolean xpu_node_widens_range(const XpuNode *node)
 {
   if (node->kind != XPU_NODE_MAP)
     return node->kind == XPU_NODE_REDUCE;
@@ -138,7 +140,7 @@ gboolean *xpu_pass_precision(const XpuIr *ir)
     gboolean passes_on = !xpu_node_contracts(node) && (precise[i] || magnifies_errors(node, statistics));
     for (guint j = 0; j < node->n_inputs; j++)
       precise[node->inputs[j]->id] |= passes_on;
-    precise[i] |= widens_range(node) || sums_bytes(node, ranges) || node->is_unbounded;
+    precise[i] |= xpu_node_widens_range(node) || sums_bytes(node, ranges) || node->is_unbounded;
   }
   return precise;
 }

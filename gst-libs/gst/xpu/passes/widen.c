@@ -41,8 +41,8 @@ static XpuWindow widen_window(const XpuNode *conv, int abreast)
   window.stride[1] *= abreast;
   if (abreast == 1 && xpu_layout_padded_length(XPU_STORE_FLOAT16, picture[1]) == XPU_LANES / 2 &&
       picture[3] % 2 == 0 && window.stride[1] % 2 == 0) {
-    window.size[1] = xpu_round_up(window.size[1] + window.pad[1] % 2, 2);
-    window.pad[1] += window.pad[1] % 2;
+    window.size[1] = xpu_round_up(window.size[1] + ABS(window.pad[1] % 2), 2);
+    window.pad[1] += ABS(window.pad[1] % 2);
   }
   return window;
 }
