@@ -1,8 +1,4 @@
-"""ONNX's own test cases and ours, through `gst-xpu-1.0 run`.
-
-A wrong result or a crash always fails. A case may be refused only if refused-cases.txt lists it, and that list
-may only shrink.
-"""
+"""ONNX's own test cases and ours, through `gst-xpu-1.0 run`. Each must pass."""
 
 import fnmatch
 import tempfile
@@ -12,6 +8,7 @@ from pathlib import Path
 import fork_server
 import numpy as np
 import support
+from onnx.helper import make_node
 
 ONNX_TESTS = Path("/usr/share/libonnx-testdata/data")
 OURS = support.TOP / "tests" / "onnx-cases"
@@ -33,14 +30,13 @@ def compare(got, wanted, precision):
 
 
 def judge(tensors, precision):
-    """Returns "passed", "refused", or what is wrong."""
+    """Returns "passed", or what is wrong."""
     with tempfile.TemporaryDirectory() as out:
         model = tensors.parent / "model.onnx"
         options = f"--precision={precision}", f"--input-dir={tensors}", f"--output-dir={out}"
         done = fork_server.run_tool("run", model, *options)
         if done.returncode:
-            names_cause = done.stderr.startswith(f"gst-xpu-1.0: {tensors.parent}") and done.stderr.count("\n") == 1
-            return "refused" if done.returncode == 1 and names_cause else f"exit {done.returncode}: {done.stderr}"
+            return f"exit {done.returncode}: {done.stderr}"
         try:
             for wanted in tensors.glob("output_*.pb"):
                 compare(support.load_tensor(Path(out, wanted.name)), support.load_tensor(wanted), precision)
@@ -51,13 +47,12 @@ def judge(tensors, precision):
 
 class OperatorTest(support.TestCase):
     def check(self, cases, precision="fp32"):
-        refused = read_list("refused-cases.txt")
         runs = [tensors for case in cases for tensors in sorted(case.glob("test_data_set_*"))]
         self.assertTrue(runs)
         with ThreadPoolExecutor(2) as pool:
             for tensors, verdict in zip(runs, pool.map(lambda run: judge(run, precision), runs), strict=True):
                 with self.subTest(tensors.parent.name):
-                    self.assertEqual(verdict, "refused" if tensors.parent.name in refused else "passed")
+                    self.assertEqual(verdict, "passed")
 
     def test_our_cases(self):
         self.check(OURS.iterdir())
@@ -69,6 +64,14 @@ class OperatorTest(support.TestCase):
 
     def test_node_cases(self):
         self.check(ONNX_TESTS / "node" / name for name in read_list("onnx-vision-tests.txt"))
+
+    def test_an_old_opset_will_do_only_for_operators_that_have_not_changed(self):
+        for operator, status in ("Softmax", 0), ("Clip", 1):
+            model = support.save_model(self.folder / "m.onnx", [make_node(operator, ["x"], ["y"])], [1, 4], opset=5)
+            support.save_tensor(self.folder / "input_0.pb", np.zeros((1, 4), "f"))
+            done = fork_server.run_tool("run", model, f"--input-dir={self.folder}", f"--output-dir={self.folder}")
+            self.assertEqual((done.returncode, "uses opset 5" in done.stderr), (status, bool(status)))
+        np.testing.assert_allclose(support.load_tensor(self.folder / "output_0.pb"), 0.25)
 
     def test_cases_converted_from_pytorch(self):
         self.check((ONNX_TESTS / "pytorch-converted").iterdir())

@@ -434,6 +434,29 @@ GST_START_TEST(chain_reuses_two_allocations)
 }
 GST_END_TEST;
 
+GST_START_TEST(maps_of_one_size_take_no_more_places_than_are_alive)
+{
+  enum { LAYERS = 16, BYTES = 16 * 8 * 8 * 2 };
+  g_rand_set_seed(maker.random, __i__);
+  XpuNode *maps[LAYERS] = {make_input(&maker, XPU_SHAPE(1, 16, 8, 8))};
+  for (int i = 1; i < LAYERS; i++)
+    maps[i] = xpu_build_binary(maker.ir, XPU_OP_ADD, layer(maps[i - 1], 16, 3),
+                               maps[pick(&maker, MAX(i - 5, 0), i - 1)]);
+  make_plan(layer(maps[LAYERS - 1], 16, 3));
+  int most = 0;
+  for (int level = 0; level < plan->n_levels; level++) {
+    int alive = 0;
+    for (guint i = 0; i < plan->allocations->len; i++) {
+      const XpuAllocation *allocation = plan->allocations->pdata[i];
+      alive += allocation->kind == XPU_ALLOCATION_ARENA && allocation->first_level <= level &&
+               level <= allocation->last_level;
+    }
+    most = MAX(most, alive);
+  }
+  fail_unless_equals_int(plan->arena_bytes, most * BYTES);
+}
+GST_END_TEST;
+
 static Suite *compiler_suite(void)
 {
   Suite *suite = suite_create("compiler");
@@ -465,6 +488,7 @@ static Suite *compiler_suite(void)
   tcase_add_test(cases, oversized_tensor_that_cannot_be_split_is_refused);
   tcase_add_test(cases, no_step_spoils_what_another_reads);
   tcase_add_test(cases, chain_reuses_two_allocations);
+  tcase_add_loop_test(cases, maps_of_one_size_take_no_more_places_than_are_alive, 0, 12);
   return suite;
 }
 

@@ -29,9 +29,29 @@ gint64 xpu_onnx_opset(Xpu__Pb__Opset *const *opsets, gsize count, gint64 fallbac
   return fallback;
 }
 
+/* An older opset will do for a model of operators that meant the same from opset 1 to FIRST_OPSET. */
+static gboolean has_only_unchanged_operators(const XpuOnnx *onnx)
+{
+  g_auto(GStrv) unchanged = g_strsplit(
+      "And ArgMax ArgMin AveragePool Constant Conv ConvTranspose DepthToSpace Equal Flatten Gather "
+      "GlobalAveragePool GlobalMaxPool Greater Hardmax Identity LRN Less LogSoftmax LpNormalization MatMul "
+      "MaxPool "
+      "Not Or Pow ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
+      "ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth Squeeze TopK "
+      "Transpose "
+      "Unsqueeze Xor",
+      " ", 0);
+  const Xpu__Pb__Graph *graph = onnx->model->graph;
+  gboolean is_unchanged = onnx->opset > 0 && onnx->opset < FIRST_OPSET;
+  for (gsize i = 0; is_unchanged && i < graph->n_nodes; i++)
+    is_unchanged = g_strv_contains((const char *const *)unchanged, graph->nodes[i]->op_type);
+  return is_unchanged;
+}
+
 static gboolean check_opset(const XpuOnnx *onnx, GError **error)
 {
-  if ((onnx->opset >= FIRST_OPSET && onnx->opset <= LAST_OPSET) || (onnx->model->n_opsets && !onnx->opset))
+  if ((onnx->opset >= FIRST_OPSET && onnx->opset <= LAST_OPSET) || (onnx->model->n_opsets && !onnx->opset) ||
+      has_only_unchanged_operators(onnx))
     return TRUE;
   if (!onnx->opset)
     return xpu_fail(error, XPU_ERROR_INVALID,

@@ -98,14 +98,23 @@ static int largest_first(gconstpointer a, gconstpointer b)
   return (x < y) - (x > y);
 }
 
-void xpu_pass_allocate(XpuPlan *plan)
+/* Those of one size then never take more places than are alive at once. */
+static int largest_then_earliest(gconstpointer a, gconstpointer b)
 {
+  int order = largest_first(a, b);
+  return order ? order
+               : (*(XpuAllocation *const *)a)->first_level - (*(XpuAllocation *const *)b)->first_level;
+}
+
+/* In the order of @allocations. Returns the arena's size. */
+static gint64 place(const XpuPlan *plan, const GPtrArray *allocations)
+{
+  gint64 arena_bytes = 0;
   gint64 alignment = MAX(plan->limits.binding_alignment, CACHE_LINE_BYTES), guard = plan->options.guard_bytes;
   gsize n_spans = 4 * ((gsize)plan->n_levels + 1);
   g_autofree Span *spans = g_new0(Span, n_spans);
-  g_ptr_array_sort(plan->allocations, largest_first);
-  for (guint i = 0; i < plan->allocations->len; i++) {
-    XpuAllocation *allocation = plan->allocations->pdata[i];
+  for (guint i = 0; i < allocations->len; i++) {
+    XpuAllocation *allocation = allocations->pdata[i];
     if (allocation->kind != XPU_ALLOCATION_ARENA)
       continue;
     g_autoptr(GPtrArray) taken = g_ptr_array_new(), takes = g_ptr_array_new();
@@ -116,10 +125,24 @@ void xpu_pass_allocate(XpuPlan *plan)
     allocation->offset = lowest_gap(taken, xpu_round_up(guard, alignment), room);
     for (guint j = 0; j < takes->len; j++)
       take(takes->pdata[j], (Range){allocation->offset, allocation->offset + room});
-    plan->arena_bytes = MAX(plan->arena_bytes, allocation->offset + allocation->bytes + guard);
+    arena_bytes = MAX(arena_bytes, allocation->offset + allocation->bytes + guard);
   }
   for (gsize i = 0; i < n_spans; i++) {
     g_clear_pointer(&spans[i].throughout, g_array_unref);
     g_clear_pointer(&spans[i].sometime, g_array_unref);
   }
+  return arena_bytes;
+}
+
+/* Neither order of equals is always the better one for the smaller allocations that follow. */
+void xpu_pass_allocate(XpuPlan *plan)
+{
+  g_autoptr(GPtrArray) earliest = g_ptr_array_new();
+  g_ptr_array_extend(earliest, plan->allocations, NULL, NULL);
+  g_ptr_array_sort(earliest, largest_then_earliest);
+  g_ptr_array_sort(plan->allocations, largest_first);
+  gint64 other = place(plan, earliest);
+  plan->arena_bytes = place(plan, plan->allocations);
+  if (other < plan->arena_bytes)
+    plan->arena_bytes = place(plan, earliest);
 }
