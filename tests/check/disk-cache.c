@@ -168,8 +168,8 @@ GST_START_TEST(least_recently_used_go_at_the_limit)
 {
   xpu_cache_store(key, "in use", sizeof "in use");
   fail_unless(utime(path, &(struct utimbuf){1, 1}) == 0 && cache_has(key, "in use"));
-  g_autofree char *torn = g_strconcat(key, ".aB3dE9", NULL);
-  g_autofree char *leftover = add_sparse_file(torn, 1, 2),
+  g_autofree char *torn = g_strconcat(key, ".aB3dE9", NULL), *tuned = xpu_cache_key("tuned", NULL);
+  g_autofree char *leftover = add_sparse_file(torn, 1, 2), *note = add_sparse_file(tuned, 100, 2),
                   *foreign = add_sparse_file("notes.txt", XPU_GIB, 2);
   g_autoptr(GPtrArray) old = g_ptr_array_new_with_free_func(g_free);
   for (int i = 0; i < 8; i++) {
@@ -183,6 +183,7 @@ GST_START_TEST(least_recently_used_go_at_the_limit)
   for (guint i = 0; i < old->len; i++)
     fail_unless_equals_int(g_file_test(old->pdata[i], G_FILE_TEST_EXISTS), i >= 5);
   fail_unless(g_file_test(foreign, G_FILE_TEST_EXISTS) && !g_file_test(leftover, G_FILE_TEST_EXISTS));
+  fail_unless(g_file_test(note, G_FILE_TEST_EXISTS), "kernels have pushed out a result of tuning");
 }
 GST_END_TEST;
 

@@ -65,6 +65,7 @@ GBytes *xpu_cache_load(const char *key)
 typedef struct {
   char *path;
   gint64 bytes, used;
+  gboolean is_note; /* so small that it is a result of tuning or checking, and no kernel */
 } Entry;
 
 /* An entry, or what a killed writer left of one. The folder may hold the user's own files too. */
@@ -80,6 +81,25 @@ static int newest_first(gconstpointer a, gconstpointer b)
   return (x < y) - (x > y);
 }
 
+/* Tuning one model can compile a cacheful of kernels, and must not cost another its results. So the newest
+ * notes have a share of their own. Takes those out of @entries, and returns their size. */
+static gint64 set_notes_aside(GArray *entries)
+{
+  Entry *all = (Entry *)entries->data;
+  gint64 total = 0;
+  guint left = 0;
+  for (guint i = 0; i < entries->len; i++) {
+    if (all[i].is_note && total < XPU_MAX_CACHE_BYTES / 8) {
+      total += BLOCK_BYTES;
+      g_free(all[i].path);
+    } else {
+      all[left++] = all[i];
+    }
+  }
+  g_array_set_size(entries, left);
+  return total;
+}
+
 /* Removes what was used longest ago, until ROOM_BYTES more would fit. */
 static void make_room(const char *folder)
 {
@@ -91,11 +111,12 @@ static void make_room(const char *folder)
     if (!is_ours(name) || lstat(path, &status) != 0)
       continue;
     Entry entry = {g_steal_pointer(&path),
-                   xpu_round_up(MIN(status.st_size, XPU_MAX_CACHE_BYTES), BLOCK_BYTES), status.st_mtime};
+                   xpu_round_up(MIN(status.st_size, XPU_MAX_CACHE_BYTES), BLOCK_BYTES), status.st_mtime,
+                   status.st_size <= BLOCK_BYTES && !name[KEY_LENGTH]};
     g_array_append_val(entries, entry);
   }
   g_array_sort(entries, newest_first);
-  gint64 total = ROOM_BYTES;
+  gint64 total = ROOM_BYTES + set_notes_aside(entries);
   for (guint i = 0; i < entries->len; i++) {
     const Entry *entry = &g_array_index(entries, Entry, i);
     total += entry->bytes;
