@@ -38,11 +38,6 @@ static const XpuIndex *group_channel(XpuCode *code, const XpuGemm *gemm, gint64 
   return xpu_index_mad(code, xpu_index_variable(code, "g", gemm->groups), count, offset);
 }
 
-static int channel_axis(const XpuGemm *gemm)
-{
-  return gemm->node->kind == XPU_NODE_CONV ? 1 : gemm->node->shape.rank - 1;
-}
-
 /* The element at @position, or 0 unless it is @inside the operand and its @channel is not padding. */
 static XpuScalar operand_element(Kernel *kernel, int operand, const XpuPosition position,
                                  const XpuIndex *channel, const char *inside)
@@ -120,7 +115,7 @@ static void write_load_a(Kernel *kernel)
     const XpuIndex *channel, *tap = split_depth(kernel, gemm->taps, lane, &channel, &inside);
     const char *is_tap = inside;
     row_position(code, gemm, position);
-    position[channel_axis(gemm)] = group_channel(code, gemm, gemm->channels, channel);
+    position[xpu_node_channel_axis(gemm->node)] = group_channel(code, gemm, gemm->channels, channel);
     if (tap && (gemm->node->kind != XPU_NODE_CONV ||
                 xpu_write_tap_position(code, gemm->node, tap, position, &inside)))
       values[lane] = operand_element(kernel, 0, position, channel, inside);
@@ -204,7 +199,7 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   XpuCode *code = writer->code;
   const XpuGemm *gemm = data;
   const XpuWidened *widened = writer->step->widened;
-  XpuLanes lanes = {.axis = channel_axis(gemm), .count = XPU_LANES, .extent = gemm->n};
+  XpuLanes lanes = {.axis = xpu_node_channel_axis(gemm->node), .count = XPU_LANES, .extent = gemm->n};
   const XpuIndex *vector = xpu_index_variable(code, "n8", xpu_div_up(gemm->n, XPU_LANES));
   row_position(code, gemm, lanes.first);
   if (widened) {
@@ -248,14 +243,14 @@ void xpu_write_row_vector(XpuWriter *writer, const XpuGemm *gemm, const XpuRowVe
                           XpuScalar *values)
 {
   XpuCode *code = writer->code;
-  gint64 channels = vector->node->shape.dims[channel_axis(gemm)];
+  gint64 channels = vector->node->shape.dims[xpu_node_channel_axis(gemm->node)];
   for (int lane = 0; lane < XPU_LANES; lane++) {
     XpuPosition position = {0};
     const char *is_real = NULL;
     row_position(code, gemm, position);
-    position[channel_axis(gemm)] = xpu_index_affine(code, vector->index, XPU_LANES, lane);
+    position[xpu_node_channel_axis(gemm->node)] = xpu_index_affine(code, vector->index, XPU_LANES, lane);
     values[lane] = xpu_writer_literal(writer, XPU_TYPE_FLOAT32, vector->padding);
-    if (!xpu_index_within(code, position[channel_axis(gemm)], channels, &is_real))
+    if (!xpu_index_within(code, position[xpu_node_channel_axis(gemm->node)], channels, &is_real))
       continue;
     if (vector->stage)
       *vector->stage = (XpuScalar){.text = xpu_code_text(code, "v[%d][%d]", lane / 4, lane % 4)};

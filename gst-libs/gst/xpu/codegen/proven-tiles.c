@@ -21,20 +21,13 @@ static const XpuTile PROVEN[] = {
     {XPU_TILE_REGISTER, 3, 2, 1, 1, 2, 64, .registers = 238},
 };
 
-static gboolean are_same(const XpuTile *a, const XpuTile *b)
-{
-  return a->kind == b->kind && a->tm == b->tm && a->tn == b->tn && a->wm == b->wm && a->wn == b->wn &&
-         a->wk == b->wk && a->bk == b->bk && a->prefetches == b->prefetches &&
-         a->holds_early == b->holds_early && a->prefetches_weights == b->prefetches_weights;
-}
-
 void xpu_keep_proven_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits)
 {
   XpuTile *all = (XpuTile *)tiles->data;
   guint kept = 0;
   for (guint i = 0; i < tiles->len; i++)
     for (const XpuTile *tile = PROVEN; tile < PROVEN + G_N_ELEMENTS(PROVEN); tile++) {
-      if (!are_same(&all[i], tile))
+      if (!xpu_tiles_are_same(&all[i], tile))
         continue;
       XpuTileShape shape = (xpu_tile_is_in_registers(tile) ? xpu_register_tile_shape
                                                            : xpu_matrix_tile_shape)(gemm, tile, limits);

@@ -85,6 +85,15 @@ typedef struct {
   double cost;                 /* only for comparing tiles of one GEMM */
 } XpuTile;
 
+/* Whether they give the same kernel, whatever is known of their registers and costs. */
+static inline gboolean xpu_tiles_are_same(const XpuTile *a, const XpuTile *b)
+{
+  return a->kind == b->kind && a->tm == b->tm && a->tn == b->tn && a->wm == b->wm && a->wn == b->wn &&
+         a->wk == b->wk && a->bk == b->bk && a->prefetches == b->prefetches &&
+         a->holds_early == b->holds_early && a->prefetches_weights == b->prefetches_weights &&
+         a->in_bytes == b->in_bytes;
+}
+
 static inline gboolean xpu_tile_is_in_registers(const XpuTile *tile)
 {
   return tile->kind >= XPU_TILE_REGISTER;

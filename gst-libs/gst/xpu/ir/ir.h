@@ -148,6 +148,12 @@ static inline gboolean xpu_node_is_guard(const XpuNode *node)
 
 /* A view that is larger than its source. */
 gboolean xpu_node_is_broadcast(const XpuNode *node);
+/* The axis of a convolution's or product's result that has its columns. */
+static inline int xpu_node_channel_axis(const XpuNode *node)
+{
+  return node->kind == XPU_NODE_CONV ? 1 : node->shape.rank - 1;
+}
+
 /* The weights of a convolution, or of a product with one matrix, as the columns of its result take them. */
 typedef struct {
   gint64 count, terms;

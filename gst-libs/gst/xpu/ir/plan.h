@@ -56,8 +56,8 @@ typedef struct {
   XpuLayout layout;          /* of a stored node or a constant */
 } XpuValue;
 
-/* A convolution of few channels, as one whose pixel is @abreast neighbouring pixels of its result. The nodes
- * are in no graph. */
+/* A convolution with a wider window, whose pixel is @abreast neighbouring pixels of the real one's result.
+ * The nodes are in no graph. */
 typedef struct {
   XpuNode conv, weights, *inputs[2];
   int abreast;

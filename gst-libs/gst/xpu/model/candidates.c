@@ -3,12 +3,6 @@
 #include "model/fitting.h"
 #include "model/tuning-cache.h"
 
-static gboolean are_same(const XpuTile *a, const XpuTile *b)
-{
-  g_autofree char *first = xpu_tile_describe(a), *second = xpu_tile_describe(b);
-  return g_str_equal(first, second);
-}
-
 /* Leaves *@tile, which is the cost model's, if that fits. */
 static gboolean find_untuned(XpuDevice *device, const XpuPlan *plan, const XpuStep *step, const XpuGemm *gemm,
                              XpuTile *tile, GError **error)
@@ -37,7 +31,7 @@ GArray *xpu_candidates_list(XpuDevice *device, const XpuPlan *plan, const XpuSte
   if (!find_untuned(device, plan, step, &gemm, &untuned, error))
     return NULL;
   gboolean cheapest_fits =
-      gemm.is_large || are_same(&untuned, cheapest); /* That has rivals, and no spills. */
+      gemm.is_large || xpu_tiles_are_same(&untuned, cheapest); /* That has rivals, and no spills. */
   GArray *tiles = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof untuned), &untuned, 1);
   for (guint i = 0; i < likely->len && tiles->len < count; i++) {
     const XpuTile *tile = &g_array_index(likely, XpuTile, i);
@@ -45,7 +39,7 @@ GArray *xpu_candidates_list(XpuDevice *device, const XpuPlan *plan, const XpuSte
      * fastest, if it spills little. */
     gboolean is_hopeless =
         !cheapest_fits && i > 0 && xpu_tile_is_as_light(&gemm, cheapest, tile, &plan->limits);
-    if (!is_hopeless && !are_same(tile, &untuned))
+    if (!is_hopeless && !xpu_tiles_are_same(tile, &untuned))
       g_array_append_vals(tiles, tile, 1);
   }
   return tiles;

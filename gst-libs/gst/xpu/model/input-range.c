@@ -53,11 +53,6 @@ static const XpuNode *find_first_layer(const XpuIr *ir)
   return mixer;
 }
 
-static int channel_axis(const XpuNode *layer)
-{
-  return layer->kind == XPU_NODE_CONV ? 1 : layer->shape.rank - 1;
-}
-
 /* What the layer is given for a flat picture, in the middle, which is clear of any padding. */
 static double respond(const XpuIr *ir, const XpuNode *layer, double level)
 {
@@ -183,7 +178,7 @@ static int compare_doubles(const void *a, const void *b)
 /* NaN when it cannot be measured. */
 static double measure_spread(const XpuIr *ir, const XpuNode *layer)
 {
-  int axis = channel_axis(layer);
+  int axis = xpu_node_channel_axis(layer);
   gint64 all = layer->shape.dims[axis], n_channels = MIN(all, MAX_CHANNELS);
   gint64 terms = xpu_shape_count(&layer->inputs[1]->shape) / all;
   gint64 n_places = CLAMP(MAX_TERMS / MAX(terms * n_channels, 1), MIN_PLACES, MAX_PLACES);

@@ -32,15 +32,13 @@ gint64 xpu_onnx_opset(Xpu__Pb__Opset *const *opsets, gsize count, gint64 fallbac
 /* An older opset will do for a model of operators that meant the same from opset 1 to FIRST_OPSET. */
 static gboolean has_only_unchanged_operators(const XpuOnnx *onnx)
 {
-  g_auto(GStrv) unchanged = g_strsplit(
+  static const char NAMES[] =
       "And ArgMax ArgMin AveragePool Constant Conv ConvTranspose DepthToSpace Equal Flatten Gather "
-      "GlobalAveragePool GlobalMaxPool Greater Hardmax Identity LRN Less LogSoftmax LpNormalization MatMul "
-      "MaxPool "
-      "Not Or Pow ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-      "ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth Squeeze TopK "
-      "Transpose "
-      "Unsqueeze Xor",
-      " ", 0);
+      "GlobalAveragePool GlobalMaxPool Greater Hardmax Identity LRN Less LogSoftmax LpNormalization "
+      "MatMul MaxPool Not Or Pow ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+      "ReduceMin ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign "
+      "SpaceToDepth Squeeze TopK Transpose Unsqueeze Xor";
+  g_auto(GStrv) unchanged = g_strsplit(NAMES, " ", 0);
   const Xpu__Pb__Graph *graph = onnx->model->graph;
   gboolean is_unchanged = onnx->opset > 0 && onnx->opset < FIRST_OPSET;
   for (gsize i = 0; is_unchanged && i < graph->n_nodes; i++)

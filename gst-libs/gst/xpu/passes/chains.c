@@ -17,19 +17,14 @@ enum {
   MAX_NORMALISED_TERMS = 1024,
 };
 
-static int channel_axis(const XpuNode *layer)
-{
-  return layer->kind == XPU_NODE_CONV ? 1 : layer->shape.rank - 1;
-}
-
 static gint64 count_terms(const XpuNode *layer)
 {
-  return layer->inputs[0]->shape.dims[channel_axis(layer)];
+  return layer->inputs[0]->shape.dims[xpu_node_channel_axis(layer)];
 }
 
 static gint64 count_columns(const XpuNode *layer)
 {
-  return layer->shape.dims[channel_axis(layer)];
+  return layer->shape.dims[xpu_node_channel_axis(layer)];
 }
 
 /* Quantised layers must keep their exact sums. */
@@ -123,6 +118,6 @@ const XpuNode *xpu_group_normalised_layer(const XpuPlan *plan, const XpuUses *us
       count_terms(layer) > MAX_NORMALISED_TERMS)
     return NULL;
   gboolean has_same_rows = xpu_shape_equal(&last->shape, &reduce->inputs[0]->shape) &&
-                           reduce->reduced_axes == 1U << channel_axis(layer);
+                           reduce->reduced_axes == 1U << xpu_node_channel_axis(layer);
   return has_same_rows ? layer : NULL;
 }

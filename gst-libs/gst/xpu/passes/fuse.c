@@ -104,17 +104,16 @@ static gboolean is_small(const Fuser *fuser, const XpuNode *node)
 static gboolean fits_in_loads(const Fuser *fuser, const XpuGroup *layer)
 {
   const XpuNode *conv = layer->members[0];
-  const XpuUses *uses = &fuser->uses[layer->members[layer->count - 1]->id];
+  const XpuNode *user = xpu_uses_sole_user(fuser->uses, layer->members[layer->count - 1]);
   const XpuLimits *limits = &fuser->plan->limits;
   if (!xpu_node_is_depthwise(conv) || limits->is_cpu || limits->registers < REGISTERS_FOR_UNROLLED_TAPS ||
-      !fuser->plan->options.fp16 || uses->is_output || uses->users->len != 1)
+      !fuser->plan->options.fp16 || !user)
     return FALSE;
   for (int i = 1; i < layer->count; i++)
     for (guint j = 0; j < layer->members[i]->n_inputs; j++)
       if (!layer->members[i]->inputs[j]->is_constant &&
           xpu_group_find(layer, layer->members[i]->inputs[j]) < 0)
         return FALSE;
-  const XpuNode *user = uses->users->pdata[0];
   return user->kind == XPU_NODE_CONV && user->inputs[1]->is_constant &&
          !xpu_plan_value(fuser->plan, user)->multiplies_bytes &&
          pointwise_columns(user) <= MAX_COLUMNS_AFTER_DEPTHWISE && conv->inputs[1]->is_constant &&

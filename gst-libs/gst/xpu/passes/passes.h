@@ -50,7 +50,7 @@ void xpu_pass_layout(XpuPlan *plan);
 void xpu_pass_bound_halves(XpuPlan *plan);
 /* Makes the steps, in levels that need a barrier only between them. */
 void xpu_pass_schedule(XpuPlan *plan);
-/* Has the convolutions that would fill only part of a matrix compute neighbouring pixels in the rest. */
+/* Gives wider windows to the convolutions that would fill only part of a matrix, or of a vector. */
 void xpu_pass_widen(XpuPlan *plan);
 /* Places the allocations in the arena. */
 void xpu_pass_allocate(XpuPlan *plan);

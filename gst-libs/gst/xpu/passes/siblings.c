@@ -8,11 +8,6 @@
 
 enum { MAX_SIBLINGS = 4, MAX_USERS_TRIED = 16, MAX_JOINED_BYTES = 1 << 27 };
 
-static int channel_axis(const XpuNode *product)
-{
-  return product->kind == XPU_NODE_CONV ? 1 : product->shape.rank - 1;
-}
-
 /* Whether @node is a constant that varies along @axis alone. */
 static gboolean is_per_channel(const XpuNode *node, int axis)
 {
@@ -32,7 +27,7 @@ static gboolean can_be_joined(const XpuUses *uses, const XpuGroup *layer)
   const XpuNode *weights = product->inputs[1];
   if (weights->kind != XPU_NODE_CONSTANT ||
       (product->kind == XPU_NODE_CONV ? product->window.groups != 1 : weights->shape.rank != 2) ||
-      product->shape.dims[channel_axis(product)] % XPU_LANES || last->is_output)
+      product->shape.dims[xpu_node_channel_axis(product)] % XPU_LANES || last->is_output)
     return FALSE;
   for (guint i = 0; i < last->users->len; i++)
     if (((const XpuNode *)last->users->pdata[i])->kind == XPU_NODE_CONCAT)
@@ -40,7 +35,7 @@ static gboolean can_be_joined(const XpuUses *uses, const XpuGroup *layer)
   for (int i = 1; i < layer->count; i++)
     for (guint j = 0; j < layer->members[i]->n_inputs; j++) {
       const XpuNode *operand = layer->members[i]->inputs[j];
-      if (xpu_group_find(layer, operand) < 0 && !is_per_channel(operand, channel_axis(product)))
+      if (xpu_group_find(layer, operand) < 0 && !is_per_channel(operand, xpu_node_channel_axis(product)))
         return FALSE;
     }
   return TRUE;
@@ -50,7 +45,7 @@ static gboolean are_alike(const XpuGroup *a, const XpuGroup *b)
 {
   const XpuNode *first = a->members[0], *second = b->members[0];
   XpuShape shape = second->shape;
-  shape.dims[channel_axis(second)] = first->shape.dims[channel_axis(second)];
+  shape.dims[xpu_node_channel_axis(second)] = first->shape.dims[xpu_node_channel_axis(second)];
   if (a->count != b->count || first->kind != second->kind || !xpu_shape_equal(&shape, &first->shape) ||
       memcmp(&first->window, &second->window, sizeof first->window) != 0)
     return FALSE;
@@ -80,7 +75,7 @@ static gboolean are_one_number(XpuNode *const *broadcasts, int count)
 /* Operand @operand of each layer's member @member, side by side. */
 static XpuNode *join_constants(XpuIr *ir, const XpuGroup *layers, int count, int member, guint operand)
 {
-  int axis = channel_axis(layers[0].members[0]);
+  int axis = xpu_node_channel_axis(layers[0].members[0]);
   XpuNode *pieces[MAX_SIBLINGS] = {0};
   for (int i = 0; i < count; i++)
     pieces[i] = layers[i].members[member]->inputs[operand];
@@ -123,9 +118,9 @@ static void join(XpuIr *ir, const XpuGroup *layers, int count, XpuNode **replace
   gint64 start = 0;
   for (int i = 0; i < count; i++) {
     const XpuNode *last = layers[i].members[layers[i].count - 1];
-    gint64 length = last->shape.dims[channel_axis(first)];
+    gint64 length = last->shape.dims[xpu_node_channel_axis(first)];
     replacements[last->id] =
-        xpu_build_slice(ir, joined[layers[0].count - 1], channel_axis(first), start, length, 1);
+        xpu_build_slice(ir, joined[layers[0].count - 1], xpu_node_channel_axis(first), start, length, 1);
     start += length;
   }
 }

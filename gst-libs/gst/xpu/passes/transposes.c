@@ -56,7 +56,7 @@ gboolean xpu_pass_sink_transposes(XpuIr *ir)
     gboolean follows_transpose = node->kind == XPU_NODE_MAP && transpose && !follows_layer;
     replacements[i] = follows_transpose ? move_before(ir, node, transpose) : node;
     has_changed |= follows_transpose;
-    ends_layer[i] = uses[i].users->len == 1 && !uses[i].is_output && !node->is_constant &&
+    ends_layer[i] = xpu_uses_sole_user(uses, node) && !node->is_constant &&
                     (xpu_node_contracts(node) || follows_transpose ||
                      (follows_layer && (node->kind == XPU_NODE_MAP || is_transpose(node))));
   }

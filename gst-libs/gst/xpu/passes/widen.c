@@ -1,9 +1,10 @@
 /* Widens a convolution's window with weights of 0, where that lets a register tile do less:
  *
- * - A tile computes 32 columns at a time, so a layer of 16 channels would waste half of its products, and
- * half of the lanes that finish its results. It computes two neighbouring pixels instead, as a layer of 32
+ * A tile computes 32 columns at a time, so a layer of 16 channels would waste half of its products, and half
+ * of the lanes that finish its results. It computes two neighbouring pixels instead, as a layer of 32
  * channels whose window spans both of theirs.
- * - A pixel of a picture is half a vector. A window that starts and ends on even pixels loads them in pairs.
+ *
+ * A pixel of a picture is half a vector, so a window that starts and ends on even pixels loads them in pairs.
  * With pixels abreast as well, the window would grow by more than that saves.
  *
  * An input that is not finite therefore spoils a few more results than it must. */
