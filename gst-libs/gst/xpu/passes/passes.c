@@ -91,6 +91,8 @@ static gboolean rewrite(XpuIr *ir, const XpuLimits *limits, const XpuPlanOptions
     return FALSE;
   if (options->no_fusion)
     return TRUE;
+  if (xpu_pass_trim(ir) && !tidy(ir))
+    return FALSE;
   if (xpu_pass_sink_transposes(ir) && !tidy(ir))
     return FALSE;
   if (limits->is_cpu)

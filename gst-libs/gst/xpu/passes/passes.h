@@ -26,7 +26,8 @@ gboolean xpu_pass_keep_bytes(XpuIr *ir);
 /* Folds constants, merges views, and respells the products that would suffer in fp16. A fault is in
  * ir->error, and is that of the node ir->scope. */
 gboolean xpu_pass_simplify(XpuIr *ir);
-/* These three return whether they changed the graph, which must then be sorted and simplified again. */
+/* These four return whether they changed the graph, which must then be sorted and simplified again. */
+gboolean xpu_pass_trim(XpuIr *ir);
 gboolean xpu_pass_sink_transposes(XpuIr *ir);
 gboolean xpu_pass_join_shortcuts(XpuIr *ir, const XpuLimits *limits);
 gboolean xpu_pass_join_siblings(XpuIr *ir, const XpuLimits *limits);

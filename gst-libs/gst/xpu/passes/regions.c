@@ -35,6 +35,14 @@ XpuRegion xpu_region_common(const XpuRegion *a, const XpuRegion *b)
   return common;
 }
 
+XpuRegion xpu_region_around(const XpuRegion *a, const XpuRegion *b)
+{
+  XpuRegion both = *a;
+  for (int i = 0; i < a->shape.rank; i++)
+    set_range(&both, i, MIN(a->start[i], b->start[i]), MAX(end_of(a, i), end_of(b, i)));
+  return both;
+}
+
 XpuRegion xpu_region_half(const XpuRegion *region, int axis, int half)
 {
   XpuRegion part = *region;

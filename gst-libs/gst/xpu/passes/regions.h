@@ -22,6 +22,8 @@ static inline gint64 xpu_region_count(const XpuRegion *region)
 gboolean xpu_region_equal(const XpuRegion *a, const XpuRegion *b);
 /* It may have no elements. */
 XpuRegion xpu_region_common(const XpuRegion *a, const XpuRegion *b);
+/* The least that holds both. */
+XpuRegion xpu_region_around(const XpuRegion *a, const XpuRegion *b);
 /* Half 0 or 1 along @axis. */
 XpuRegion xpu_region_half(const XpuRegion *region, int axis, int half);
 /* The part @wanted of @x, which holds the region @held of the same tensor. */
