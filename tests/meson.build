@@ -79,7 +79,7 @@ test('sound families', executable('families', 'check/families.c', dependencies: 
   env: lavapipe, suite: 'matrix', kwargs: common)
 test('kernels on a real GPU', kernels, args: 'gpu', env: any_device, suite: 'gpu', kwargs: common)
 
-foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime', 'splitting']
+foreach name : ['base', 'batching', 'compiler', 'disk-cache', 'runtime', 'splitting', 'trimming']
   program = executable(name, f'check/@name@.c', link_with: graphs, dependencies: [xpu_private_dep, check_dep])
   test(name, program, env: lavapipe, suite: 'library', kwargs: common)
 endforeach

@@ -151,6 +151,13 @@ void make_large_normalisation(Maker *maker)
   xpu_ir_add_output(maker->ir, "y", normalise(maker, x, channel_axis(x)));
 }
 
+/* A row is shared by no more invocations than the narrowest subgroup has. */
+void make_short_normalisation(Maker *maker)
+{
+  XpuNode *x = make_rows(maker, 20, pick(maker, 17, 32));
+  xpu_ir_add_output(maker->ir, "y", normalise(maker, x, channel_axis(x)));
+}
+
 static XpuNode *add_any_layer(Maker *maker, XpuNode *x, GPtrArray *earlier)
 {
   XpuIr *ir = maker->ir;
@@ -188,4 +195,20 @@ void make_tangled_blocks(Maker *maker)
     if (left == 1 || pick(maker, 0, 9) == 0)
       xpu_ir_add_output(maker->ir, "y", x);
   }
+}
+
+void make_cropped_blocks(Maker *maker)
+{
+  static Recipe *const blocks[] = {make_attention, make_tangled_blocks, make_tangle, make_mobile_block};
+  blocks[pick(maker, 0, G_N_ELEMENTS(blocks) - 1)](maker);
+  crop_outputs(maker);
+}
+
+/* Each group has an even number of blocks of columns, of which the last need not be full. */
+void make_wide_conv(Maker *maker)
+{
+  gint64 groups = pick(maker, 0, 3) ? 1 : 2, pairs = pick(maker, 1, 2);
+  gint64 channels = 64 * pairs - (pick(maker, 0, 1) ? pick(maker, 0, 31) : 0);
+  XpuNode *x = make_picture(maker, groups * MAX(pick_channels(maker), 2));
+  finish_layer(maker, make_any_conv(maker, x, groups * channels, groups, TRUE));
 }

@@ -85,7 +85,7 @@ GST_START_TEST(what_follows_the_last_convolution_stays_in_fp32)
 {
   XpuNode *features = layer(make_input(&maker, XPU_SHAPE(1, 3, 9, 9)), 16, 3),
           *logits = make_same_conv(&maker, features, 24, 1);
-  make_plan(xpu_build_unary(maker.ir, XPU_OP_EXP, xpu_build_slice(maker.ir, logits, 1, 0, 4, 1)));
+  make_plan(xpu_build_unary(maker.ir, XPU_OP_EXP, xpu_build_slice(maker.ir, logits, 1, 0, 16, 1)));
   fail_unless(xpu_plan_value(plan, features)->layout.store == XPU_STORE_FLOAT16);
   fail_unless(xpu_plan_value(plan, logits)->stored &&
               xpu_plan_value(plan, logits)->layout.store == XPU_STORE_FLOAT32);

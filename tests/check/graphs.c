@@ -81,6 +81,18 @@ void finish_layer(Maker *maker, XpuNode *y)
   xpu_ir_add_output(ir, "y", pick(maker, 0, 1) ? y : make_same_conv(maker, y, 3, 1));
 }
 
+void crop_outputs(Maker *maker)
+{
+  for (guint i = 0; i < maker->ir->outputs->len; i++) {
+    XpuNode **y = &xpu_ir_output(maker->ir, i)->node;
+    for (int axis = 0; axis < (*y)->shape.rank; axis++) {
+      gint64 whole = (*y)->shape.dims[axis];
+      gint64 length = pick(maker, 0, 2) ? pick(maker, 1, (whole + 2) / 3) : whole;
+      *y = xpu_build_slice(maker->ir, *y, axis, pick(maker, 0, whole - length), length, 1);
+    }
+  }
+}
+
 XpuNode *make_any_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 groups, gboolean known_weights)
 {
   gint64 size[2];

@@ -25,6 +25,8 @@ XpuNode *make_layer(Maker *maker, XpuNode *x, gint64 channels, gint64 size);
 XpuNode *make_any_conv(Maker *maker, XpuNode *x, gint64 channels, gint64 groups, gboolean known_weights);
 /* Makes an output of @y, after a bias, an activation and a residual, each perhaps. */
 void finish_layer(Maker *maker, XpuNode *y);
+/* Replaces each output by a small part of it. */
+void crop_outputs(Maker *maker);
 
 /* Each adds inputs and outputs to the maker's graph. */
 typedef void Recipe(Maker *maker);
@@ -34,8 +36,9 @@ Recipe make_conv, make_batched_conv, make_large_maps, make_dense_conv, make_grou
     make_turned_layer, make_mobile_block;
 /* In block-graphs.c. */
 Recipe make_mlp, make_inverted_residual, make_normalised_layer, make_narrow_conv, make_pixel_shuffle,
-    make_shortcut, make_wide_depthwise, make_large_normalisation, make_tangled_blocks;
+    make_shortcut, make_wide_depthwise, make_large_normalisation, make_short_normalisation,
+    make_tangled_blocks, make_cropped_blocks, make_wide_conv;
 /* In quantised-graphs.c. */
-Recipe make_byte_conv, make_byte_matmul, make_quantised_network;
+Recipe make_byte_conv, make_byte_matmul, make_byte_stem, make_quantised_network;
 
 XpuIr *make_graph(Recipe *recipe, guint seed);

@@ -12,6 +12,7 @@ static const XpuLimits H100 = {
     .fragment_n = 16,
     .fragment_k = 16,
     .matrix_layout = {.known = TRUE},
+    .byte_layout = {.known = TRUE},
     .byte_storage = TRUE,
     .byte_fragment_k = 32,
     .subgroup_size = 32,

@@ -97,6 +97,13 @@ static const Subject SUBJECTS[] = {
     {make_wide_depthwise, "window", ANY_TILE, HALVES, 4},
     {make_large_normalisation, "normalisation x4", ANY_TILE, HALVES, 2},
     {make_tangled_blocks, "expand", ANY_TILE, KNOWN_LAYOUT, 3},
+    {make_row, "shuffled", ANY_TILE, KNOWN_LAYOUT, 8},
+    {make_short_normalisation, "shuffled", ANY_TILE, KNOWN_LAYOUT, 3},
+    {make_wide_conv, "transposed", XPU_TILE_REGISTER, KNOWN_LAYOUT, 3},
+    {make_wide_conv, "transposed", XPU_TILE_ROWS, KNOWN_LAYOUT, 2},
+    {make_wide_conv, "x4x", XPU_TILE_PATCH, COOPERATIVE, 4}, /* Those subgroups store together. */
+    {make_byte_stem, "widened", XPU_TILE_REGISTER, KNOWN_LAYOUT, 2, .in_bytes = TRUE},
+    {make_cropped_blocks, "stream", ANY_TILE, KNOWN_LAYOUT, 3},
 };
 
 static double n_rounds = 1;
@@ -106,13 +113,20 @@ typedef struct {
   guint32 seed;
 } Case;
 
+static gboolean is_of_subject(const XpuPlan *plan, const XpuGemm *gemm, const XpuTile *tile,
+                              const Subject *subject)
+{
+  return (int)tile->kind == subject->tile_kind && (!g_str_equal(subject->variant, "transposed") ||
+                                                   xpu_tile_shape(gemm, tile, &plan->limits).is_transposed);
+}
+
 static XpuTile choose_tile(const XpuPlan *plan, const XpuGemm *gemm, const Case *test)
 {
   g_autoptr(GArray) tiles = xpu_tiles_list(gemm, &plan->limits);
   g_autoptr(GRand) random = g_rand_new_with_seed(test->seed);
   guint chosen = 0;
   for (guint i = 0, seen = 0; i < tiles->len; i++)
-    if ((int)g_array_index(tiles, XpuTile, i).kind == test->subject->tile_kind &&
+    if (is_of_subject(plan, gemm, &g_array_index(tiles, XpuTile, i), test->subject) &&
         g_rand_int_range(random, 0, (int)++seen) == 0)
       chosen = i;
   return g_array_index(tiles, XpuTile, chosen);

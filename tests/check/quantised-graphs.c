@@ -36,6 +36,17 @@ void make_byte_conv(Maker *maker)
   xpu_ir_add_output(maker->ir, "y", xpu_build_conv(maker->ir, x, weights, &window, size));
 }
 
+/* A network's first layer, whose pixels can be loaded in pairs. */
+void make_byte_stem(Maker *maker)
+{
+  gint64 side = pick(maker, 3, 7), size[2] = {5, pick(maker, 4, 12)};
+  XpuNode *x = make_centred_bytes(maker, make_input(maker, XPU_SHAPE(2, 3, 2 * size[0], 2 * size[1])));
+  XpuWindow window = {.stride = {2, 2}, .dilation = {1, 1}, .pad = {side / 2, side / 2}, .groups = 1};
+  XpuShape shape = XPU_SHAPE(pick_channels(maker), 3, side, side);
+  XpuNode *weights = make_whole_weights(maker, shape, pick(maker, 0, 2) == 0);
+  xpu_ir_add_output(maker->ir, "y", xpu_build_conv(maker->ir, x, weights, &window, size));
+}
+
 void make_byte_matmul(Maker *maker)
 {
   gint64 stack = pick(maker, 1, 3), m = pick(maker, 5, 70), k = pick(maker, 5, 400), n = pick(maker, 5, 70);

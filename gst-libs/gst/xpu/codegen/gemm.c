@@ -23,6 +23,7 @@ static void define_register_tile(const Kernel *kernel)
   gboolean unrolls = kernel->gemm->depth < XPU_SLICE_TERMS && shape->steps <= 8 &&
                      !kernel->writer->plan->limits.matrix_layout.emulated;
   xpu_glsl_define_all(text, (XpuGlslDefine[]){{"STRIPS", shape->strips},
+                                              {"TRANSPOSED", shape->is_transposed},
                                               {"BANDS", shape->bands},
                                               {"SLICES", shape->slices},
                                               {"ROW_TILES", shape->row_tiles},
@@ -162,9 +163,9 @@ XpuShader *xpu_emit_gemm(XpuWriter *writer, const XpuGemm *gemm, const XpuTile *
   XpuShader *shader =
       xpu_writer_finish(writer, templates[tile->kind], kernel.shape.threads, kernel.shape.workgroups);
   g_autofree char *tiling = xpu_tile_describe(tile);
-  shader->variant = g_strconcat(tiling, gemm->depthwise ? " after depthwise" : "",
-                                gemm->normalises ? " after normalisation" : "",
-                                writer->step->widened ? " widened" : "", NULL);
+  shader->variant = g_strconcat(
+      tiling, kernel.shape.is_transposed ? " transposed" : "", gemm->depthwise ? " after depthwise" : "",
+      gemm->normalises ? " after normalisation" : "", writer->step->widened ? " widened" : "", NULL);
   shader->subgroup_size =
       xpu_tile_is_cooperative(tile) && !limits->matrix_layout.emulated ? limits->matrix_subgroup_size : 0;
   shader->family = xpu_tile_family(tile);

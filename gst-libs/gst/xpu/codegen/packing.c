@@ -38,6 +38,18 @@ static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint
   return (row - column) * packing->length + lane_group * XPU_SLICE_TERMS + k % XPU_SLICE_TERMS;
 }
 
+/* The same for a transposed tile. A lane has 8 neighbouring columns of a pair of blocks, and two columns take
+ * turns in the words of two vectors. */
+static gint64 place_in_transposed_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
+{
+  gint64 k = tap % packing->band_taps * packing->depth + channel, column = row % (2 * XPU_BLOCK_COLUMNS);
+  gint64 slice = k / XPU_SLICE_TERMS * packing->bands + tap / packing->band_taps, own = column % XPU_LANES;
+  gint64 vector = slice * 4 + own % 4 / 2 * 2 + k % XPU_LANES / 4;
+  gint64 lane = column / XPU_LANES * 4 + k % XPU_SLICE_TERMS / XPU_LANES, word = k % 4 / 2 * 2 + own % 2;
+  return (row - column + own / 4 * XPU_BLOCK_COLUMNS) * packing->length +
+         (vector * XPU_LAYOUT_LANES + lane) * XPU_LANES + word * 2 + k % 2;
+}
+
 /* As packed.glsl reads them. */
 static gint64 place_in_line(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
 {
@@ -56,11 +68,11 @@ static Packing choose_packing(const XpuGemm *gemm, const XpuTile *tile, const Xp
                               const XpuLimits *limits)
 {
   if (xpu_tile_is_in_registers(tile))
-    return (Packing){place_in_lane,
+    return (Packing){shape->is_transposed ? place_in_transposed_lane : place_in_lane,
                      xpu_round_up(gemm->n, XPU_BLOCK_COLUMNS),
                      shape->slices * shape->bands * XPU_SLICE_TERMS,
                      gemm->depth,
-                     .run = XPU_SLICE_TERMS,
+                     .run = shape->is_transposed ? 2 : XPU_SLICE_TERMS,
                      .bands = shape->bands,
                      .band_taps = gemm->taps / shape->bands};
   if (tile->kind == XPU_TILE_PACKED)

@@ -28,6 +28,8 @@ XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, c
           workers * ((tile->wk > 1 ? blocks * ACCUMULATOR_BYTES : 0) + xpu_emulation_shared_bytes(limits)),
       .bands = 1,
       .passes = xpu_div_up(2 * blocks, tile->wk),
+      .is_transposed = tile->tn == 2 && gemm->known_weights && !gemm->in_bytes &&
+                       xpu_div_up(gemm->n, XPU_BLOCK_COLUMNS) % 2 == 0,
   };
   gint64 lines = tile->tm, slices = tile->bk / XPU_SLICE_TERMS;
   if (gemm->normalises && tile->wk > 1)

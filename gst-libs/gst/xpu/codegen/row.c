@@ -4,7 +4,12 @@
 #include "codegen/codegen-glsl.h"
 #include "codegen/kernels.h"
 
-enum { INVOCATIONS_FOR_EACH_UNIT = 512, MAX_UNROLLED_TURNS = 16, MAX_TURNS = 1024 };
+enum {
+  INVOCATIONS_FOR_EACH_UNIT = 512,
+  MAX_UNROLLED_TURNS = 16,
+  MAX_TURNS = 1024,
+  LEAST_TURNS_OF_SUBGROUP = 3
+};
 enum { LARGE_FOR_EACH_UNIT = 16384 }; /* elements */
 
 typedef struct {
@@ -155,6 +160,16 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   xpu_writer_end_function(writer, signature);
 }
 
+/* The largest team that can do without barriers. Only a known matrix layout vouches for the order of the
+ * lanes. */
+static int most_in_subgroup(const Rows *rows)
+{
+  const XpuLimits *limits = &rows->writer->plan->limits;
+  if (!rows->along_row || !xpu_limits_has_register_tiles(limits))
+    return 0;
+  return limits->matrix_layout.emulated ? limits->subgroup_size : XPU_LAYOUT_LANES;
+}
+
 /* Enough invocations to fill the device, and enough neighbours on a row to read whole lines of the cache. */
 static int choose_team(const Rows *rows, int threads)
 {
@@ -167,7 +182,8 @@ static int choose_team(const Rows *rows, int threads)
          (count * team < enough || length / team > MAX_TURNS ||
           (rows->along_row && team < 16 && !limits->is_cpu)))
     team *= 2;
-  return team;
+  return 2 * team == most_in_subgroup(rows) && length >= (gint64)LEAST_TURNS_OF_SUBGROUP * 2 * team ? 2 * team
+                                                                                                    : team;
 }
 
 XpuShader *xpu_emit_row(XpuWriter *writer)
@@ -205,9 +221,14 @@ XpuShader *xpu_emit_row(XpuWriter *writer)
                         {"STORES_ITEMS", rows.stores_items},
                         {"TURNS_UNROLL", length <= (gint64)MAX_UNROLLED_TURNS * team && !limits->is_cpu},
                         {0}});
+  gboolean shuffles = team > 1 && team <= most_in_subgroup(&rows);
+  if (shuffles)
+    xpu_glsl_define(writer->defines, "SHUFFLES", TRUE);
   XpuShader *shader =
       xpu_writer_finish(writer, (const char *[]){ROW_GLSL, NULL}, threads, xpu_div_up(count, threads / team));
-  shader->variant = g_strdup_printf(
-      "%s x%d /%d", rows.stores_items && !rows.is_softmax ? "normalisation" : "row", rows.lanes, team);
+  shader->variant =
+      g_strdup_printf("%s x%d /%d%s", rows.stores_items && !rows.is_softmax ? "normalisation" : "row",
+                      rows.lanes, team, shuffles ? " shuffled" : "");
+  shader->subgroup_size = shuffles && !limits->matrix_layout.emulated ? XPU_LAYOUT_LANES : 0;
   return shader;
 }

@@ -150,6 +150,7 @@ typedef struct {
   gint64 strips;               /* of pixels below one another, in the kinds that have them */
   gint64 bands;                /* rows of the window that share their loads, in a cooperative tile */
   gint64 slices;               /* of a step; in register.glsl, of the whole sum */
+  gboolean is_transposed;      /* see register.glsl */
 } XpuTileShape;
 
 XpuTileShape xpu_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);

@@ -4,8 +4,8 @@
  * of the lanes that finish its results. It computes two neighbouring pixels instead, as a layer of 32
  * channels whose window spans both of theirs.
  *
- * A pixel of a picture is half a vector, so a window that starts and ends on even pixels loads them in pairs.
- * With pixels abreast as well, the window would grow by more than that saves.
+ * A pixel of a picture is half a vector, or in bytes a quarter, so a window that starts and ends on even
+ * pixels loads them in pairs. With pixels abreast as well, the window would grow by more than that saves.
  *
  * An input that is not finite therefore spoils a few more results than it must. */
 #include "base/numbers.h"
@@ -20,7 +20,7 @@ static gboolean may_widen(const XpuPlan *plan, const XpuStep *step)
          conv->window.dilation[1] == 1 && conv->window.size[1] > conv->window.stride[1] &&
          conv->inputs[1]->kind == XPU_NODE_CONSTANT &&
          xpu_shape_count(&conv->inputs[1]->shape) <= MAX_WEIGHTS &&
-         !xpu_plan_value(plan, conv)->multiplies_bytes;
+         !xpu_plan_value(plan, conv)->has_wide_weights; /* which a shift may leave with no 0 */
 }
 
 static int choose_abreast(const XpuPlan *plan, const XpuNode *conv)
@@ -86,7 +86,8 @@ void xpu_pass_widen(XpuPlan *plan)
     XpuStep *step = plan->steps->pdata[i];
     if (!may_widen(plan, step))
       continue;
-    int abreast = choose_abreast(plan, step->anchor);
+    int abreast =
+        xpu_plan_value(plan, step->anchor)->multiplies_bytes ? 1 : choose_abreast(plan, step->anchor);
     XpuWindow window = widen_window(step->anchor, abreast);
     if (window.size[1] > step->anchor->window.size[1])
       step->widened = widen(step->anchor, &window, abreast);

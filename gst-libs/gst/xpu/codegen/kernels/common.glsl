@@ -1,7 +1,7 @@
 // Opens every generated kernel, after its constants.
 //
-// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SUBNORMAL_BITS, ROLLED,
-// BACKWARDS, BYTES and SINGLE_BYTES are defined only where they apply.
+// Generated: THREADS and WORKGROUPS, which every template may use. SUBGROUP, EMULATED, SHUFFLES, SUBNORMAL_BITS,
+// ROLLED, BACKWARDS, BYTES and SINGLE_BYTES are defined only where they apply.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
 #ifdef SUBGROUP
@@ -24,7 +24,7 @@
 #elif defined(BYTES)
 #extension GL_EXT_spirv_intrinsics : require
 #endif
-#ifdef EMULATED
+#if defined(EMULATED) || defined(SHUFFLES)
 #extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 

@@ -1,7 +1,7 @@
 // What the cooperative-matrix kernels share. Each subgroup sums TM x TN fragments of FM x FN. The workgroup's
 // subgroups lie WM along the rows, WN along the columns, and WK along the sum.
 //
-// Generated: M, N, TM, TN, WM, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS, COLUMN_TABLES. hold() loads what the epilogue needs,
+// Generated: M, N, TM, TN, WM, WN, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS, COLUMN_TABLES. hold() loads what the epilogue needs,
 // as a struct Held; store() runs the epilogue and writes 8 results. It follows sums.glsl and stage.glsl.
 
 #if ROLLS_STEPS
@@ -37,25 +37,35 @@ void add_shifts(uint g, uint first_column, uint i, uint j)
 #define add_shifts(g, first_column, i, j)
 #endif
 
+// The subgroups along the columns that store together. With many, each has too short a piece of a row for the cache's lines.
+const uint JOINED = WN >= 4u ? WN : 1u;
+uint place_among_joined() { return gl_SubgroupID / (WK * WM) % JOINED; }
+
 void meet_partners()
 {
-  if (WK > 1u)
+  if (WK * JOINED > 1u)
     barrier();
   else
     subgroupBarrier();
 }
 
 // The order of a fragment's elements is hidden, so the sums go out through shared memory, a row of fragments
-// at a time. An item is one of its vectors of 8. The subgroups that split a sum share the items out.
-const uint ROW_VECTORS = TN * FN / 8u, SUM_PITCH = 2u * ROW_VECTORS + 1u, ITEMS = FM * ROW_VECTORS;
-const uint PASSES = DIV_UP(ITEMS, WK * SUBGROUP);
+// at a time. An item is one of its vectors of 8. The subgroups that split a sum, or are joined, share the items out.
+const uint ROW_VECTORS = JOINED * TN * FN / 8u, SUM_PITCH = 2u * ROW_VECTORS + 1u, ITEMS = FM * ROW_VECTORS;
+const uint PASSES = DIV_UP(ITEMS, JOINED * WK * SUBGROUP);
 Held held[TM][PASSES];
 
-uint item_of(uint pass) { return (pass * WK + part_of_sum()) * SUBGROUP + gl_SubgroupInvocationID; }
+// Neighbouring lanes take long rows two at a time, which spreads them over the banks of shared memory.
+uint item_of(uint pass)
+{
+  uint turn = ((pass * JOINED + place_among_joined()) * WK + part_of_sum()) * SUBGROUP + gl_SubgroupInvocationID;
+  return JOINED > 1u ? (turn / (2u * ROW_VECTORS) * 2u + turn % 2u) * ROW_VECTORS + turn / 2u % ROW_VECTORS : turn;
+}
+
 uint item_row(uint i, uint item) { return result_row(first_row_fragment() + i, item / ROW_VECTORS); }
 uint item_vector(uint first_column, uint item)
 {
-  return (first_column + first_column_fragment() * FN) / 8u + item % ROW_VECTORS;
+  return (first_column + (JOINED > 1u ? 0u : first_column_fragment() * FN)) / 8u + item % ROW_VECTORS;
 }
 
 void hold_row(uint g, uint first_column, uint i)
@@ -80,19 +90,19 @@ void begin_sums(uint g, uint first_column)
 
 void store_sums(uint g, uint first_column)
 {
-  uint first_partner = gl_SubgroupID - part_of_sum();
+  uint own = JOINED > 1u ? gl_SubgroupID % (WK * WM) : gl_SubgroupID, first_partner = own - part_of_sum();
   UNROLL for (uint i = 0u; i < TM; i++) {
     UNROLL for (uint j = 0u; j < TN; j++) {
       add_shifts(g, first_column, i, j);
-      coopMatStore(accumulators[i][j], stage, gl_SubgroupID * FM * SUM_PITCH + j * (FN / 4u), SUM_PITCH,
-                   gl_CooperativeMatrixLayoutRowMajor);
+      coopMatStore(accumulators[i][j], stage, own * FM * SUM_PITCH + (place_among_joined() * TN + j) * (FN / 4u),
+                   SUM_PITCH, gl_CooperativeMatrixLayoutRowMajor);
     }
     if (HOLDS_EARLY == 0)
       hold_row(g, first_column, i);
     meet_partners();
     UNROLL for (uint pass = 0u; pass < PASSES; pass++) {
       uint item = item_of(pass), m = item_row(i, item), n8 = item_vector(first_column, item);
-      if (WITHIN(item, ITEMS, WK * SUBGROUP) && m != NO_ROW && WITHIN(8u * n8, N, BN)) {
+      if (WITHIN(item, ITEMS, JOINED * WK * SUBGROUP) && m != NO_ROW && WITHIN(8u * n8, N, BN)) {
         Sums total = first_sums(g, n8);
         UNROLL for (uint partner = 0u; partner < WK; partner++) {
           uint at = ((first_partner + partner) * FM + item / ROW_VECTORS) * SUM_PITCH + 2u * (item % ROW_VECTORS);

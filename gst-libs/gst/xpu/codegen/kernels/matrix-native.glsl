@@ -25,3 +25,17 @@ void multiply_add(uvec4 upper, uvec4 lower, uvec4 b[4], inout Accumulator block[
     }
   }
 }
+
+// The weights are the matrix A here, and each of their vectors has the words of one as they must lie in the registers.
+void multiply_add_transposed(uvec4 upper, uvec4 lower, uvec4 weights[4], inout Accumulator block[2])
+{
+  UNROLL for (uint i = 0u; i < 4u; i++) {
+    uint k = i % 2u * 2u;
+    Rows rows = Rows(0);
+    Columns columns = Columns(0);
+    uvec4 words = uvec4(upper[k], upper[k + 1u], lower[k], lower[k + 1u]);
+    FILL(rows, weights[i], EXCHANGED_A);
+    FILL(columns, words, EXCHANGED_B);
+    block[i / 2u] = coopMatMulAdd(rows, columns, block[i / 2u]);
+  }
+}

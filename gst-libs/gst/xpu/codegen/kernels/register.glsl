@@ -6,9 +6,13 @@
 // of taps. Each line of the input that the lane loads then serves every band that covers it.
 // The weights lie as the lanes take them: [group][column block][slice][band][4][lane].
 //
+// With TRANSPOSED, TN is 2, and the matrix units multiply the other way round: the weights by the rows. A lane then has
+// one vector of columns for four rows of a block, in place of two vectors for two rows. So eight lanes store a whole line of
+// the cache, and no operand has to be moved between registers.
+//
 // Generated: M, N, TM, TN, WM, WN, WK, BM, BN, BK, STEPS, COLUMN_TILES, ROW_TILES, SLICES, BANDS, PREFETCHES,
-// HOLDS_EARLY, UNROLL_STEPS and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or load_band()
-// for strips, gives a lane's 8 terms of a row, and load_b() those of a column unless there is an array of WEIGHTS.
+// HOLDS_EARLY, UNROLL_STEPS, TRANSPOSED and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or
+// load_band() for strips, gives a lane's 8 terms of a row, and load_b() those of a column unless there are WEIGHTS.
 // hold() loads what the epilogue needs, such as a bias or a residual, as a struct Held. store() runs the epilogue and
 // writes 8 results. It follows sums.glsl and totals.glsl. With TOTALS it never PREFETCHES.
 
@@ -28,19 +32,18 @@ bool exists(uint slice) { return WITHIN(slice, SLICES, WK * STEP_SLICES); }
 #if STRIPS
 const uint LINES = (TM - 1u) * STRIDE_Y + (BANDS - 1u) * DILATION_Y + 1u, STRIPS_DOWN = DIV_UP(OUT_H, TM);
 
-uint strip(uint side) { return first_strip + side * 8u + row_in_block(); }
 uint top(uint strip) { return strip / OUT_W % STRIPS_DOWN * TM; }
 uint image(uint strip) { return strip / (OUT_W * STRIPS_DOWN); }
 
-uint result_row(uint i, uint side)
+uint result_row(uint i, uint in_block)
 {
-  uint s = strip(side), y = top(s) + i;
+  uint s = first_strip + in_block, y = top(s) + i;
   return WITHIN(s, STRIPS, 16u * WM) && WITHIN(y, OUT_H, TM) ? (image(s) * OUT_H + y) * OUT_W + s % OUT_W : NO_ROW;
 }
 
 uvec4 load_line(uint line, uint side, uint slice)
 {
-  uint s = LIMITED(strip(side), STRIPS, 16u * WM);
+  uint s = LIMITED(first_strip + side * 8u + row_in_block(), STRIPS, 16u * WM);
   return load_band(g, image(s), top(s) * STRIDE_Y + line, s % OUT_W, slice, place_in_row());
 }
 #else
@@ -50,19 +53,23 @@ const uint LINES = TM, STRIDE_Y = 1u, DILATION_Y = 1u;
 // each row by itself would take a register for each address.
 const bool MOVES_BACK = M % BM != 0u && M >= TM * 16u;
 
-uint row(uint i, uint side)
+uint row(uint i, uint in_block)
 {
   uint first = MOVES_BACK ? min(first_strip * TM, M - TM * 16u) : first_strip * TM;
-  return first + i * 16u + side * 8u + row_in_block();
+  return first + i * 16u + in_block;
 }
 
-uint result_row(uint i, uint side)
+uint result_row(uint i, uint in_block)
 {
-  uint m = row(i, side);
+  uint m = row(i, in_block);
   return (MOVES_BACK ? m >= first_strip * TM : WITHIN(m, M, BM)) ? m : NO_ROW;
 }
 
-uint operand_row(uint i, uint side) { return MOVES_BACK ? row(i, side) : LIMITED(row(i, side), M, BM); }
+uint operand_row(uint i, uint side)
+{
+  uint m = row(i, side * 8u + row_in_block());
+  return MOVES_BACK ? m : LIMITED(m, M, BM);
+}
 
 uvec4 load_line(uint line, uint side, uint slice)
 {
@@ -135,7 +142,12 @@ void multiply(Operands operands)
       UNROLL for (uint j = 0u; j < TN; j++)
         UNROLL for (uint i = 0u; i < TM; i++) {
           uint line = i * STRIDE_Y + band * DILATION_Y;
+#if TRANSPOSED
+          multiply_add_transposed(operands.a[s][line][0], operands.a[s][line][1], operands.b[s][band][j],
+                                  accumulators[i][j]);
+#else
           multiply_add(operands.a[s][line][0], operands.a[s][line][1], operands.b[s][band][j], accumulators[i][j]);
+#endif
 #if HAS_SHIFTS
           const uvec4 ONES = uvec4(0x01010101u);
           if (j == 0u)
@@ -149,8 +161,14 @@ const uint PASSES = DIV_UP(ITEMS, WK);
 Held held[PASSES];
 
 uint item_of(uint pass) { return pass * WK + part_of_sum(); }
-uint item_row(uint item) { return WITHIN(item, ITEMS, WK) ? result_row(item / (2u * TN), item / TN % 2u) : NO_ROW; }
+#if TRANSPOSED
+uint item_in_block(uint item) { return item / 2u % 2u * 8u + 2u * place_in_row() + item % 2u; }
+uint item_vector(uint item) { return first_block * 4u + row_in_block(); }
+#else
+uint item_in_block(uint item) { return item / TN % 2u * 8u + row_in_block(); }
 uint item_vector(uint item) { return (first_block + item % TN) * 4u + place_in_row(); }
+#endif
+uint item_row(uint item) { return WITHIN(item, ITEMS, WK) ? result_row(item / (2u * TN), item_in_block(item)) : NO_ROW; }
 
 void hold_all()
 {
@@ -179,7 +197,12 @@ void begin_sums()
 Sums own_sums(uint item)
 {
   uint i = item / (2u * TN), side = item / TN % 2u;
-#if HAS_SHIFTS
+#if TRANSPOSED
+  Sums sums;
+  UNROLL for (uint c = 0u; c < 8u; c++)
+    sums[c / 4u][c % 4u] = accumulators[i][c / 4u][c / 2u % 2u][element_of_row(item % 4u, c % 2u)];
+  return sums;
+#elif HAS_SHIFTS
   return shifted(row_of(accumulators[i][item % TN], side), g, item_vector(item), row_of(row_sums[i], side)[0].x);
 #else
   return row_of(accumulators[i][item % TN], side);

@@ -1,10 +1,11 @@
 // One or more reductions along each of ROWS rows of LENGTH items, and then a result for each row, or for each
 // item. A team of TEAM invocations, TEAM_STRIDE apart, shares each row, and combines its partial results in
-// shared memory. An item is LANES elements: of one row, or of ROW_LANES rows that lie side by side.
-// A reduction's load function may use the totals of those before it.
+// shared memory, or with SHUFFLES within its subgroup. An item is LANES elements: of one row, or of ROW_LANES rows that
+// lie side by side. A reduction's load function may use the totals of those before it.
 //
-// Generated: ROWS, LENGTH, TEAM, TEAM_STRIDE, LANES, ROW_LANES, STORES_ITEMS, TURNS_UNROLL, VALUE (the type), and
-// REDUCTIONS, which is a REDUCE for each, with its load function. hold() loads what store() needs besides the totals.
+// Generated: ROWS, LENGTH, TEAM, TEAM_STRIDE, LANES, ROW_LANES, STORES_ITEMS, TURNS_UNROLL, SHUFFLES, VALUE (the
+// type), and REDUCTIONS, which is a REDUCE for each, with its load function. hold() loads what store() needs besides the
+// totals.
 
 const uint TURNS = DIV_UP(LENGTH, TEAM), RADIX = TEAM > 64u ? 16u : min(TEAM, 8u);
 shared VALUE partial[ROW_LANES][THREADS];
@@ -24,15 +25,14 @@ shared VALUE partial[ROW_LANES][THREADS];
       total[lane] = combine(total[lane], partial[lane][first + i * apart * TEAM_STRIDE]); \
   }
 
-#define REDUCE(stage, load, combine, identity)                                \
-  EACH_ROW_LANE totals[stage][lane] = identity;                               \
-  EACH_TURN {                                                                 \
-    uint item = turn * TEAM + member;                                         \
-    VALUE values[LANES] = load(row, LIMITED(item, LENGTH, TEAM));             \
-    UNROLL for (uint i = 0u; i < LANES; i++)                                  \
-      totals[stage][i % ROW_LANES] =                                          \
-          combine(totals[stage][i % ROW_LANES], (WITHIN(item, LENGTH, TEAM) ? values[i] : identity)); \
-  }                                                                           \
+#ifdef SHUFFLES
+#define JOIN_TEAM(stage, combine)                                             \
+  UNROLL for (uint apart = 1u; apart < TEAM; apart *= 2u) {                   \
+    VALUE other = subgroupShuffleXor(totals[stage][0], apart);                \
+    totals[stage][0] = combine(totals[stage][0], other);                      \
+  }
+#else
+#define JOIN_TEAM(stage, combine)                                             \
   if (TEAM > 1u) {                                                            \
     if (stage > 0)                                                            \
       barrier();                                                              \
@@ -49,6 +49,18 @@ shared VALUE partial[ROW_LANES][THREADS];
       COLLECT(totals[stage], combine, thread - member * TEAM_STRIDE, RADIX, 1u) \
     }                                                                         \
   }
+#endif
+
+#define REDUCE(stage, load, combine, identity)                                \
+  EACH_ROW_LANE totals[stage][lane] = identity;                               \
+  EACH_TURN {                                                                 \
+    uint item = turn * TEAM + member;                                         \
+    VALUE values[LANES] = load(row, LIMITED(item, LENGTH, TEAM));             \
+    UNROLL for (uint i = 0u; i < LANES; i++)                                  \
+      totals[stage][i % ROW_LANES] =                                          \
+          combine(totals[stage][i % ROW_LANES], (WITHIN(item, LENGTH, TEAM) ? values[i] : identity)); \
+  }                                                                           \
+  JOIN_TEAM(stage, combine)
 
 void main()
 {
