@@ -6,8 +6,8 @@
  *
  *   tile-sweep [--large|--products] TILES_PER_LAYER MODEL[@BATCH]... > tiles.csv
  *
- * Large layers have tables of their own, one pair for those with a window and one for products, so it sweeps
- * one of those kinds or the others. */
+ * Large layers have tables of their own, one pair for products in fp16 and one for the rest in each of fp16
+ * and int8. So it sweeps one of those kinds or the others, and the models should all be of one precision. */
 #include "base/parallel.h"
 #include "codegen/codegen.h"
 #include "model/compile.h"

@@ -156,6 +156,8 @@ void make_short_normalisation(Maker *maker)
 {
   XpuNode *x = make_rows(maker, 20, pick(maker, 17, 32));
   xpu_ir_add_output(maker->ir, "y", normalise(maker, x, channel_axis(x)));
+  xpu_ir_add_output(maker->ir, "shares", xpu_build_softmax(maker->ir, x, 1U << channel_axis(x)));
+  xpu_ir_add_output(maker->ir, "least", xpu_build_reduce(maker->ir, XPU_OP_MIN, x, 1U << channel_axis(x)));
 }
 
 static XpuNode *add_any_layer(Maker *maker, XpuNode *x, GPtrArray *earlier)

@@ -202,7 +202,7 @@ GST_START_TEST(a_large_layer_follows_the_drivers_count_of_registers)
   g_autofree char *key = xpu_tuning_cache_key(device, usual);
   fail_unless_equals_int(xpu_fit_recall(key, &gemm, &H100, &recalled), tells);
   g_autofree char *name = tells ? xpu_tile_describe(&recalled) : NULL;
-  fail_unless_equals_string(name, tells ? fit.shader->variant : NULL);
+  fail_unless(!tells || g_str_has_prefix(fit.shader->variant, name));
 }
 GST_END_TEST;
 
@@ -222,6 +222,27 @@ GST_START_TEST(a_large_product_has_few_tiles)
   fail_unless(xpu_gemm_of(large, large->steps->pdata[0], &gemm) && gemm.is_large);
   g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &H100);
   fail_unless(tiles->len > 0 && tiles->len <= USUAL_CANDIDATES);
+}
+GST_END_TEST;
+
+GST_START_TEST(a_large_layer_of_bytes_has_few_tiles)
+{
+  enum { MOST_TILES = 20 };
+  g_autoptr(GRand) random = g_rand_new_with_seed(__i__);
+  gint64 side = __i__ % 2 ? 3 : 1, depth = g_rand_int_range(random, 100, 400);
+  g_autoptr(XpuIr) wide = xpu_ir_new();
+  g_autoptr(XpuTensor) zeros =
+      xpu_tensor_new(XPU_TYPE_FLOAT32, &XPU_SHAPE(g_rand_int_range(random, 200, 500), depth, side, side));
+  XpuNode *x = xpu_build_input(wide, "x", XPU_TYPE_FLOAT32, &XPU_SHAPE(32, depth, 40, 40));
+  XpuWindow window = {.stride = {1, 1}, .dilation = {1, 1}, .pad = {side / 2, side / 2}, .groups = 1};
+  xpu_ir_add_output(wide, "y",
+                    xpu_build_conv(wide, xpu_build_unary(wide, XPU_OP_TO_BYTE, x),
+                                   xpu_build_constant(wide, zeros), &window, x->shape.dims + 2));
+  g_autoptr(XpuPlan) large = xpu_passes_run(wide, &H100, &(XpuPlanOptions){.fp16 = TRUE}, NULL);
+  XpuGemm gemm;
+  fail_unless(xpu_gemm_of(large, large->steps->pdata[1], &gemm) && gemm.is_large && gemm.in_bytes);
+  g_autoptr(GArray) tiles = xpu_tiles_list(&gemm, &H100);
+  fail_unless(tiles->len > 0 && tiles->len <= MOST_TILES);
 }
 GST_END_TEST;
 
@@ -285,6 +306,7 @@ static Suite *fitting_suite(void)
   tcase_add_loop_test(cases, the_tile_that_spills_least_is_taken_and_remembered, 0, G_N_ELEMENTS(CASES));
   tcase_add_loop_test(cases, a_large_layer_follows_the_drivers_count_of_registers, 0, 2);
   tcase_add_loop_test(cases, a_large_product_has_few_tiles, 0, 3);
+  tcase_add_loop_test(cases, a_large_layer_of_bytes_has_few_tiles, 0, 6);
   tcase_add_test(cases, a_layer_that_is_always_refused_is_an_error);
   tcase_add_test(cases, a_model_does_without_a_family_that_is_refused_for_it);
   tcase_add_test(cases, a_given_tile_stays);

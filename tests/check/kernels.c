@@ -97,7 +97,7 @@ static const Subject SUBJECTS[] = {
     {make_wide_depthwise, "window", ANY_TILE, HALVES, 4},
     {make_large_normalisation, "normalisation x4", ANY_TILE, HALVES, 2},
     {make_tangled_blocks, "expand", ANY_TILE, KNOWN_LAYOUT, 3},
-    {make_row, "shuffled", ANY_TILE, KNOWN_LAYOUT, 8},
+    {make_row, "row", ANY_TILE, KNOWN_LAYOUT, 8},
     {make_short_normalisation, "shuffled", ANY_TILE, KNOWN_LAYOUT, 3},
     {make_wide_conv, "transposed", XPU_TILE_REGISTER, KNOWN_LAYOUT, 3},
     {make_wide_conv, "transposed", XPU_TILE_ROWS, KNOWN_LAYOUT, 2},

@@ -139,10 +139,34 @@ static const XpuCostTerm PRODUCT_PATCH_TERMS[XPU_N_COST_TERMS] = {
     [STAGED_START] = {0.00206, 0.02},
 };
 
+static const XpuCostTerm LARGE_BYTE_STAGED_TERMS[XPU_N_COST_TERMS] = {
+    [STAGED_PRODUCTS] = {0.000407, 0.00405},      [STAGED_A_LOADS] = {0.000888, 0.0262},
+    [STAGED_B_LOADS] = {0.00436, 0.0779},         [STAGED_LATE_B_LOADS] = {0.00213, 0.0111},
+    [STAGED_B_SHARED_LOADS] = {0.00131, 0.00974}, [STAGED_VECTORS] = {0.00833, 0.0407},
+    [STAGED_WINDOW_VECTORS] = {0.000761, 0.0134}, [STAGED_STEPS] = {0.00403, 0.138},
+    [STAGED_LATE_STEPS] = {0.002, 0.02},          [STAGED_STORES] = {0.00164, 0.724},
+    [STAGED_LATE_STORES] = {0.00178, 0.177},      [STAGED_SPLIT_SUMS] = {0.00303, 0.0312},
+    [STAGED_PRESSURE] = {0.00108, 0.00677},       [STAGED_B_SHARE] = {0.000565, 0.00611},
+    [STAGED_TRAFFIC] = {0.0017, 0.039},           [STAGED_START] = {0.0305, 0.0295},
+};
+
+static const XpuCostTerm LARGE_BYTE_REGISTER_TERMS[XPU_N_COST_TERMS] = {
+    [REGISTER_PRODUCTS] = {0.00226, 0.0254},     [REGISTER_A_LOADS] = {0.00204, 0.0304},
+    [REGISTER_B_LOADS] = {0.0138, 0.0339},       [REGISTER_A_SHARE] = {0.00196, 0.0302},
+    [REGISTER_B_SHARE] = {0.00195, 0.0213},      [REGISTER_WINDOW_LOADS] = {0.00256, 0.0217},
+    [REGISTER_NARROW_LOADS] = {0.00256, 0.0217}, [REGISTER_LATE_LOADS] = {0.00167, 0.0331},
+    [REGISTER_STEPS] = {0.00204, 0.0211},        [REGISTER_STORES] = {0.00183, 0.0237},
+    [REGISTER_LATE_STORES] = {0.00174, 0.0234},  [REGISTER_SPLIT_SUMS] = {0.00197, 0.0198},
+    [REGISTER_PRESSURE] = {0.002, 0.02},         [REGISTER_TRAFFIC] = {0.0019, 0.332},
+    [REGISTER_START] = {0.00195, 0.0203},
+};
+
 XpuCostTerm xpu_cost_term(const XpuGemm *gemm, const XpuTile *tile, int index, const XpuLimits *limits)
 {
   if (!xpu_tile_is_cooperative(tile))
     return PLAIN_TERMS[index];
+  if (gemm->is_large && gemm->in_bytes)
+    return (xpu_tile_is_in_registers(tile) ? LARGE_BYTE_REGISTER_TERMS : LARGE_BYTE_STAGED_TERMS)[index];
   if (xpu_gemm_is_large_product(gemm))
     return (xpu_tile_is_in_registers(tile) ? PRODUCT_REGISTER_TERMS : PRODUCT_PATCH_TERMS)[index];
   if (gemm->is_large)

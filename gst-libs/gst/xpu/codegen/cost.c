@@ -190,7 +190,7 @@ static double guess_large_tile_registers(const XpuGemm *gemm, const XpuTile *til
   static const double HOPE = 0.87, BASE = 22;
   double blocks = tile->tm * tile->tn, a = (double)shape->a_vectors, b = (double)shape->b_vectors;
   gboolean has_window = gemm->taps > 1;
-  if (tile->kind == XPU_TILE_PATCH) {
+  if (!xpu_tile_is_in_registers(tile)) {
     double weights = fmin((double)shape->slices / tile->wk * tile->tn, 18);
     double held = tile->holds_early ? (double)shape->passes : 0;
     return HOPE * (BASE + 9.8 * blocks + (tile->prefetches ? 8.3 : -3.3) * a + 3.2 * weights + 4.8 * held +

@@ -121,7 +121,7 @@ static gboolean suits(const XpuGemm *gemm, const XpuTile *tile, const XpuTileSha
   if (shape->slices % tile->wk || is_mostly_empty ||
       (limits->is_cpu && tile->tm * tile->tn > MAX_CPU_FRAGMENTS))
     return FALSE;
-  if (gemm->is_large && !suits_large_gemm(gemm, tile))
+  if (xpu_gemm_is_large_in_halves(gemm) && !suits_large_gemm(gemm, tile))
     return FALSE;
   if (tile->kind == XPU_TILE_GATHER)
     return tile->bk < 2 * depth;
@@ -160,7 +160,7 @@ static void consider(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const Xpu
   if (gemm->in_bytes && !tile.holds_early && shape.passes <= MAX_HELD_BYTE_PASSES &&
       take_if_it_fits(gemm, &tile, &tile.holds_early, &shape, limits))
     add(tiles, gemm, tile, &shape, limits);
-  if (tile.kind == XPU_TILE_PATCH && !shape.is_rolled && !gemm->is_large &&
+  if (tile.kind == XPU_TILE_PATCH && !shape.is_rolled && !xpu_gemm_is_large_in_halves(gemm) &&
       take_if_it_fits(gemm, &tile, &tile.prefetches_weights, &shape, limits))
     add(tiles, gemm, tile, &shape, limits);
 }

@@ -98,7 +98,7 @@ static void list_steps(GArray *tiles, const XpuGemm *gemm, XpuTile tile, const X
   static const int slices[] = {1, 2, 3, 4, 6};
   for (guint i = 0; i < G_N_ELEMENTS(slices); i++) {
     tile.bk = slices[i] * XPU_SLICE_TERMS;
-    if (gemm->is_large && !suits_large_gemm(&tile))
+    if (xpu_gemm_is_large_in_halves(gemm) && !suits_large_gemm(&tile))
       continue;
     XpuTileShape shape = xpu_register_tile_shape(gemm, &tile, limits);
     for (int flags = 0; flags < 4; flags++) {

@@ -21,7 +21,7 @@ void xpu_matrix_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *
 void xpu_large_patch_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 XpuTileShape xpu_register_tile_shape(const XpuGemm *gemm, const XpuTile *tile, const XpuLimits *limits);
 void xpu_register_tiles_list(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
-/* Thins out the list of a large product. */
+/* Thins out the list of a large GEMM, if there is a list of its kind. */
 void xpu_keep_proven_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits *limits);
 
 /* In cost.c: how many times a compute unit must fill up with workgroups, to run its share. */

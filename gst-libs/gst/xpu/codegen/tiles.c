@@ -15,9 +15,9 @@ static gboolean is_large(const XpuGemm *gemm, const XpuLimits *limits)
 {
   enum { LEAST_ROWS = 256, RESULTS_FOR_A_UNIT = 2048, FLOPS_FOR_A_UNIT = 10000000 };
   gint64 units = xpu_limits_units(limits);
-  return gemm->fp16 && !gemm->in_bytes && !gemm->depthwise && !gemm->normalises &&
-         xpu_limits_has_register_tiles(limits) && !limits->matrix_layout.emulated && gemm->m >= LEAST_ROWS &&
-         gemm->groups * gemm->m * gemm->n >= RESULTS_FOR_A_UNIT * units &&
+  return gemm->fp16 && (!gemm->in_bytes || limits->byte_layout.known) && !gemm->depthwise &&
+         !gemm->normalises && xpu_limits_has_register_tiles(limits) && !limits->matrix_layout.emulated &&
+         gemm->m >= LEAST_ROWS && gemm->groups * gemm->m * gemm->n >= RESULTS_FOR_A_UNIT * units &&
          xpu_node_flops(gemm->node) >= (double)(FLOPS_FOR_A_UNIT * units);
 }
 
@@ -117,8 +117,6 @@ static void list_half_tiles(GArray *tiles, const XpuGemm *gemm, const XpuLimits 
     xpu_register_tiles_list(tiles, gemm, limits);
     if (gemm->is_large)
       xpu_large_patch_tiles_list(tiles, gemm, limits);
-    if (xpu_gemm_is_large_product(gemm))
-      xpu_keep_proven_tiles(tiles, gemm, limits);
   } else if (limits->fragment_m) {
     xpu_matrix_tiles_list(tiles, gemm, limits);
   }
@@ -131,6 +129,8 @@ GArray *xpu_tiles_list(const XpuGemm *gemm, const XpuLimits *limits)
     list_byte_tiles(tiles, gemm, limits);
   else if (gemm->fp16)
     list_half_tiles(tiles, gemm, limits);
+  if (gemm->is_large)
+    xpu_keep_proven_tiles(tiles, gemm, limits);
   if (!tiles->len && !gemm->in_bytes)
     xpu_plain_tiles_list(tiles, gemm, limits);
   g_assert(tiles->len);

@@ -21,7 +21,7 @@ typedef struct {
   gboolean known_weights;  /* so they can be packed beforehand */
   gboolean may_sum_halves; /* as runs.glsl does */
   gboolean may_transform;  /* as winograd.glsl does */
-  gboolean is_large;       /* It keeps every unit of a GPU with a known matrix layout busy, in fp16. */
+  gboolean is_large;       /* It keeps every unit of a GPU with a known matrix layout busy. */
 } XpuGemm;
 
 static inline int xpu_gemm_term_size(const XpuGemm *gemm)
@@ -29,10 +29,15 @@ static inline int xpu_gemm_term_size(const XpuGemm *gemm)
   return gemm->in_bytes ? 2 : 1;
 }
 
-/* With no window, a large GEMM has few tiles to choose from, and costs of its own for them. */
+static inline gboolean xpu_gemm_is_large_in_halves(const XpuGemm *gemm)
+{
+  return gemm->is_large && !gemm->in_bytes;
+}
+
+/* With no window, such a GEMM has costs of its own. */
 static inline gboolean xpu_gemm_is_large_product(const XpuGemm *gemm)
 {
-  return gemm->is_large && gemm->taps == 1;
+  return xpu_gemm_is_large_in_halves(gemm) && gemm->taps == 1;
 }
 
 /* In terms. */
