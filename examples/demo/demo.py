@@ -82,9 +82,17 @@ def show_progress(pipeline: Gst.Pipeline, bar: tqdm) -> None:
     bar.update(position / Gst.SECOND - bar.n if has_position and position >= 0 else 0)
 
 
+def start_decoder_first(decoder: Gst.Bin, _source: Gst.Element) -> None:
+    """uridecodebin3 starts its source before its decoder. If data comes in between, nothing ever plays."""
+    for inner in decoder.iterate_all_by_element_factory_name("decodebin3"):
+        inner.set_state(Gst.State.PAUSED)
+
+
 def play(source: Source, words: list[str]) -> Counter[str]:
     """Runs the pipeline to its end or to Ctrl+C, and returns the crossings for each direction."""
     pipeline = Gst.parse_launchv(words)
+    for decoder in pipeline.iterate_all_by_element_factory_name("uridecodebin3"):
+        decoder.connect("source-setup", start_decoder_first)
     crossings: Counter[str] = Counter()
 
     def finish(*_: object) -> None:

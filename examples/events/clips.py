@@ -88,14 +88,21 @@ class Recorder:
         self.clip = None
 
 
+def start_decoder_first(decoder: Gst.Bin, _source: Gst.Element) -> None:
+    """uridecodebin3 starts its source before its decoder. If data comes in between, nothing ever plays."""
+    for inner in decoder.iterate_all_by_element_factory_name("decodebin3"):
+        inner.set_state(Gst.State.PAUSED)
+
+
 def make_pipeline(uri: str) -> Gst.Pipeline:
-    if Gst.uri_has_protocol(uri, "file"):  # On a busy machine, uridecodebin3 may never start to play a file.
+    if Gst.uri_has_protocol(uri, "file"):  # Behind urisourcebin, decodebin3 has failed an assertion in mid-video.
         pipeline = Gst.parse_launch(f"filesrc name=source decodebin3 name=decoder {WATCH}")
         pipeline.get_by_name("source").set_uri(uri)
         pipeline.get_by_name("source").link(pipeline.get_by_name("decoder"))  # only now, since this opens the file
     else:
         pipeline = Gst.parse_launch(f"uridecodebin3 name=source {WATCH}")
         pipeline.get_by_name("source").set_property("uri", uri)
+        pipeline.get_by_name("source").connect("source-setup", start_decoder_first)
     return pipeline
 
 

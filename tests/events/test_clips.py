@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import support
+from loopback import serve_file
 from onnx.helper import make_node
 
 SIDE, RATE, FRAMES = 64, 10, 220
@@ -35,7 +36,8 @@ class ClipTest(support.TestCase):
         zones.write_text("[zones]\nversion=1\n[zone all]\npoints=0,0;1,0;1,1;0,1\n")
         raw = f"rawvideoparse format=gray8 width={SIDE} height={SIDE} framerate={RATE}/1"
         launch(
-            f"filesrc location={self.folder}/raw ! {raw} ! videoconvert ! jpegenc ! qtmux ! filesink location={video}"
+            f"filesrc location={self.folder}/raw ! {raw} ! videoconvert ! jpegenc ! qtmux faststart=true"
+            f" ! filesink location={video}"
         )
 
         example = support.TOP / "examples/events/clips.py"
@@ -51,6 +53,10 @@ class ClipTest(support.TestCase):
             start = np.argmax(seen[:, 56, 56] > 128)
             self.assertTrue(2 * RATE - 1 <= start < 2 * RATE + 30, start)
             self.assertEqual(first - start + len(seen), min(end + 3 * RATE + 1, FRAMES))
+
+        with serve_file(video) as address:
+            done = support.run(sys.executable, example, address, model, labels, zones, self.folder / "web", 2)
+        self.assertEqual((done.returncode, len(done.stdout.split())), (0, len(VISITS)), done.stderr)
 
 
 if __name__ == "__main__":

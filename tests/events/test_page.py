@@ -13,7 +13,7 @@ import urllib.request
 import numpy as np
 import support
 from browser import CHROMIUM, Browser
-from loopback import open_url
+from loopback import open_url, serve_file
 from PIL import Image, ImageDraw
 
 RTSP_SERVER = shutil.which("rtsp-server")
@@ -170,6 +170,12 @@ class PageTest(support.TestCase):
         camera = self.enterContext(subprocess.Popen([RTSP_SERVER, "0"], stdout=subprocess.PIPE, text=True))
         self.addCleanup(camera.terminate)
         self.video = f"rtspt://127.0.0.1:{camera.stdout.readline().strip()}/white"
+        frame = np.array(Image.open(io.BytesIO(request(self.serve() + "frame.jpg")[1])).convert("L"))
+        self.assertEqual((frame.shape, frame.min() > 225), ((48, 64), True))
+
+    def test_a_web_address_gives_a_frame(self):
+        Image.new("RGB", (64, 48), "white").save(self.folder / "white.png")
+        self.video = self.enterContext(serve_file(self.folder / "white.png"))
         frame = np.array(Image.open(io.BytesIO(request(self.serve() + "frame.jpg")[1])).convert("L"))
         self.assertEqual((frame.shape, frame.min() > 225), ((48, 64), True))
 

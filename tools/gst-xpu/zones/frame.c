@@ -11,7 +11,19 @@ enum { PATIENCE_SECONDS = 30, POLL_MS = 50 };
   "! video/x-raw,format=I420,pixel-aspect-ratio=1/1 ! jpegenc quality=92 "                                   \
   "! appsink name=sink sync=false max-buffers=1"
 
-/* On a busy machine, uridecodebin3 may never start to play a file. */
+static void pause_element(const GValue *element, gpointer unused)
+{
+  gst_element_set_state(g_value_get_object(element), GST_STATE_PAUSED);
+}
+
+/* uridecodebin3 starts its source before its decoder. If data comes in between, nothing ever plays. */
+static void start_decoder_first(GstElement *decoder, GstElement *source, gpointer unused)
+{
+  g_autoptr(GstIterator) inner = gst_bin_iterate_all_by_element_factory_name(GST_BIN(decoder), "decodebin3");
+  gst_iterator_foreach(inner, pause_element, NULL);
+}
+
+/* A file goes straight to decodebin3, which has failed an assertion behind urisourcebin. */
 static GstElement *make_pipeline(const char *uri, GError **error)
 {
   gboolean is_file = gst_uri_has_protocol(uri, "file");
@@ -22,12 +34,14 @@ static GstElement *make_pipeline(const char *uri, GError **error)
     return NULL;
   g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(gst_object_ref_sink(pipeline)), "source");
   g_autoptr(GstElement) decoder = gst_bin_get_by_name(GST_BIN(pipeline), "decoder");
-  if (!is_file)
+  if (!is_file) {
     g_object_set(source, "uri", uri, NULL);
-  else if (gst_uri_handler_set_uri(GST_URI_HANDLER(source), uri, error))
+    g_signal_connect(source, "source-setup", G_CALLBACK(start_decoder_first), NULL);
+  } else if (gst_uri_handler_set_uri(GST_URI_HANDLER(source), uri, error)) {
     gst_element_link(source, decoder); /* only now, since this opens the file */
-  else
+  } else {
     return NULL;
+  }
   return g_steal_pointer(&pipeline);
 }
 
