@@ -77,21 +77,32 @@ GST_END_TEST;
 
 enum { BATCH = 2, TOKENS = 20, WIDTH = 8 };
 
-static XpuNode *project(Maker *maker, XpuNode *x)
+static Maker maker;
+
+static void set_up(void)
 {
-  return xpu_build_matmul(maker->ir, x, make_constant(maker, XPU_SHAPE(WIDTH, WIDTH), 1));
+  maker = (Maker){xpu_ir_new(), g_rand_new_with_seed(1)};
+}
+
+static void tear_down(void)
+{
+  xpu_ir_free(maker.ir);
+  g_rand_free(maker.random);
+}
+
+static XpuNode *project(XpuNode *x)
+{
+  return xpu_build_matmul(maker.ir, x, make_constant(&maker, XPU_SHAPE(WIDTH, WIDTH), 1));
 }
 
 GST_START_TEST(only_keys_and_values_are_made_for_tokens_that_are_not_read)
 {
-  g_autoptr(XpuIr) ir = xpu_ir_new();
-  g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  Maker maker = {ir, random};
+  XpuIr *ir = maker.ir;
   XpuNode *x = make_input(&maker, XPU_SHAPE(BATCH, TOKENS, WIDTH));
-  XpuNode *keys = xpu_build_swap_axes(ir, project(&maker, x), 1, 2);
-  XpuNode *weights = xpu_build_softmax(ir, xpu_build_matmul(ir, project(&maker, x), keys), 1U << 2);
-  XpuNode *y = xpu_build_binary(ir, XPU_OP_ADD, x, xpu_build_matmul(ir, weights, project(&maker, x)));
-  xpu_ir_add_output(ir, "y", xpu_build_slice(ir, project(&maker, y), 1, 3, 1, 1));
+  XpuNode *keys = xpu_build_swap_axes(ir, project(x), 1, 2);
+  XpuNode *weights = xpu_build_softmax(ir, xpu_build_matmul(ir, project(x), keys), 1U << 2);
+  XpuNode *y = xpu_build_binary(ir, XPU_OP_ADD, x, xpu_build_matmul(ir, weights, project(x)));
+  xpu_ir_add_output(ir, "y", xpu_build_slice(ir, project(y), 1, 3, 1, 1));
   fail_unless(trim(ir, 1));
   fail_unless_equals_int(count_flops(ir), 2 * BATCH * WIDTH * ((2 * TOKENS + 2) * WIDTH + 2 * TOKENS));
 }
@@ -99,10 +110,8 @@ GST_END_TEST;
 
 GST_START_TEST(layer_that_is_mostly_read_stays_whole)
 {
-  g_autoptr(XpuIr) ir = xpu_ir_new();
-  g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  Maker maker = {ir, random};
-  XpuNode *y = project(&maker, make_input(&maker, XPU_SHAPE(TOKENS, WIDTH)));
+  XpuIr *ir = maker.ir;
+  XpuNode *y = project(make_input(&maker, XPU_SHAPE(TOKENS, WIDTH)));
   xpu_ir_add_output(ir, "y", xpu_build_slice(ir, y, 0, 1, TOKENS - 1, 1));
   fail_if(trim(ir, 1));
 }
@@ -110,14 +119,23 @@ GST_END_TEST;
 
 GST_START_TEST(operand_with_no_elements_is_kept)
 {
-  g_autoptr(XpuIr) ir = xpu_ir_new();
-  g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  Maker maker = {ir, random};
-  XpuNode *y = project(&maker, make_input(&maker, XPU_SHAPE(TOKENS, WIDTH)));
+  XpuIr *ir = maker.ir;
+  XpuNode *y = project(make_input(&maker, XPU_SHAPE(TOKENS, WIDTH)));
   XpuNode *targets = xpu_build_cast(ir, make_constant(&maker, XPU_SHAPE(0), 1), XPU_TYPE_INT32);
   y = xpu_build_sorted_scatter(ir, XPU_OP_ADD, y, targets, make_constant(&maker, XPU_SHAPE(0, WIDTH), 1));
   xpu_ir_add_output(ir, "y", xpu_build_slice(ir, y, 1, 1, 2, 1));
   fail_unless(trim(ir, 1));
+}
+GST_END_TEST;
+
+GST_START_TEST(layer_that_reads_only_a_constant_piece_stays_on_the_device)
+{
+  XpuIr *ir = maker.ir;
+  XpuNode *pieces[] = {make_constant(&maker, XPU_SHAPE(TOKENS, WIDTH), 1), NULL};
+  pieces[1] = make_input(&maker, XPU_SHAPE(TOKENS, WIDTH));
+  xpu_ir_add_output(ir, "y", xpu_build_slice(ir, project(xpu_build_concat(ir, pieces, 2, 0)), 0, 0, 2, 1));
+  fail_unless(trim(ir, 1) && xpu_pass_simplify(ir));
+  fail_unless_equals_int(count_flops(ir), 2 * 2 * WIDTH * WIDTH);
 }
 GST_END_TEST;
 
@@ -126,10 +144,12 @@ static Suite *trimming_suite(void)
   Suite *suite = suite_create("trimming");
   TCase *cases = tcase_create("trimming");
   suite_add_tcase(suite, cases);
+  tcase_add_checked_fixture(cases, set_up, tear_down);
   tcase_add_loop_test(cases, any_part_of_a_network_keeps_its_values, 0, G_N_ELEMENTS(RECIPES));
   tcase_add_test(cases, only_keys_and_values_are_made_for_tokens_that_are_not_read);
   tcase_add_test(cases, layer_that_is_mostly_read_stays_whole);
   tcase_add_test(cases, operand_with_no_elements_is_kept);
+  tcase_add_test(cases, layer_that_reads_only_a_constant_piece_stays_on_the_device);
   return suite;
 }
 

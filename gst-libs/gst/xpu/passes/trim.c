@@ -31,13 +31,24 @@ static gboolean is_trimmed(const XpuNode *node, const Value *values)
   return !xpu_shape_equal(&values[node->id].region.shape, &node->shape);
 }
 
+/* If a part of a concat became a constant, the layers after it would be computed on the host. */
+static gboolean stays_variable(const XpuNode *node, const XpuRegion *region)
+{
+  for (guint i = 0; i < node->n_inputs; i++) {
+    XpuRegion read = xpu_region_of_input(node, region, i);
+    if (!node->inputs[i]->is_constant && !skips_input(node, &read))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static XpuRegion choose_region(const XpuNode *node, const XpuRegion *read)
 {
   if (!node->n_inputs || node->is_constant)
     return xpu_region_whole(node);
   XpuRegion region = xpu_region_widen(node, read);
   gboolean pays = LEAST_GAIN * xpu_region_count(&region) <= xpu_shape_count(&node->shape);
-  return pays ? region : xpu_region_whole(node);
+  return pays && stays_variable(node, &region) ? region : xpu_region_whole(node);
 }
 
 /* Returns whether any layer has less to do. Fusion spares the other nodes their unread parts anyway. */
