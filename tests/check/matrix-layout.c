@@ -54,6 +54,8 @@ static const struct {
     {make_normalised_layer, TRUE, {"after normalisation"}},
     {make_byte_conv, TRUE, {"stream", "patch"}},
     {make_byte_conv, FALSE, {"gather", "patch"}},
+    {make_wide_conv, TRUE, {"stream", "transposed"}},
+    {make_short_normalisation, TRUE, {"shuffled"}},
 };
 
 /* Each GEMM takes the best tile, or one at random from those of the @variant, where it has any. */

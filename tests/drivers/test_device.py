@@ -53,9 +53,12 @@ class DeviceTest(unittest.TestCase):
         def test_kernels_for_a_known_layout_compile(self):
             """A real card's layout is found by running a kernel, which a shim cannot do."""
             kernels = json.loads(DEVICE.run("drivers-compile", LAYERS / "blocks.onnx", 1, "--known-layout"))
+            kernels += json.loads(DEVICE.run("drivers-compile", LAYERS / "transformer.onnx", 32, "--known-layout"))
             variants = "\n".join(kernel["variant"] for kernel in kernels if not kernel["spills"])
             for wanted in (
                 "widened",
+                "transposed",
+                "shuffled",
                 "depthwise, project",
                 "expand, project",
                 "expand, depthwise 1",

@@ -42,7 +42,8 @@ static gint64 place_in_lane(const Packing *packing, gint64 row, gint64 tap, gint
  * turns in the words of two vectors. */
 static gint64 place_in_transposed_lane(const Packing *packing, gint64 row, gint64 tap, gint64 channel)
 {
-  gint64 k = tap % packing->band_taps * packing->depth + channel, column = row % (2 * XPU_BLOCK_COLUMNS);
+  enum { PAIR_COLUMNS = 2 * XPU_BLOCK_COLUMNS };
+  gint64 k = tap % packing->band_taps * packing->depth + channel, column = row % PAIR_COLUMNS;
   gint64 slice = k / XPU_SLICE_TERMS * packing->bands + tap / packing->band_taps, own = column % XPU_LANES;
   gint64 vector = slice * 4 + own % 4 / 2 * 2 + k % XPU_LANES / 4;
   gint64 lane = column / XPU_LANES * 4 + k % XPU_SLICE_TERMS / XPU_LANES, word = k % 4 / 2 * 2 + own % 2;
