@@ -160,8 +160,8 @@ static void write_store(XpuWriter *writer, gconstpointer data, const char *signa
   xpu_writer_end_function(writer, signature);
 }
 
-/* The largest team that can do without barriers. Only a known matrix layout vouches for the order of the
- * lanes. */
+/* The largest team that can do without barriers. A known matrix layout means an NVIDIA GPU, whose subgroups
+ * hold neighbouring invocations. */
 static int most_in_subgroup(const Rows *rows)
 {
   const XpuLimits *limits = &rows->writer->plan->limits;
@@ -182,8 +182,9 @@ static int choose_team(const Rows *rows, int threads)
          (count * team < enough || length / team > MAX_TURNS ||
           (rows->along_row && team < 16 && !limits->is_cpu)))
     team *= 2;
-  return 2 * team == most_in_subgroup(rows) && length >= (gint64)LEAST_TURNS_OF_SUBGROUP * 2 * team ? 2 * team
-                                                                                                    : team;
+  /* With no barrier to pay for, a long row is faster with a whole subgroup than with half of one. */
+  int whole = most_in_subgroup(rows);
+  return 2 * team == whole && length >= (gint64)LEAST_TURNS_OF_SUBGROUP * whole ? whole : team;
 }
 
 XpuShader *xpu_emit_row(XpuWriter *writer)

@@ -1,8 +1,9 @@
 // What the cooperative-matrix kernels share. Each subgroup sums TM x TN fragments of FM x FN. The workgroup's
 // subgroups lie WM along the rows, WN along the columns, and WK along the sum.
 //
-// Generated: M, N, TM, TN, WM, WN, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS, COLUMN_TABLES. hold() loads what the epilogue needs,
-// as a struct Held; store() runs the epilogue and writes 8 results. It follows sums.glsl and stage.glsl.
+// Generated: M, N, TM, TN, WM, WN, WK, BN, FM, FN, SUBGROUP, HOLDS_EARLY, ROLLS_STEPS, COLUMN_TABLES. hold() loads what
+// the epilogue needs, as a struct Held; store() runs the epilogue and writes 8 results. It follows sums.glsl and
+// stage.glsl.
 
 #if ROLLS_STEPS
 #define STEP_LOOP [[dont_unroll]]
@@ -37,7 +38,7 @@ void add_shifts(uint g, uint first_column, uint i, uint j)
 #define add_shifts(g, first_column, i, j)
 #endif
 
-// The subgroups along the columns that store together. With many, each has too short a piece of a row for the cache's lines.
+// The subgroups along the columns that store together. Where there are many, each has only part of a line of the cache.
 const uint JOINED = WN >= 4u ? WN : 1u;
 uint place_among_joined() { return gl_SubgroupID / (WK * WM) % JOINED; }
 

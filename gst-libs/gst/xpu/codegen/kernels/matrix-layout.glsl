@@ -20,7 +20,7 @@
 //
 // With BYTES, each word of A and B holds four bytes in place of two halves, and lies where that word would.
 //
-// multiply_add() and its transposed form are in matrix-native.glsl or matrix-emulated.glsl, one of which follows this text.
+// multiply_add() and its transposed form follow this text, from matrix-native.glsl or matrix-emulated.glsl.
 //
 // Generated: EMULATED, EXCHANGED_ACCUMULATOR. It follows fill.glsl.
 

@@ -7,8 +7,8 @@
 // The weights lie as the lanes take them: [group][column block][slice][band][4][lane].
 //
 // With TRANSPOSED, TN is 2, and the matrix units multiply the other way round: the weights by the rows. A lane then has
-// one vector of columns for four rows of a block, in place of two vectors for two rows. So eight lanes store a whole line of
-// the cache, and no operand has to be moved between registers.
+// one vector of columns for four rows of a block, in place of two vectors for two rows. So eight lanes store a whole line
+// of the cache, and no operand has to be moved between registers.
 //
 // Generated: M, N, TM, TN, WM, WN, WK, BM, BN, BK, STEPS, COLUMN_TILES, ROW_TILES, SLICES, BANDS, PREFETCHES,
 // HOLDS_EARLY, UNROLL_STEPS, TRANSPOSED and STRIPS, with which come OUT_H, OUT_W, STRIDE_Y and DILATION_Y. load_a(), or
