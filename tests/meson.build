@@ -210,6 +210,7 @@ env.set('PYTHONPATH', meson.project_source_root() / 'python', meson.current_sour
 with_typelib = {'suite': 'examples', 'timeout': common['timeout'],
   'depends': [plugin, quick_jit, eager_source, built_typelib]}
 test('python', python, args: files('test_python.py'), env: env, kwargs: with_typelib)
+test('demo pictures', python, args: files('test_demo.py'), env: env, kwargs: with_typelib)
 test('python results', python, args: files('python/test_results.py'), env: env, kwargs: with_typelib)
 with_cpu = env
 with_cpu.set('GST_XPU_DISABLE', '')

@@ -49,7 +49,7 @@ def detector(source: Source) -> list[str]:
 
 def describe_pipeline(source: Source, lines: Path, annotated: Path) -> list[str]:
     """The words of a launch line."""
-    if source.is_jpeg:  # The usual decoder, jpegdec, silently drops some grey ones.
+    if source.is_grey_jpeg:  # jpegdec silently drops some of those, and avdec_mjpeg fails on some colour ones.
         elements = [["urisourcebin", f"uri={source.uri}"], ["jpegparse"], ["avdec_mjpeg"]]
     elif source.uri.startswith("file:///"):  # On a busy machine, uridecodebin3 may never start to play a file.
         elements = [[source.uri], ["decodebin3"]]

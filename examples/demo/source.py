@@ -21,7 +21,7 @@ class Source:
     uri: str
     aspect: float  # width over height, once it is upright
     frames_a_second: float  # 0 if unknown
-    is_jpeg: bool
+    is_grey_jpeg: bool
 
 
 def locate(argument: str) -> tuple[str, str]:
@@ -53,5 +53,6 @@ def inspect(argument: str) -> Source:
         aspect = 1 / aspect
     rate = video.get_framerate_num() / max(video.get_framerate_denom(), 1)
     if video.is_image():
-        return Source("picture", name, uri, aspect, rate, video.get_caps().to_string().startswith("image/jpeg"))
+        is_grey_jpeg = video.get_caps().is_subset(Gst.Caps.from_string("image/jpeg, colorspace=GRAY"))
+        return Source("picture", name, uri, aspect, rate, is_grey_jpeg)
     return Source("camera" if info.get_live() else "video", name, uri, aspect, rate, False)
